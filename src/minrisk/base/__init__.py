@@ -1,0 +1,1 @@
+"""The base estimators, the baselines and the tuning loop."""

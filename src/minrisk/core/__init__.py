@@ -1,0 +1,1 @@
+"""What every method shares: costs, risk, folds, compilation, threads and progress."""

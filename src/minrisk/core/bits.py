@@ -1,0 +1,50 @@
+"""Single machine instructions that Numba has no name for. Words are signed 64-bit integers."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from minrisk.core.jit import inlined
+
+_WORD = ir.IntType(64)
+_DEFINED_AT_ZERO = ir.Constant(ir.IntType(1), 0)
+
+
+def _instruction(signature: Any, emit: Callable[[Any, Any], Any]) -> Any:
+    """Make a function of one argument, for kernels, from the LLVM code that `emit` writes."""
+
+    def declare(typing_context: Any, value: Any) -> Any:
+        return signature, lambda context, builder, _, arguments: emit(builder, arguments[0])
+
+    return intrinsic(declare)
+
+
+_ON_WORD = types.int64(types.int64)
+
+count_ones = _instruction(_ON_WORD, lambda code, word: code.ctpop(word))
+trailing_zeros = _instruction(_ON_WORD, lambda code, word: code.cttz(word, _DEFINED_AT_ZERO))
+leading_zeros = _instruction(_ON_WORD, lambda code, word: code.ctlz(word, _DEFINED_AT_ZERO))
+bits_of = _instruction(types.int64(types.float64), lambda code, real: code.bitcast(real, _WORD))
+float_of = _instruction(
+    types.float64(types.int64), lambda code, word: code.bitcast(word, ir.DoubleType())
+)
+
+
+@intrinsic
+def read_four_bytes(typing_context: Any, buffer: Any, position: Any) -> Any:
+    """The unsigned integer that starts at any position of a byte array."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = context.make_array(buffer)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(first, [arguments[1]]), ir.IntType(32).as_pointer())
+        return builder.zext(builder.load(address, align=1), _WORD)
+
+    return types.int64(buffer, types.int64), emit
+
+
+@inlined
+def bit_length(word: int) -> int:
+    return 64 - leading_zeros(word)

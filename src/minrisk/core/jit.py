@@ -1,0 +1,84 @@
+"""The decorators through which all of minrisk is compiled.
+
+Compiled code never allocates: Python hands it every buffer. That lets us switch off Numba's
+reference counting, which would otherwise cost more than the work in a small tree node. It holds no
+lock and starts no thread either, so it is safe after a fork and from any number of callers.
+"""
+
+import contextlib
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core.caching import FunctionCache, IndexDataCacheFile
+
+from minrisk.core.progress import announce_compilation
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: Marks an index as never negative, which spares a hot loop Numba's test for wrap-around.
+unsigned: Any = np.uint64
+signed: Any = np.int64
+
+# fastmath is spelt out because a helper would otherwise inherit its first caller's.
+_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    # With no writable folder Numba raises; the kernel is then compiled in each process.
+    with contextlib.suppress(RuntimeError):
+        dispatcher._cache = _KernelCache(function)
+    return dispatcher
+
+
+def inlined(function: Function) -> Function:
+    """Compile a step of a kernel into each of its callers."""
+    return numba.njit(function, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def subroutine(function: Function) -> Function:
+    """Compile a large or rarely taken step once, to be called from kernels."""
+    return numba.njit(function, no_cpython_wrapper=True, **_OPTIONS)
+
+
+@functools.cache
+def _source_digest() -> str:
+    """Hash every file that imports this one: Numba itself notices no change in a callee's file."""
+    package = Path(__file__).parent.parent
+    sources = (path.read_bytes() for path in sorted(package.rglob("*.py")))
+    compiled = [source for source in sources if b"minrisk.core.jit" in source]
+    return hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
+
+
+class _KernelCache(FunctionCache):
+    """A disk cache that is never stale, and whose failures cost time but nothing else."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._stem = f"{function.__module__}.{function.__name__}"
+        name = f"{self._stem}-{_source_digest()}-{self._impl.filename_base}"
+        self._cache_file = IndexDataCacheFile(self.cache_path, name, _source_digest())
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            compiled = super().load_overload(sig, target_context)
+        except Exception:  # a cut-off pickle can raise almost anything
+            compiled = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if compiled is None:
+            announce_compilation()
+        return compiled
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with contextlib.suppress(OSError):
+            super().save_overload(sig, data)
+            for path in Path(self.cache_path).glob(f"{self._stem}-*.nb[ic]"):
+                if _source_digest() not in path.name:
+                    path.unlink()

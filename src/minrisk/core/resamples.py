@@ -1,0 +1,58 @@
+"""Bootstrap samples and subsamples, as counts of rows. A seed fixes each, on any thread."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.jit import inlined, kernel, signed, unsigned
+from minrisk.core.typing import Array
+
+
+class Resampling(NamedTuple):
+    """Draw `n_draws` of `n_units` units: groups, or single rows where `groups` is empty."""
+
+    n_units: int
+    n_draws: int
+    with_replacement: bool
+    groups: Array
+
+    @classmethod
+    def of_all(cls, n_rows: int) -> "Resampling":
+        """Every row, once."""
+        return cls(n_rows, n_rows, False, np.empty(0, np.int32))
+
+    @property
+    def is_random(self) -> bool:
+        return self.with_replacement or self.n_draws < self.n_units
+
+
+@inlined
+def random_below(state: int, bound: int) -> tuple[int, int]:
+    """Advance a SplitMix64 generator; return its state and an integer in [0, bound < 2³²)."""
+    advanced = unsigned(state) + unsigned(0x9E3779B97F4A7C15)
+    mixed = (advanced ^ (advanced >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> unsigned(27))) * unsigned(0x94D049BB133111EB)
+    return signed(advanced), signed(((mixed >> unsigned(32)) * unsigned(bound)) >> unsigned(32))
+
+
+@kernel
+def draw_counts(resampling: Resampling, seed: int, counts: Array) -> int:
+    """Write how often each row is drawn, and return the generator's state."""
+    n_units, n_draws, with_replacement, groups = resampling
+    state = seed
+    if with_replacement:
+        for unit in range(n_units):
+            counts[unit] = 0
+        for _ in range(n_draws):
+            state, unit = random_below(state, n_units)
+            counts[unsigned(unit)] += 1
+    else:
+        wanted = n_draws
+        for unit in range(n_units):
+            state, ticket = random_below(state, n_units - unit)
+            counts[unit] = ticket < wanted
+            wanted -= ticket < wanted
+    # Groups are numbered as they first appear, so going backwards overwrites no count still needed.
+    for row in range(len(groups) - 1, -1, -1):
+        counts[row] = counts[groups[row]]
+    return state

@@ -1,0 +1,1 @@
+"""Decision trees, and the one grower that forests use too."""

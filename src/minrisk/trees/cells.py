@@ -1,0 +1,83 @@
+"""How a row is laid out for the descent, so that every split is one integer comparison.
+
+A split reads one *cell* of the row, and goes right if `payload & mask > key`, without sign.
+
+| Cell | key | mask | A split's payload |
+|---|---|---|---|
+| cell 0 | all ones | | (a leaf reads this cell, and so stays where it is) |
+| number | falls as the value rises | all ones | the threshold's key |
+| category | 0 | the level's bit | a bit for each level that goes right |
+| wide category | the level | | a range of `PackedTrees.levels`, which is searched |
+
+A number column that had missing values in training has two cells. In the first a missing value is
+−∞ and in the second +∞, so a split sends them either way at no cost. In any other number column a
+missing value is the training mean. Level 0 of a category is missing, and the rest count from 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.jit import inlined, signed
+from minrisk.core.typing import Array
+from minrisk.trees.records import NARROW_LEVELS, is_wide
+from minrisk.trees.thresholds import key_of
+
+NUMBER = -1
+CELL = np.dtype([("column", "<i4"), ("n_levels", "<i4"), ("missing", "<f8")])
+
+
+class Cells(NamedTuple):
+    """The layout, with the sizes that the descent derives from it."""
+
+    cells: Array  # CELL records, with wide categories last
+    cell_bits: int
+    first_wide: int
+    has_categories: bool  # without any, rows hold keys alone
+
+    @classmethod
+    def describe(cls, cells: Array) -> "Cells":
+        n_levels = cells["n_levels"]
+        return cls(
+            cells,
+            (len(cells) - 1).bit_length(),
+            int(np.count_nonzero(n_levels <= NARROW_LEVELS)),
+            bool((n_levels != NUMBER).any()),
+        )
+
+    @property
+    def words_per_row(self) -> int:
+        return len(self.cells) * (2 if self.has_categories else 1)
+
+
+def assign_cells(columns: Array) -> Cells:
+    """Lay out the cells of these COLUMN records, and note in each record its first."""
+    n_levels = np.where(columns["is_category"], columns["n_values"], NUMBER)
+    is_doubled = columns["has_missing"] & ~columns["is_category"]
+    order = np.argsort(n_levels > NARROW_LEVELS, kind="stable")
+    widths = 1 + is_doubled[order]
+    columns["cell"][order] = 1 + np.cumsum(widths) - widths
+
+    cells = np.zeros(1 + widths.sum(), CELL)
+    cells["column"][1:] = np.repeat(order, widths)
+    cells["n_levels"] = np.r_[NUMBER, np.repeat(n_levels[order], widths)]
+    cells["missing"][columns["cell"]] = np.where(is_doubled, -np.inf, columns["mean"])
+    cells["missing"][columns["cell"][is_doubled] + 1] = np.inf
+    return Cells.describe(cells)
+
+
+@inlined
+def fill_row(layout: Cells, values: Array, words: Array) -> None:
+    """Write one row's keys or, with categories, its pairs of key and mask."""
+    cells = layout.cells
+    words[0] = -1
+    for i in range(1, len(cells)):
+        value, n_levels = np.float64(values[np.uint32(cells[i].column)]), cells[i].n_levels
+        key, mask = key_of(cells[i].missing if np.isnan(value) else value), -1
+        if not layout.has_categories:
+            words[i] = key
+            continue
+        if n_levels != NUMBER:
+            level = signed(value) + 1 if 0 <= value < n_levels else 0
+            key, mask = level if is_wide(n_levels) else 0, 1 << (level & 63)
+        words[2 * i], words[2 * i + 1] = key, mask

@@ -1,0 +1,190 @@
+"""Sets the grower to work: its buffers, its threads and the packing of what it grows."""
+
+import dataclasses
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.errors import require
+from minrisk.core.executor import count_threads, run_tasks, stop_flag
+from minrisk.core.resamples import Resampling
+from minrisk.core.typing import Array
+from minrisk.trees import records
+from minrisk.trees.cells import Cells, assign_cells
+from minrisk.trees.grower import grow_trees
+from minrisk.trees.packed import PackedTrees, pure_shares
+from minrisk.trees.ranks import rank_columns
+from minrisk.trees.records import BLOCK, Harvest, Ranks, Rows, Rule
+from minrisk.trees.thresholds import place_thresholds
+
+_ROWS_PER_BATCH = 1 << 16  # of all its trees: enough to dwarf a call from Python
+_LINK_BITS = 32
+
+
+class Grown(NamedTuple):
+    trees: PackedTrees
+    gains: Array  # trees × columns: the fall in impurity
+
+
+@dataclasses.dataclass(frozen=True)
+class RankedTable:
+    """A training table made ready for any number of trees."""
+
+    matrix: Array
+    ranks: Ranks
+    layout: Cells
+
+    @classmethod
+    def of(
+        cls, matrix: Array, is_category: Array, weights: Array, n_jobs: int | None
+    ) -> "RankedTable":
+        ranks = rank_columns(matrix, is_category, weights, n_jobs)
+        layout = assign_cells(ranks.columns)
+        most_rows = 1 << (_LINK_BITS - 1 - layout.cell_bits)
+        require(
+            len(matrix) <= most_rows,
+            f"With {matrix.shape[1]:,} columns, trees take at most {most_rows:,} rows; "
+            f"got {len(matrix):,}.",
+        )
+        return cls(matrix, ranks, layout)
+
+
+def grow_tree(table: RankedTable, data: Rows, rule: Rule) -> Grown:
+    """One tree on every row of positive weight."""
+    grower = _Grower(table, rule, n_trees=1)
+    return grower.grow(data, Resampling.of_all(len(table.matrix)), np.zeros(1, np.int64))
+
+
+def grow_forest(
+    table: RankedTable,
+    data: Rows,
+    rule: Rule,
+    resampling: Resampling,
+    seeds: Array,
+    n_jobs: int | None,
+) -> Grown:
+    n_rows, n_columns = table.matrix.shape
+    batch_size = max(1, min(_ROWS_PER_BATCH // n_rows, len(seeds) // (2 * count_threads(n_jobs))))
+    own = threading.local()
+
+    def grow_batch(batch_seeds: Array) -> Grown:
+        if not hasattr(own, "grower"):
+            own.grower = _Grower(table, rule, batch_size)
+        return own.grower.grow(data, resampling, batch_seeds)
+
+    batches = run_tasks(
+        grow_batch,
+        [seeds[start : start + batch_size] for start in range(0, len(seeds), batch_size)],
+        n_jobs=n_jobs,
+        work=len(seeds) * growing_work(n_rows, rule),
+        label="Growing trees",
+    )
+    gains = np.concatenate([batch.gains for batch in batches])
+    return Grown(PackedTrees.join([batch.trees for batch in batches]), gains)
+
+
+def growing_work(n_rows: int, rule: Rule) -> int:
+    return n_rows * n_rows.bit_length() * (rule.columns_per_split + 1)
+
+
+class _Grower:
+    """One thread's buffers."""
+
+    def __init__(self, table: RankedTable, rule: Rule, n_trees: int) -> None:
+        n_rows = len(table.matrix)
+        most_leaves = min(n_rows, rule.max_leaves or n_rows, 1 << min(rule.max_depth, 40))
+        self.table, self.rule = table, rule
+        self.sample = records.Sample(
+            counts=np.empty(n_rows, np.int32),
+            tokens=np.empty(n_rows, np.int64),
+            rows=np.empty((2, n_rows), np.uint32),
+        )
+        self.search = _allocate_search(table.ranks.columns, n_rows, rule)
+        self.frontier = records.Frontier(
+            splits=np.empty(2 * most_leaves, records.SPLIT),
+            priorities=np.empty(most_leaves),
+            queue=np.empty(most_leaves, np.int64),
+        )
+        self.harvest = Harvest(
+            nodes=np.empty(n_trees * 2 * most_leaves, records.NODE),
+            shares=np.empty(rule.n_classes + n_trees * min(n_rows, most_leaves * rule.n_classes), records.SHARE),
+            levels=np.empty(n_trees * n_rows, np.int32),
+            ends=np.empty(n_trees, np.int64),
+            gains=np.empty((n_trees, table.matrix.shape[1])),
+        )
+        self.harvest.shares[: rule.n_classes] = pure_shares(rule.n_classes)
+
+    def grow(self, data: Rows, resampling: Resampling, seeds: Array) -> Grown:
+        table, layout, states = self.table, self.table.layout, np.zeros(1, records.STATE)
+        while True:
+            self.harvest.gains[:] = 0
+            grow_trees(
+                table.ranks, data, self.rule, resampling, seeds, layout.cell_bits,
+                self.sample, self.search, self.frontier, self.harvest, states, stop_flag(),
+            )  # fmt: skip
+            n_nodes, n_shares, n_levels = states[["n_nodes", "n_shares", "n_levels"]][0].item()
+            if n_levels <= len(self.harvest.levels):
+                break
+            self.harvest = self.harvest._replace(levels=np.empty(2 * n_levels, np.int32))
+
+        harvest = self.harvest
+        nodes = harvest.nodes[:n_nodes].view(np.uint8).copy().view(records.NODE)
+        place_thresholds(nodes, layout.cell_bits, layout.cells["column"].copy(), table.ranks.columns, table.matrix)
+        trees = PackedTrees(
+            nodes=nodes,
+            roots=np.r_[0, harvest.ends[: len(seeds) - 1]],
+            shares=harvest.shares[:n_shares].copy(),
+            levels=harvest.levels[:n_levels].copy(),
+            cells=layout.cells,
+            n_classes=self.rule.n_classes,
+        )
+        return Grown(trees, harvest.gains[: len(seeds)].copy())
+
+
+def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
+    most_values = int(columns["n_values"].max())
+    n_levels = int(columns["n_values"][columns["is_category"]].max(initial=0)) + 2
+    n_lanes = rule.n_classes + 2
+    whole_bins = max(n_levels, records.BYTE_VALUES + 1) + BLOCK
+    listed_bins = most_values + 1 + BLOCK if rule.is_exact else 0
+
+    def integers(*shape: int, kind: type = np.int64) -> Array:
+        return np.zeros(shape, kind)
+
+    return records.Search(
+        column_order=integers(len(columns), kind=np.uint32),
+        constant_over=integers(len(columns), 2),
+        tally=records.Tally(
+            amounts=integers(n_rows),
+            lanes=integers(n_rows, kind=np.uint32),
+            sizes=integers(n_rows),
+            next_in_bin=integers(n_rows, kind=np.uint32),
+            histogram=integers(max(whole_bins * n_lanes, listed_bins)),
+            totals=integers(n_lanes),
+            left=integers(n_lanes),
+            class_weights=integers(n_lanes),
+            lane_of_class=integers(n_lanes, kind=np.uint32),
+            class_of_lane=integers(n_lanes, kind=np.uint32),
+        ),
+        bins=records.Bins(
+            ranks=integers(n_rows, kind=np.uint32),
+            bins=integers(n_rows, kind=np.uint32),
+            present=integers(most_values // BLOCK + 1),
+            present_words=integers(most_values // BLOCK**2 + 1),
+            ranks_before=integers(most_values // BLOCK + 1, kind=np.uint32),
+        ),
+        levels=records.Levels(
+            bins=integers(n_levels, kind=np.uint32),
+            weights=integers(n_levels),
+            deviations=np.empty(n_levels * n_lanes),
+            keys=np.empty(n_levels),
+            order=integers(n_levels),
+            place=integers(n_levels),
+            sums=integers(n_levels * n_lanes),
+            axis=np.empty((2, n_lanes)),
+            level_of_bin=integers(n_levels, kind=np.uint32),
+            going_right=integers(n_levels, kind=np.uint32),
+            goes_right=integers(n_levels, kind=np.uint8),
+        ),
+    )
