@@ -33,16 +33,27 @@ float_of = _instruction(
 )
 
 
+def _four_bytes_at(context: Any, code: Any, buffer: Any, arguments: Any) -> Any:
+    first = context.make_array(buffer)(context, code, arguments[0]).data
+    return code.bitcast(code.gep(first, [arguments[1]]), ir.IntType(32).as_pointer())
+
+
 @intrinsic
 def read_four_bytes(typing_context: Any, buffer: Any, position: Any) -> Any:
     """The unsigned integer that starts at any position of a byte array."""
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = context.make_array(buffer)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(first, [arguments[1]]), ir.IntType(32).as_pointer())
-        return builder.zext(builder.load(address, align=1), _WORD)
+    def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        return code.load(_four_bytes_at(context, code, buffer, arguments), align=1)
 
-    return types.int64(buffer, types.int64), emit
+    return types.uint32(buffer, types.int64), emit
+
+
+@intrinsic
+def write_four_bytes(typing_context: Any, buffer: Any, position: Any, value: Any) -> Any:
+    def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        code.store(arguments[2], _four_bytes_at(context, code, buffer, arguments), align=1)
+
+    return types.none(buffer, types.int64, types.uint32), emit
 
 
 @inlined

@@ -1,98 +1,73 @@
-"""Maps a node's ranks in one column to consecutive bins, with bin 0 for missing values."""
+"""Reads a node's ranks in one column, and maps them to bins, with bin 0 for missing values."""
 
-from typing import TypeAlias
+import numpy as np
 
-from minrisk.core.bits import count_ones, read_four_bytes, trailing_zeros
-from minrisk.core.jit import inlined, signed, unsigned
+from minrisk.core import vectors
+from minrisk.core.bits import bit_length, count_ones, read_four_bytes, trailing_zeros
+from minrisk.core.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES, Vector
 from minrisk.trees.records import Bins, Ranks
 
-#: The (slope, intercept) of bin = slope · rank + intercept, with 32 binary places.
-Grid: TypeAlias = tuple[int, int]
 
-ONE = 1 << 32
+@inlined
+def is_inside(start: int, n_rows: int) -> Vector:
+    """Which of the eight positions from `start` hold a row of the node."""
+    return vectors.lane_numbers() < n_rows - start
 
 
 @inlined
-def grid_over(lowest: int, highest: int, most_bins: int) -> Grid:
-    """Equal steps from bin 1 at the lowest rank: a bin for each rank, if there are enough."""
-    slope = signed(unsigned(most_bins * ONE) // unsigned(max(most_bins, highest - lowest + 1)))
-    return slope, ONE - slope * lowest
-
-
-@inlined
-def bin_of(rank: int, grid: Grid) -> int:
-    return max(0, (grid[0] * rank + grid[1]) >> 32)
-
-
-@inlined
-def last_rank_in(last_bin: int, grid: Grid) -> int:
-    return signed(unsigned((last_bin + 1) * ONE - 1 - grid[1]) // unsigned(grid[0]))
-
-
-@inlined
-def rank_reader(ranks: Ranks, j: int) -> tuple[Array, int, int]:
-    rank_bytes = ranks.columns[j].rank_bytes
-    buffer = ranks.coarse[j] if rank_bytes == 1 else ranks.fine[j]
-    return buffer, rank_bytes, (1 << (8 * rank_bytes)) - 1
-
-
-@inlined
-def read_rank(reader: tuple[Array, int, int], row: int) -> int:
-    buffer, rank_bytes, mask = reader
-    return read_four_bytes(buffer, row * rank_bytes) & mask
-
-
-@inlined
-def gather_ranks(ranks: Ranks, j: int, rows: Array, out: Array) -> tuple[int, int]:
+def gather_ranks(table: Ranks, j: int, rows: Array, out: Array) -> tuple[int, int]:
     """Copy out the rows' ranks. Return the lowest and highest, missing values aside."""
-    reader = rank_reader(ranks, j)
-    below_lowest, highest = unsigned(ONE), 0
-    for i in range(len(rows)):
-        rank = read_rank(reader, rows[i])
-        out[i] = rank
-        below_lowest = min(below_lowest, unsigned(rank - 1))  # missing wraps round to the top
-        highest = max(highest, rank)
-    return min(signed(below_lowest) + 1, max(highest, 1)), highest
+    buffer, rank_bytes = table.ranks[unsigned(j)], table.columns[unsigned(j)].rank_bytes
+    below_lowest, highest = vectors.filled(np.uint32(2**31)), vectors.filled(np.uint32(1))
+    for start in range(0, len(rows), LANES):
+        ranks = highest
+        for lane in range(LANES):
+            row = vectors.lane_of(vectors.load(rows, start), lane)
+            ranks = vectors.with_lane(ranks, read_four_bytes(buffer, row * rank_bytes), lane)
+        ranks = vectors.where(is_inside(start, len(rows)), ranks & (1 << 8 * rank_bytes) - 1, 0)
+        vectors.store(out, start, ranks)
+        below_lowest = vectors.minimum(below_lowest, ranks - 1)  # missing wraps round to the top
+        highest = vectors.maximum(highest, ranks)
+    top = signed(vectors.greatest(highest))
+    return min(signed(vectors.least(below_lowest)) + 1, top), top
 
 
 @inlined
+def coarsening(span: int, bin_bits: int) -> int:
+    """How many low bits to drop so that a span of ranks, and missing, fit in 2^bin_bits bins."""
+    shift = max(0, bit_length(span) - bin_bits)
+    return shift + ((span - 1) >> shift == (1 << bin_bits) - 1)
+
+
+@subroutine
 def close_gaps(bins: Bins, n_rows: int, lowest: int, highest: int) -> int:
-    """Number the distinct ranks that are present 1, 2, 3, …, and return how many there are.
+    """Renumber the distinct ranks that are present 1, 2, 3, …, and return how many there are.
 
     This is a sort in linear time: mark each rank in a bit set, then count the marks below it. A
     second bit set, of the first one's nonzero words, skips the long gaps of a small node.
     """
-    ranks, present, present_words = bins.ranks, bins.present, bins.present_words
+    ranks, rank_of_bin, present, present_words, ranks_before = bins
     for i in range(n_rows):
         rank = signed(ranks[i])
         present[rank >> 6] |= 1 << (rank & 63)
         present_words[rank >> 12] |= 1 << ((rank >> 6) & 63)
     present[0] &= ~1
-    bins.ranks_before[0] = 0
-    n_distinct = 0
+    ranks_before[0], n_distinct = 0, 0
     for block in range(lowest >> 12, (highest >> 12) + 1):
         words = present_words[unsigned(block)]
         present_words[unsigned(block)] = 0
         while words:
             word = unsigned(block * 64 + trailing_zeros(words))
             words &= words - 1
-            bins.ranks_before[word] = n_distinct
+            ranks_before[word] = n_distinct
             n_distinct += count_ones(present[word])
-    present_words[0] = 0
+    present_words[0] = rank_of_bin[0] = 0
     for i in range(n_rows):
         rank = signed(ranks[i])
-        up_to_rank = present[rank >> 6] << (63 - (rank & 63))
-        bins.bins[i] = bins.ranks_before[rank >> 6] + count_ones(up_to_rank)
-    for i in range(n_rows):
-        present[signed(ranks[i]) >> 6] = 0
+        slot = ranks_before[rank >> 6] + count_ones(present[rank >> 6] << (63 - (rank & 63)))
+        ranks[i], rank_of_bin[unsigned(slot)] = slot, rank
+    for slot in range(n_distinct + 1):
+        present[signed(rank_of_bin[slot]) >> 6] = 0
     return n_distinct
-
-
-@inlined
-def last_rank_present(last_bin: int, bins: Bins, n_rows: int) -> int:
-    """The rank that `close_gaps` gave this bin."""
-    for i in range(n_rows):
-        if bins.bins[i] == last_bin:
-            return signed(bins.ranks[i])
-    return 0

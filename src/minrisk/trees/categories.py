@@ -10,114 +10,119 @@ from minrisk.core import heap
 from minrisk.core.bits import trailing_zeros
 from minrisk.core.jit import inlined, subroutine, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.records import BLOCK, Levels, Tally
+from minrisk.trees.node import units_in
+from minrisk.trees.records import BLOCK, Levels, Rule
 
 _MOST_POWER_STEPS = 50
 _SETTLED = 1e-4
 
 
+@subroutine
+def order_levels(
+    is_numeric: bool,
+    n_bins: int,
+    occupied: int,
+    histogram: Array,
+    fields: Array,
+    levels: Levels,
+    state: Record,
+) -> tuple[int, float]:
+    """Move the levels to bins 1, 2, … in order. Return their count, and the variance they explain."""
+    n_levels, n_words = _take_levels(n_bins, occupied, histogram, levels, state), state.n_words
+    between = _find_deviations(is_numeric, n_levels, fields, levels, state)
+    if state.n_fields > 2:
+        _project_on_first_component(n_levels, state.n_fields, levels)
+    # With the first level always low, the order does not depend on which class is called first.
+    sign = -1.0 if levels.keys[0] > 0 else 1.0
+    if n_levels <= BLOCK:
+        _place_by_counting(n_levels, sign, levels)
+    else:
+        _place_by_heap(n_levels, sign, levels)
+    for word in range(n_words):
+        for level in range(n_levels):
+            slot = unsigned(levels.place[level] * n_words + word)
+            histogram[slot] = levels.sums[unsigned(level * n_words + word)]
+    return n_levels, between
+
+
 @inlined
-def take_levels(n_bins: int, occupied: int, tally: Tally, levels: Levels, state: Record) -> int:
-    """Move the occupied bins out of the histogram, as each level's weight and deviation."""
-    stride, n_lanes, histogram = state.stride, state.n_lanes, tally.histogram
-    n_levels = 0
+def _take_levels(n_bins: int, occupied: int, histogram: Array, levels: Levels, state: Record) -> int:
+    n_levels, n_words = 0, state.n_words
     for first in range(0, n_bins, BLOCK):
         pending = occupied
         while pending:
             slot = first + trailing_zeros(pending)
             pending &= pending - 1
-            weight = 0
-            for lane in range(stride):
-                amount = histogram[unsigned(slot * stride + lane)]
-                histogram[unsigned(slot * stride + lane)] = 0
-                levels.sums[unsigned(n_levels * stride + lane)] = amount
-                weight += amount if lane < n_lanes else 0
-            if state.is_packed:
-                weight &= (1 << state.weight_bits) - 1
-            levels.bins[unsigned(n_levels)], levels.weights[unsigned(n_levels)] = slot, weight
-            n_levels += weight != 0
+            any_sum = 0
+            for word in range(n_words):
+                amount = histogram[unsigned(slot * n_words + word)]
+                histogram[unsigned(slot * n_words + word)] = 0
+                levels.sums[unsigned(n_levels * n_words + word)] = amount
+                any_sum |= amount
+            levels.bins[unsigned(n_levels)] = slot
+            n_levels += any_sum != 0
     return n_levels
 
 
 @inlined
-def order_levels(n_levels: int, tally: Tally, levels: Levels, state: Record) -> float:
-    """Put the levels in bins 1, 2, … in order. Return the share of variance between them."""
-    keys, stride = levels.keys, state.stride
-    if state.is_packed:
-        explained = _deviations_of_means(n_levels, levels, state)
-    else:
-        explained = _first_component(n_levels, tally.totals, levels, state)
-    # With the first level always low, the order does not depend on which class is called first.
-    sign = -1.0 if keys[0] > 0 else 1.0
-    if n_levels <= BLOCK:
-        _place_by_counting(n_levels, sign, levels)
-    else:
-        _place_by_heap(n_levels, sign, levels)
+def _find_deviations(
+    is_numeric: bool, n_levels: int, fields: Array, levels: Levels, state: Record
+) -> float:
+    """Each level's weight, and how its means differ from the node's; the last of them is its key."""
+    n_fields, mask, between = state.n_fields, (1 << state.field_bits) - 1, 0.0
     for level in range(n_levels):
-        for lane in range(stride):
-            word = unsigned(levels.place[level] * stride + lane)
-            tally.histogram[word] = levels.sums[unsigned(level * stride + lane)]
-    return explained
+        sums = levels.sums[level * state.n_words :]
+        weight = sums[0] & mask
+        for i in range(1, 1 if is_numeric else n_fields):
+            weight += (sums[unsigned(fields[i].word)] >> fields[i].shift) & mask
+        for i in range(is_numeric, n_fields):
+            amount = (sums[unsigned(fields[i].word)] >> fields[i].shift) & (-1 if is_numeric else mask)
+            deviation = (amount * state.weight - fields[i].total * weight) / (weight * state.weight)
+            levels.keys[level] = levels.deviations[unsigned(level * n_fields + i)] = deviation
+            between += weight * deviation * deviation
+        levels.weights[level] = weight
+    return between
 
 
 @inlined
-def _deviations_of_means(n_levels: int, levels: Levels, state: Record) -> float:
-    mean = (state.total >> state.weight_bits) / state.weight
-    between = 0.0
-    for level in range(n_levels):
-        weight = levels.weights[level]
-        deviation = (levels.sums[unsigned(level * state.stride)] >> state.weight_bits) / weight - mean
-        levels.keys[level] = deviation
-        between += weight * deviation * deviation
-    return between / state.sum_of_squares
-
-
-@subroutine
-def _first_component(n_levels: int, totals: Array, levels: Levels, state: Record) -> float:
+def _project_on_first_component(n_levels: int, n_fields: int, levels: Levels) -> None:
     """Power iteration, from the level that stands out most."""
-    n_lanes, weights, deviations = state.n_lanes, levels.weights, levels.deviations
+    weights, deviations = levels.weights, levels.deviations
     axis, following = levels.axis[0], levels.axis[1]
-    between, most, farthest = 0.0, 0.0, 0
+    most, farthest = 0.0, 0
     for level in range(n_levels):
         distance = 0.0
-        for lane in range(n_lanes):
-            share = levels.sums[level * state.stride + lane] / weights[level]
-            deviation = share - totals[lane] / state.weight
-            deviations[level * n_lanes + lane] = deviation
+        for deviation in deviations[level * n_fields : (level + 1) * n_fields]:
             distance += weights[level] * deviation * deviation
-        between += distance
         if distance > most:
             most, farthest = distance, level
-    impurity = 0.0
-    for lane in range(n_lanes):
-        axis[lane] = deviations[farthest * n_lanes + lane]
-        impurity += totals[lane] * (1 - totals[lane] / state.weight)
+    for field in range(n_fields):
+        axis[field] = deviations[farthest * n_fields + field]
 
     for _ in range(_MOST_POWER_STEPS):
-        for lane in range(n_lanes):
-            following[lane] = 0.0
+        for field in range(n_fields):
+            following[field] = 0.0
         for level in range(n_levels):
-            deviation, key = deviations[level * n_lanes :], 0.0
-            for lane in range(n_lanes):
-                key += deviation[lane] * axis[lane]
+            deviation, key = deviations[level * n_fields :], 0.0
+            for field in range(n_fields):
+                key += deviation[field] * axis[field]
             levels.keys[level] = key
-            for lane in range(n_lanes):
-                following[lane] += weights[level] * key * deviation[lane]
-        if n_levels <= 2 or _turn_axis(axis, following, n_lanes) < _SETTLED:
+            for field in range(n_fields):
+                following[field] += weights[level] * key * deviation[field]
+        if n_levels <= 2 or _turn_axis(axis, following, n_fields) < _SETTLED:
             break
-    return between / impurity
 
 
 @inlined
-def _turn_axis(axis: Array, following: Array, n_lanes: int) -> float:
+def _turn_axis(axis: Array, following: Array, n_fields: int) -> float:
     """Replace the axis by the following one, at unit length. Return how far it moved, squared."""
     length = 1e-300
-    for lane in range(n_lanes):
-        length += following[lane] * following[lane]
+    for field in range(n_fields):
+        length += following[field] * following[field]
     length, moved = np.sqrt(length), 0.0
-    for lane in range(n_lanes):
-        step = following[lane] / length - axis[lane]
-        axis[lane] += step
+    for field in range(n_fields):
+        step = following[field] / length - axis[field]
+        axis[field] += step
         moved += step * step
     return moved
 
@@ -157,14 +162,33 @@ def list_smaller_side(n_levels: int, last_place: int, levels: Levels, state: Rec
     state.n_right_levels = n_listed
 
 
+@subroutine
+def measure_noise(rule: Rule, tokens: Array, fields: Array, state: Record) -> None:
+    """Note the node's sum of squares, and how many independent rows it is worth.
+
+    That is Kish's count: copies made by a resample, and unequal weights, bring less than a row each.
+    """
+    field_bits = 32 if rule.n_classes else state.field_bits
+    mean, squared_units, impurity = fields[1].total / state.weight, 0.0, 0.0
+    for token in tokens:
+        units = float(units_in(token, rule, field_bits))
+        squared_units += units * units
+        if rule.n_classes == 0:
+            impurity += ((token >> field_bits) - mean * units) ** 2 / units
+    for i in range(state.n_fields if rule.n_classes else 0):
+        impurity += fields[i].total * (1 - fields[i].total / state.weight)
+    state.impurity = impurity
+    state.n_effective = state.size if rule.weights_are_copies else state.weight**2 / squared_units
+
+
 @inlined
-def share_beyond_chance(explained: float, n_levels: int, n_effective: float) -> float:
+def share_beyond_chance(between: float, n_levels: int, state: Record) -> float:
     """How much of the variance between levels is more than noise would give; 0 or less for none.
 
     Ordering L levels by their own responses fits L − 1 free parameters. On n rows of pure noise
     they explain (L − 1)/(n − 1) of the variance, give or take √(2/(L − 1)) of that. Unchecked, a
     column of many thin levels wins every node by memorising its rows.
     """
-    chance = (n_levels - 1) / (n_effective - 1)
+    chance = (n_levels - 1) / (state.n_effective - 1)
     margin = 3 * np.sqrt(2 / (n_levels - 1)) * max(0.0, 1 - chance)
-    return 1 - chance * (1 + margin) * (1 + 1e-9) / explained
+    return 1 - chance * (1 + margin) * (1 + 1e-9) * state.impurity / between

@@ -13,7 +13,7 @@ from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.resamples import Resampling, draw_counts
 from minrisk.core.typing import Array
 from minrisk.trees.cells import Cells, fill_row
-from minrisk.trees.node import LOW_HALF
+from minrisk.trees.records import LOW_HALF
 
 WALKERS = 256
 _STEPS_BETWEEN_CHECKS = 4

@@ -5,11 +5,13 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from minrisk.core.errors import require
 from minrisk.core.executor import count_threads, run_tasks, stop_flag
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES
 from minrisk.trees import records
 from minrisk.trees.cells import Cells, assign_cells
 from minrisk.trees.grower import grow_trees
@@ -97,14 +99,15 @@ class _Grower:
         self.table, self.rule = table, rule
         self.sample = records.Sample(
             counts=np.empty(n_rows, np.int32),
-            tokens=np.empty(n_rows, np.int64),
-            rows=np.empty((2, n_rows), np.uint32),
+            rows=np.zeros((2, n_rows + LANES), np.uint32),
+            tokens=np.empty((2, n_rows + LANES), np.int64),
         )
         self.search = _allocate_search(table.ranks.columns, n_rows, rule)
         self.frontier = records.Frontier(
-            splits=np.empty(2 * most_leaves, records.SPLIT),
+            nodes=np.empty(2 * most_leaves, records.NODE_IN_GROWTH),
+            to_visit=np.empty(most_leaves + 1, np.int64),
             priorities=np.empty(most_leaves),
-            queue=np.empty(most_leaves, np.int64),
+            waiting=np.empty(most_leaves, np.int64),
         )
         self.harvest = Harvest(
             nodes=np.empty(n_trees * 2 * most_leaves, records.NODE),
@@ -145,46 +148,52 @@ class _Grower:
 def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
     most_values = int(columns["n_values"].max())
     n_levels = int(columns["n_values"][columns["is_category"]].max(initial=0)) + 2
-    n_lanes = rule.n_classes + 2
-    whole_bins = max(n_levels, records.BYTE_VALUES + 1) + BLOCK
-    listed_bins = most_values + 1 + BLOCK if rule.is_exact else 0
+    n_fields = max(2, rule.n_classes) + 1
+    n_words = (n_fields // 2) + 1  # at least two fields share a word, and sizes may need one
+    # A category's bins must all be there at once. Any others can be taken a window at a time.
+    whole_bins = max(n_levels, 4 * BLOCK) + BLOCK
+    exact_bins = most_values + 1 + BLOCK if rule.is_exact else 0
+    most_cuts = records.CUTS_AT_ONCE + 2 * BLOCK + LANES
 
-    def integers(*shape: int, kind: type = np.int64) -> Array:
+    def zeros(*shape: int, kind: DTypeLike = np.int64) -> Array:
         return np.zeros(shape, kind)
 
     return records.Search(
-        column_order=integers(len(columns), kind=np.uint32),
-        constant_over=integers(len(columns), 2),
+        column_order=zeros(len(columns), kind=np.uint32),
+        drawn=zeros(len(columns), kind=np.uint32),
+        constant_over=zeros(len(columns)),
         tally=records.Tally(
-            amounts=integers(n_rows),
-            lanes=integers(n_rows, kind=np.uint32),
-            sizes=integers(n_rows),
-            next_in_bin=integers(n_rows, kind=np.uint32),
-            histogram=integers(max(whole_bins * n_lanes, listed_bins)),
-            totals=integers(n_lanes),
-            left=integers(n_lanes),
-            class_weights=integers(n_lanes),
-            lane_of_class=integers(n_lanes, kind=np.uint32),
-            class_of_lane=integers(n_lanes, kind=np.uint32),
+            amounts=zeros(n_rows + LANES),
+            words=zeros(n_rows + LANES, kind=np.int32),
+            sizes=zeros(n_rows + LANES),
+            fields=zeros(n_fields, kind=records.FIELD),
+            class_weights=zeros(n_fields),
+            field_of_class=zeros(n_fields),
+            histogram=zeros(max(whole_bins * n_words, exact_bins) + LANES),
         ),
         bins=records.Bins(
-            ranks=integers(n_rows, kind=np.uint32),
-            bins=integers(n_rows, kind=np.uint32),
-            present=integers(most_values // BLOCK + 1),
-            present_words=integers(most_values // BLOCK**2 + 1),
-            ranks_before=integers(most_values // BLOCK + 1, kind=np.uint32),
+            ranks=zeros(n_rows + LANES, kind=np.uint32),
+            rank_of_bin=zeros(most_values + 1 + BLOCK, kind=np.uint32),
+            present=zeros(most_values // BLOCK + 1),
+            present_words=zeros(most_values // BLOCK**2 + 1),
+            ranks_before=zeros(most_values // BLOCK + 1, kind=np.uint32),
+        ),
+        cuts=records.Cuts(
+            names=zeros(most_cuts),
+            left=zeros(n_words, most_cuts),
+            running=zeros(n_words),
+            missing=zeros(n_words),
         ),
         levels=records.Levels(
-            bins=integers(n_levels, kind=np.uint32),
-            weights=integers(n_levels),
-            deviations=np.empty(n_levels * n_lanes),
-            keys=np.empty(n_levels),
-            order=integers(n_levels),
-            place=integers(n_levels),
-            sums=integers(n_levels * n_lanes),
-            axis=np.empty((2, n_lanes)),
-            level_of_bin=integers(n_levels, kind=np.uint32),
-            going_right=integers(n_levels, kind=np.uint32),
-            goes_right=integers(n_levels, kind=np.uint8),
+            bins=zeros(n_levels, kind=np.uint32),
+            weights=zeros(n_levels),
+            sums=zeros(n_levels * n_words),
+            deviations=zeros(n_levels * n_fields, kind=float),
+            axis=zeros(2, n_fields, kind=float),
+            keys=zeros(n_levels, kind=float),
+            order=zeros(n_levels),
+            place=zeros(n_levels),
+            going_right=zeros(n_levels, kind=np.uint32),
+            goes_right=zeros(n_levels, kind=np.uint8),
         ),
     )

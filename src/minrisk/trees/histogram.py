@@ -1,71 +1,49 @@
-"""Sums a node's rows into bins.
+"""Sums a node's rows into bins."""
 
-Each tally returns a word whose bit b is set if any bin b, b + 64, b + 128, … is occupied. Small
-nodes are most of the work, and with it their scans visit no empty bin.
-"""
+import numpy as np
 
-from typing import TypeAlias
-
-from minrisk.core.jit import inlined, signed, unsigned
+from minrisk.core import vectors
+from minrisk.core.jit import inlined, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.binning import Grid, bin_of
-from minrisk.trees.records import BLOCK, Tally
-
-#: Words per bin, and the lane of sizes or 0 for none.
-Layout: TypeAlias = tuple[int, int]
-
-#: The stride of a histogram too large to hold. Each bin then heads a linked list of its rows.
-LISTED = 0
+from minrisk.core.vectors import LANES
+from minrisk.trees.binning import is_inside
+from minrisk.trees.records import Tally
 
 
 @inlined
-def layout_for(n_bins: int, tally: Tally, state: Record) -> Layout:
-    fits = (n_bins + BLOCK) * state.stride <= len(tally.histogram)
-    return state.stride if fits else LISTED, state.n_lanes if state.has_size_lane else 0
+def tally_rows(
+    ranks: Array,
+    amounts: Array,
+    lowest: int,
+    shift: int,
+    first_bin: int,
+    n_bins: int,
+    tally: Tally,
+    state: Record,
+) -> int:
+    """Sum the rows in `n_bins` bins from `first_bin`. Bin 1 starts at the lowest rank.
+
+    Return a word whose bit b is set if any bin b, b + 64, b + 128, … is occupied. Small nodes are
+    most of the work, and with it they visit no empty bin.
+    """
+    histogram, n_words, has_sizes = tally.histogram, state.n_words, state.has_sizes
+    spill = vectors.lane_numbers() + (len(histogram) - LANES)  # for rows that belong in no bin
+    occupied = vectors.filled(0)
+    for start in range(0, len(ranks), LANES):
+        above = vectors.reinterpret(vectors.load(ranks, start), np.int32) + ((1 << shift) - lowest)
+        bins = (vectors.where(above > 0, above, 0) >> shift) - first_bin
+        is_counted = is_inside(start, len(ranks)) & (vectors.reinterpret(bins, np.uint32) < n_bins)
+        occupied |= vectors.widen(is_counted, np.int64) << vectors.widen(bins & 63, np.int64)
+        if n_words > 1:
+            if has_sizes:
+                size_words = vectors.where(is_counted, bins * n_words + (n_words - 1), spill)
+                _add(histogram, size_words, tally.sizes, start)
+            bins = bins * n_words + vectors.load(tally.words, start)
+        _add(histogram, vectors.where(is_counted, bins, spill), amounts, start)
+    return vectors.union(occupied)
 
 
 @inlined
-def tally_bytes(codes: Array, rows: Array, tally: Tally, layout: Layout) -> int:
-    occupied = 0
-    for i in range(len(rows)):
-        occupied |= _add_row(i, signed(codes[rows[i]]), tally, layout)
-    return occupied
-
-
-@inlined
-def tally_on_grid(ranks: Array, grid: Grid, tally: Tally, layout: Layout) -> int:
-    occupied = 0
-    for i in range(len(ranks)):
-        occupied |= _add_row(i, bin_of(signed(ranks[i]), grid), tally, layout)
-    return occupied
-
-
-@inlined
-def _add_row(i: int, slot: int, tally: Tally, layout: Layout) -> int:
-    stride, size_lane = layout
-    histogram = tally.histogram
-    if stride == 1:
-        histogram[unsigned(slot)] += tally.amounts[i]
-    elif stride == LISTED:
-        tally.next_in_bin[i] = histogram[unsigned(slot)]
-        histogram[unsigned(slot)] = i + 1
-    else:
-        histogram[unsigned(slot * stride + tally.lanes[i])] += tally.amounts[i]
-        if size_lane:
-            histogram[unsigned(slot * stride + size_lane)] += tally.sizes[i]
-    return 1 << (slot & 63)
-
-
-@inlined
-def has_missing(tally: Tally, layout: Layout) -> bool:
-    in_first_bin = tally.histogram[0]
-    for lane in range(1, layout[0]):
-        in_first_bin |= tally.histogram[lane]
-    return in_first_bin != 0
-
-
-@inlined
-def clear_bins(start: int, stop: int, tally: Tally, layout: Layout) -> None:
-    stride = max(1, layout[0])
-    for word in range(start * stride, stop * stride):
-        tally.histogram[unsigned(word)] = 0
+def _add(histogram: Array, words: vectors.Vector, amounts: Array, start: int) -> None:
+    for lane in range(LANES):
+        histogram[np.uint32(vectors.lane_of(words, lane))] += amounts[unsigned(start + lane)]

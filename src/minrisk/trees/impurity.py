@@ -1,49 +1,82 @@
-"""How much a split lowers impurity, with each side weighted by its share of the node."""
+"""How much each of eight cuts lowers impurity, with each side weighted by its size.
+
+Each function returns the weight on the left, and the fall in weight × impurity, times the node's
+weight W. Below, w is the weight on the left, and l and t are a field's sums on the left and in all.
+"""
 
 import numpy as np
 
-from minrisk.core.jit import inlined, subroutine
-from minrisk.core.typing import Array
+from minrisk.core import vectors
+from minrisk.core.jit import inlined, unsigned
+from minrisk.core.typing import Array, Record
+from minrisk.core.vectors import Vector
 from minrisk.trees.records import ENTROPY
 
-
-@inlined
-def variance_gain(left: int, total: int, weight_bits: int) -> float:
-    """The fall in the sum of squares, times the node's weight, from two packed words.
-
-    With weights w, W and sums s, S on the left and in all, it is (s·W − S·w)² / (w·(W − w)).
-    Unlike a difference of sums of squares, this cancels nothing.
-    """
-    mask = (1 << weight_bits) - 1
-    weight, left_weight = float(total & mask), float(left & mask)
-    contrast = float(left >> weight_bits) * weight - float(total >> weight_bits) * left_weight
-    return contrast * contrast / (left_weight * (weight - left_weight))
+_TWO_TO_52 = 2.0**52
+_TWO_TO_52_BITS = 0x4330 << 48
 
 
 @inlined
-def gini_gain(left_squares: int, left_by_total: int, squares: int, left: int, weight: int) -> float:
-    """The same formula summed over classes, from Σl², Σl·t and Σt² of the class weights."""
-    right_squares = squares - 2 * left_by_total + left_squares
-    right = weight - left
-    return (float(left_squares) * right + float(right_squares) * left) / float(left * right) - squares / weight
+def as_floats(whole: Vector) -> Vector:
+    """Convert integers below 2⁵², for which most processors have no vector instruction."""
+    return vectors.reinterpret(whole | _TWO_TO_52_BITS, np.float64) - _TWO_TO_52
 
 
-@subroutine
-def other_gain(criterion: int, left: Array, totals: Array, left_weight: int, weight: int) -> float:
+@inlined
+def _left_sum(left: Array, start: int, field: Record, state: Record) -> Vector:
+    words = vectors.load(left[unsigned(field.word)], start)
+    return as_floats((words >> field.shift) & (1 << state.field_bits) - 1)
+
+
+@inlined
+def variance_gain(left: Array, start: int, fields: Array, state: Record) -> tuple[Vector, Vector]:
+    """(l·W − t·w)² / (w·(W − w)), which cancels less than a difference of sums of squares."""
+    left_weight = _left_sum(left, start, fields[0], state)
+    left_sum = as_floats(vectors.load(left[0], start) >> state.field_bits)
+    contrast = left_sum * state.weight - left_weight * fields[1].total
+    return left_weight, contrast * contrast / (left_weight * (state.weight - left_weight))
+
+
+@inlined
+def gini_gain(left: Array, start: int, fields: Array, state: Record) -> tuple[Vector, Vector]:
+    """Gini's impurity is the summed variance of the class indicators: the same, over classes."""
+    left_weight = squares = products = vectors.filled(0.0)
+    total_squares, weight = 0.0, state.weight
+    for i in range(state.n_fields):
+        on_left, total = _left_sum(left, start, fields[i], state), fields[i].total
+        left_weight += on_left
+        squares += on_left * on_left
+        products += on_left * total
+        total_squares += total * total
+    contrasts = (
+        squares * (weight * weight)
+        + (left_weight * total_squares - products * (2 * weight)) * left_weight
+    )
+    return left_weight, contrasts / (left_weight * (weight - left_weight))
+
+
+@inlined
+def other_gain(
+    criterion: int, left: Array, start: int, fields: Array, state: Record
+) -> tuple[Vector, Vector]:
+    """Entropy, or misclassification."""
+    left_weight = logs = most_left = most_right = vectors.filled(0.0)
+    most, weight = 0.0, state.weight
+    for i in range(state.n_fields):
+        on_left, total = _left_sum(left, start, fields[i], state), fields[i].total
+        left_weight += on_left
+        if criterion == ENTROPY:
+            logs += _split_entropy(on_left, total)
+        most_left = vectors.maximum(most_left, on_left)
+        most_right = vectors.maximum(most_right, total - on_left)
+        most = max(most, total)
     if criterion == ENTROPY:
-        gain = _x_log_x(weight) - _x_log_x(left_weight) - _x_log_x(weight - left_weight)
-        for lane in range(len(totals)):
-            on_right = totals[lane] - left[lane]
-            gain += _x_log_x(left[lane]) + _x_log_x(on_right) - _x_log_x(totals[lane])
-        return gain
-    most, most_left, most_right = 0, 0, 0
-    for lane in range(len(totals)):
-        most = max(most, totals[lane])
-        most_left = max(most_left, left[lane])
-        most_right = max(most_right, totals[lane] - left[lane])
-    return float(most_left + most_right - most)
+        return left_weight, (_split_entropy(left_weight, weight) - logs) * weight
+    return left_weight, (most_left + most_right - most) * weight
 
 
 @inlined
-def _x_log_x(weight: int) -> float:
-    return weight * np.log(max(1.0, weight))
+def _split_entropy(left: Vector, total: float) -> Vector:
+    right = total - left
+    left_log = vectors.log(vectors.where(left > 0, total / left, 1.0))
+    return left * left_log + right * vectors.log(vectors.where(right > 0, total / right, 1.0))

@@ -1,13 +1,15 @@
-"""Draws a tree's sample, and loads one node's rows for the search.
+"""Turns a tree's rows into integers that one addition sums, and readies each node for its search.
 
-Histograms hold integers, so that sums are exact in any order and equal splits tie exactly.
+Integer sums are exact in any order, so equal splits tie exactly. Several sums, or *fields*, share a
+word. Each row carries a *token*, made from its weight in whole units:
 
-A row's *token* has its weight, in whole units, in the low half and, for classes, a mark in the high
-half: the class, or with two classes the weight again if the row is of the second.
+| Response | Token | What it adds to its bin |
+|---|---|---|
+| numbers | the units, and above them units × response in fixed point | the token |
+| two classes | the units, in its class's half of the word | the token |
+| more classes | the units, and the class in the high half | the units, in its class's field |
 
-A row's *amount* is what it adds to its bin. In a *packed* node (numbers, or two classes by Gini) it
-is one word, with the weight in the low bits and weight × response above them, so that a row costs
-one addition. Otherwise each class present has a *lane* of its own, and the amount is the weight.
+With more classes, each node gives fields only to the classes in it, as narrow as its weight allows.
 """
 
 import numpy as np
@@ -15,17 +17,18 @@ import numpy as np
 from minrisk.core.bits import bit_length
 from minrisk.core.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.records import GINI, Rows, Rule, Sample, Tally
+from minrisk.trees.records import LOW_HALF, Rows, Rule, Sample, Tally
 
-LOW_HALF = 0xFFFFFFFF
 _MOST_UNITS = 2.0**30
 _UNITS_PER_SIZE = 2.0**16
+_LARGEST_SIZE = 2.0**20  # of one row: keeps sums of sizes within a double's whole numbers
+_ENOUGH_STEPS = 4096.0
 
 
 @subroutine
-def load_sample(data: Rows, rule: Rule, sample: Sample, state: Record) -> int:
-    """List the rows that were drawn and give each its token. Return how many there are."""
-    counts, tokens, rows = sample.counts, sample.tokens, sample.rows[0]
+def load_sample(data: Rows, rule: Rule, sample: Sample, state: Record, root: Record) -> None:
+    """List the rows that were drawn, each with its token, as the root."""
+    counts, rows, tokens = sample.counts, sample.rows[0], sample.tokens[0]
     n_rows, total_weight = 0, 0.0
     for row in range(len(counts)):
         weight = counts[row] * data.weights[row]
@@ -33,161 +36,155 @@ def load_sample(data: Rows, rule: Rule, sample: Sample, state: Record) -> int:
         n_rows += weight > 0
         total_weight += weight
     state.is_rounded = not data.are_whole or total_weight > _MOST_UNITS
-    state.has_size_lane = state.is_rounded and rule.min_leaf_size > 1
-    scale = _MOST_UNITS / total_weight if state.is_rounded else 1.0
-    state.units_per_weight = scale
-    for row in rows[:n_rows]:
-        units = counts[row] * max(1, signed(data.weights[row] * scale + 0.5))
+    state.has_sizes = state.is_rounded and rule.min_leaf_size > 1
+    units_per_weight = _MOST_UNITS / total_weight if state.is_rounded else 1.0
+    total = 0
+    for i in range(n_rows):
+        row = rows[i]
+        units = counts[row] * max(1, signed(data.weights[row] * units_per_weight + 0.5))
         label = signed(data.response[row]) if rule.n_classes else 0
-        tokens[row] = units | (label * units if rule.n_classes == 2 else label) << 32
-    return n_rows
+        tokens[i] = units << (32 * label) if rule.n_classes == 2 else units | label << 32
+        total += tokens[i]
+    state.units_per_weight = units_per_weight
+    root.start, root.end, root.depth, root.total, root.field_bits = 0, n_rows, 0, total, 32
+
+
+@inlined
+def units_in(token: int, rule: Rule, field_bits: int) -> int:
+    """The weight of a token, or of a sum of tokens."""
+    return (token & ((1 << field_bits) - 1)) + (token >> 32 if rule.n_classes == 2 else 0)
 
 
 @inlined
 def load_node(
-    data: Rows, rule: Rule, sample: Sample, tally: Tally, state: Record, rows: Array
+    data: Rows,
+    rule: Rule,
+    counts: Array,
+    tally: Tally,
+    state: Record,
+    node: Record,
+    rows: Array,
+    tokens: Array,
 ) -> bool:
-    """Sum up a node, and fill in its amounts if it is to be split. Return whether it can be."""
-    if rule.n_classes == 0:
-        is_mixed = _load_numbers(data.response, sample.tokens, tally, state, rows)
+    """Lay out a node's fields, and return whether it is mixed enough and large enough to split."""
+    weight = units_in(node.total, rule, node.field_bits)
+    state.weight, state.n_effective = weight, 0.0
+    state.size = _load_sizes(data, counts, tally.sizes, rows) if state.is_rounded else weight
+    is_large_enough = state.size >= rule.min_split_size
+    if rule.n_classes > 2:
+        if not (_count_classes(rule, tally, state, tokens) > 1 and is_large_enough):
+            return False
+        _pack_classes(tally, state, tokens, weight)
     elif rule.n_classes == 2:
-        is_mixed = _load_two_classes(rule, sample.tokens, tally, state, rows)
+        if not (is_large_enough & (0 < node.total >> 32) & (node.total >> 32 < weight)):
+            return False
+        _declare_two_fields(tally, state, node)
     else:
-        is_mixed = _load_many_classes(rule, sample.tokens, tally, state, rows)
-    if not is_mixed:
-        return False
-    state.size = _load_sizes(data, sample.counts, tally, state, rows) if state.is_rounded else state.weight
-    if state.size < rule.min_split_size:
-        return False
-    if rule.n_classes == 0:
-        _pack_numbers(data.response, tally, state, rows)
-    state.stride = state.n_lanes + state.has_size_lane
-    state.min_size = signed(np.ceil(rule.min_leaf_size * (_UNITS_PER_SIZE if state.has_size_lane else 1.0)))
-    if state.is_packed:
-        tally.totals[0] = state.total
-        if state.has_size_lane:
-            for i in range(len(rows)):
-                tally.lanes[i] = 0
-    if state.has_size_lane:
-        tally.totals[state.n_lanes] = _sum(tally.sizes[: len(rows)])
+        if not is_large_enough:
+            return False
+        # A node inherits its parent's fixed point, unless that has grown too coarse for it.
+        is_usable = not rule.weights_are_copies and _spans_enough_steps(tokens, node.field_bits)
+        if not (is_usable or _fix_point(data.response, node, rows, tokens)):
+            return False
+        _declare_two_fields(tally, state, node)
+    scale = node.scale if rule.n_classes == 0 else 1.0
+    state.gain_unit = 1 / (weight * scale * state.units_per_weight) / scale
+    _set_size_limits(rule, tally.sizes[: len(rows)], state)
     return True
 
 
 @inlined
-def _load_numbers(response: Array, tokens: Array, tally: Tally, state: Record, rows: Array) -> bool:
-    # Deviations from one of the node's own values keep the digits that an offset would take.
-    origin = response[rows[0]]
-    weight, deviation, spread = 0, 0.0, 0.0
-    for i in range(len(rows)):
-        units = tokens[rows[i]]
-        tally.amounts[i] = units
-        step = units * (response[rows[i]] - origin)
-        weight += units
-        deviation += step
-        spread += abs(step)
-    state.weight = weight
-    state.mean = origin + deviation / weight
-    state.weight_bits = bit_length(weight)
-    # No partial sum of deviations from the mean exceeds twice the spread, so none can overflow.
-    state.sum_scale = (1 << (60 - state.weight_bits)) / max(spread, 1e-280)
-    return spread > 0
+def _declare_two_fields(tally: Tally, state: Record, node: Record) -> None:
+    state.n_words, state.n_fields, state.field_bits = 1, 2, node.field_bits
+    low, high = tally.fields[0], tally.fields[1]
+    low.word, low.shift, low.total = 0, 0, node.total & ((1 << node.field_bits) - 1)
+    high.word, high.shift, high.total = 0, node.field_bits, node.total >> node.field_bits
 
 
 @inlined
-def _pack_numbers(response: Array, tally: Tally, state: Record, rows: Array) -> None:
-    mean, scale, weight_bits = state.mean, state.sum_scale, state.weight_bits
-    total, sum_of_squares = 0, 0.0
-    for i in range(len(rows)):
-        units, deviation = tally.amounts[i], (response[rows[i]] - mean) * scale
-        amount = (signed(np.rint(units * deviation)) << weight_bits) + units
-        tally.amounts[i] = amount
-        total += amount
-        sum_of_squares += units * deviation * deviation
-    state.is_packed, state.n_lanes, state.total = True, 1, total
-    state.sum_of_squares = sum_of_squares
-    state.gain_unit = 1 / (scale * state.weight) / scale
-
-
-@inlined
-def _load_two_classes(rule: Rule, tokens: Array, tally: Tally, state: Record, rows: Array) -> bool:
-    total = 0
-    for i in range(len(rows)):
-        tally.amounts[i] = tokens[rows[i]]
-        total += tokens[rows[i]]
-    weight, second = total & LOW_HALF, total >> 32
-    state.weight, state.mean = weight, second / weight
-    if second == 0 or second == weight:
-        return False
-    tally.totals[0], tally.totals[1] = weight - second, second
-    if rule.criterion == GINI:
-        _declare_packed_classes(tally, state)
-    else:
-        for i in range(len(rows)):
-            tally.lanes[i] = tally.amounts[i] > LOW_HALF
-            tally.amounts[i] &= LOW_HALF
-        _declare_lanes(state, 2)
-    return True
-
-
-@inlined
-def _load_many_classes(rule: Rule, tokens: Array, tally: Tally, state: Record, rows: Array) -> bool:
-    amounts, class_weights = tally.amounts, tally.class_weights
-    for i in range(len(rows)):
-        amounts[i] = tokens[rows[i]]
-        class_weights[unsigned(amounts[i] >> 32)] += amounts[i] & LOW_HALF
-    n_present, weight = 0, 0
-    for label in range(rule.n_classes):
-        tally.lane_of_class[label], tally.class_of_lane[unsigned(n_present)] = n_present, label
-        tally.totals[unsigned(n_present)] = class_weights[label]
-        weight += class_weights[label]
-        n_present += class_weights[label] > 0
-        class_weights[label] = 0
-    state.weight, state.n_present = weight, n_present
-    if n_present == 1:
-        return False
-    if n_present == 2 and rule.criterion == GINI:
-        second = tally.class_of_lane[1]
-        for i in range(len(rows)):
-            units = amounts[i] & LOW_HALF
-            amounts[i] = units | (units << 32 if amounts[i] >> 32 == second else 0)
-        _declare_packed_classes(tally, state)
-    else:
-        for i in range(len(rows)):
-            tally.lanes[i] = tally.lane_of_class[unsigned(amounts[i] >> 32)]
-            amounts[i] &= LOW_HALF
-        _declare_lanes(state, n_present)
-    return True
-
-
-@inlined
-def _declare_packed_classes(tally: Tally, state: Record) -> None:
-    """Gini's impurity of two classes is twice the variance of a 0/1 response."""
-    first, second = tally.totals[0], tally.totals[1]
-    state.is_packed, state.n_lanes, state.weight_bits = True, 1, 32
-    state.total = state.weight | second << 32
-    state.sum_of_squares = first * second / state.weight
-    state.gain_unit = 2 / state.weight
-
-
-@inlined
-def _declare_lanes(state: Record, n_lanes: int) -> None:
-    state.is_packed, state.n_lanes, state.gain_unit = False, n_lanes, 1.0
+def _spans_enough_steps(tokens: Array, field_bits: int) -> bool:
+    mask = (1 << field_bits) - 1
+    first_sum, first_units = float(tokens[0] >> field_bits), float(tokens[0] & mask)
+    for token in tokens[1:]:
+        units = float(token & mask)
+        difference = float(token >> field_bits) * first_units - first_sum * units
+        if abs(difference) > _ENOUGH_STEPS * first_units * units:
+            return True
+    return False
 
 
 @subroutine
-def _load_sizes(data: Rows, counts: Array, tally: Tally, state: Record, rows: Array) -> float:
+def _fix_point(response: Array, node: Record, rows: Array, tokens: Array) -> bool:
+    """Spread the node's own range of responses over the bits free. Return False if it has none."""
+    mask, origin = (1 << node.field_bits) - 1, response[rows[0]]
+    lowest, above_origin = origin, 0.0
+    for i in range(len(rows)):
+        lowest = min(lowest, response[rows[i]])
+        above_origin += (tokens[i] & mask) * (response[rows[i]] - origin)
+    weight = node.total & mask
+    above_lowest = above_origin + weight * (origin - lowest)
+    if above_lowest <= 0:
+        return False
+    field_bits = bit_length(weight)
+    scale = (1 << min(51, 62 - field_bits)) / max(above_lowest, 1e-280)
+    total = 0
+    for i in range(len(rows)):
+        units = tokens[i] & mask
+        tokens[i] = signed(units * (response[rows[i]] - lowest) * scale + 0.5) << field_bits | units
+        total += tokens[i]
+    node.total, node.field_bits, node.scale = total, field_bits, scale
+    return True
+
+
+@inlined
+def _count_classes(rule: Rule, tally: Tally, state: Record, tokens: Array) -> int:
+    class_weights, n_present = tally.class_weights, 0
+    for token in tokens:
+        class_weights[unsigned(token >> 32)] += token & LOW_HALF
+    for label in range(rule.n_classes):
+        field, weight = tally.fields[unsigned(n_present)], class_weights[label]
+        field.label, field.total = label, weight
+        class_weights[label] = 0
+        n_present += weight > 0
+    state.n_fields = n_present
+    return n_present
+
+
+@inlined
+def _pack_classes(tally: Tally, state: Record, tokens: Array, weight: int) -> None:
+    field_bits, word, shift = bit_length(weight), 0, 0
+    for i in range(state.n_fields):
+        is_full = shift + field_bits > 64
+        word, shift = word + is_full, 0 if is_full else shift
+        field = tally.fields[i]
+        field.word, field.shift = word, shift
+        tally.field_of_class[unsigned(field.label)] = word << 6 | shift
+        shift += field_bits
+    state.n_words, state.field_bits = word + 1, field_bits
+    for i in range(len(tokens)):
+        token = tokens[i]
+        place = tally.field_of_class[unsigned(token >> 32)]
+        tally.amounts[i], tally.words[i] = (token & LOW_HALF) << (place & 63), place >> 6
+
+
+@subroutine
+def _load_sizes(data: Rows, counts: Array, sizes: Array, rows: Array) -> float:
     """Toward a size, a row counts for its weight, but never for less than one."""
     total = 0.0
     for i in range(len(rows)):
         size = counts[rows[i]] * max(1.0, data.weights[rows[i]])
-        tally.sizes[i] = np.ceil(min(size, _MOST_UNITS / 2**6) * _UNITS_PER_SIZE)
+        sizes[i] = np.ceil(min(size, _LARGEST_SIZE) * _UNITS_PER_SIZE)
         total += size
     return total
 
 
 @inlined
-def _sum(values: Array) -> int:
-    total = 0
-    for value in values:
-        total += value
-    return total
+def _set_size_limits(rule: Rule, sizes: Array, state: Record) -> None:
+    """Bound the left side of a cut. Sizes that are not the weights take one more word a bin."""
+    least, total = rule.min_leaf_size, state.weight
+    if state.has_sizes:
+        least, total = least * _UNITS_PER_SIZE, 0.0
+        for size in sizes:
+            total += size
+        state.n_words += 1
+    state.min_size, state.max_size = least, total - least

@@ -19,8 +19,7 @@ from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.typing import Array
 from minrisk.trees.cells import CELL, NUMBER, Cells
 from minrisk.trees.descent import LIST_LEAVES, SUM_MEANS, SUM_SHARES, WALKERS, predict_block
-from minrisk.trees.node import LOW_HALF
-from minrisk.trees.records import NARROW_LEVELS, NODE, SHARE
+from minrisk.trees.records import LOW_HALF, NARROW_LEVELS, NODE, SHARE
 
 import os
 _BLOCK_WORDS = int(os.environ.get("BW", 1 << 16))

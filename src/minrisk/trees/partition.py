@@ -1,48 +1,108 @@
-"""Divides a node's rows between its children.
+"""Divides a node's rows between its children, and describes the split that does so."""
 
-Each row is written to both ends of the free space, and only one end advances, so no branch depends
-on the data. Both children come out ascending or descending, which keeps later reads in cache.
-"""
+import numpy as np
 
+from minrisk.core import vectors
 from minrisk.core.jit import inlined, signed, unsigned
-from minrisk.core.typing import Array
-from minrisk.trees.binning import ONE, read_rank
-from minrisk.trees.node import LOW_HALF
+from minrisk.core.typing import Array, Record
+from minrisk.core.vectors import LANES
+from minrisk.trees.binning import gather_ranks, is_inside
+from minrisk.trees.cuts import gain_of, read_cut
+from minrisk.trees.node import units_in
+from minrisk.trees.records import Ranks, Rule, Sample, Search, is_wide
 
 
 @inlined
-def partition_by_rank(
-    reader: tuple[Array, int, int], cut: int, missing_right: bool, rows: Array, out: Array
-) -> tuple[int, int]:
-    """Send ranks above `cut` right. Return the left count, and the two rows nearest the cut."""
-    # Taking one from every rank wraps the missing ones round to the top.
-    lowering = signed(missing_right)
-    first_right = unsigned((cut + 1 - lowering) * ONE)
-    left, right = 0, len(rows) - 1
-    nearest_left, nearest_right = unsigned(0), unsigned(-1)
-    for row in rows:
-        key = unsigned((read_rank(reader, row) - lowering) * ONE + row)
-        out[unsigned(left)] = out[unsigned(right)] = row
-        left += key < first_right
-        right -= key >= first_right
-        beyond = key - first_right  # wraps round for rows on the left
-        nearest_left, nearest_right = max(nearest_left, beyond), min(nearest_right, beyond)
-    return left, (signed(nearest_left) & LOW_HALF) << 32 | signed(nearest_right) & LOW_HALF
+def apply_split(
+    table: Ranks,
+    rule: Rule,
+    sample: Sample,
+    search: Search,
+    stored_levels: Array,
+    state: Record,
+    node: Record,
+    rows: Array,
+) -> None:
+    j, missing_right, last_left = read_cut(state.cut)
+    column, sides = table.columns[j], search.bins.ranks
+    node.column, node.cell, node.gain = j, column.cell, gain_of(state.score) * state.gain_unit
+    gather_ranks(table, j, rows, sides)
+    missing_seen = True
+    if column.is_category:
+        going_right = search.levels.going_right[: state.n_right_levels]
+        _side_by_level(going_right, search.levels.goes_right, sides[: len(rows)])
+        node.payload = _store_levels(going_right, column.n_values, stored_levels, state)
+    else:
+        node.payload, missing_seen = _side_by_rank(last_left, missing_right, rows, sides)
+    _move_rows(sample, node, sides)
+    if not missing_seen and column.has_missing:  # they will go with most rows
+        missing_right = 2 * units_in(node.left_total, rule, node.field_bits) < state.weight
+    node.cell += missing_right
 
 
 @inlined
-def partition_by_level(
-    reader: tuple[Array, int, int], going_right: Array, marks: Array, rows: Array, out: Array
-) -> int:
-    """Send the listed levels right. Return the left count."""
+def _side_by_rank(last_left: int, missing_right: bool, rows: Array, ranks: Array) -> tuple[int, bool]:
+    """Replace each rank by 1 for right or 0 for left.
+
+    Return the two rows nearest the cut, as halves of a word, and whether any row is missing.
+    """
+    lowering = signed(missing_right)  # taking one from every rank wraps missing round to the top
+    first_right = last_left + 1 - lowering
+    below = left_row = right_row = missing = vectors.filled(np.uint32(0))
+    above = below - 1
+    for start in range(0, len(rows), LANES):
+        keys, inside = vectors.load(ranks, start) - lowering, is_inside(start, len(rows))
+        vectors.store(ranks, start, vectors.widen(keys >= first_right, np.uint32))
+        missing |= vectors.widen(inside & (keys == -lowering), np.uint32)
+        beyond = keys - first_right  # wraps round for rows on the left
+        is_below, is_above = inside & (beyond > below), inside & (beyond < above)
+        below, above = vectors.where(is_below, beyond, below), vectors.where(is_above, beyond, above)
+        left_row = vectors.where(is_below, vectors.load(rows, start), left_row)
+        right_row = vectors.where(is_above, vectors.load(rows, start), right_row)
+    low = vectors.greatest(vectors.where(below == vectors.greatest(below), left_row, 0))
+    high = vectors.greatest(vectors.where(above == vectors.least(above), right_row, 0))
+    return signed(low) << 32 | signed(high), vectors.union(missing) != 0
+
+
+@inlined
+def _side_by_level(going_right: Array, marks: Array, levels: Array) -> None:
     for level in going_right:
         marks[level] = 1
-    left, right = 0, len(rows) - 1
-    for row in rows:
-        goes_right = signed(marks[unsigned(read_rank(reader, row))])
-        out[unsigned(left)] = out[unsigned(right)] = row
-        left += 1 - goes_right
-        right -= goes_right
+    for i in range(len(levels)):
+        levels[i] = marks[levels[i]]
     for level in going_right:
         marks[level] = 0
-    return left
+
+
+@inlined
+def _store_levels(going_right: Array, n_levels: int, stored: Array, state: Record) -> int:
+    if not is_wide(n_levels):
+        mask = 0
+        for level in going_right:
+            mask |= 1 << level
+        return mask
+    first = state.n_levels
+    state.n_levels += len(going_right)
+    if state.n_levels <= len(stored):
+        for i in range(len(going_right)):
+            stored[unsigned(first + i)] = going_right[i]
+    return first << 32 | len(going_right)
+
+
+@inlined
+def _move_rows(sample: Sample, node: Record, sides: Array) -> None:
+    """Fill the other line from both ends, with no branch on the data.
+
+    Each child comes out ascending or descending, which keeps later reads in cache.
+    """
+    line, start, n_rows = node.depth & 1, node.start, node.end - node.start
+    rows, tokens = sample.rows[line][start:], sample.tokens[line][start:]
+    out_rows, out_tokens = sample.rows[1 - line][start:], sample.tokens[1 - line][start:]
+    n_left, left_total = 0, 0
+    for i in range(n_rows):
+        is_right, row, token = -signed(sides[i]), rows[i], tokens[i]
+        place = unsigned(n_left + ((n_rows - 1 - i) & is_right))
+        out_rows[place], out_tokens[place] = row, token
+        n_left += 1 + is_right
+        left_total += token & ~is_right
+    node.middle, node.left_total = start + n_left, left_total

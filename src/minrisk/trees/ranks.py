@@ -5,16 +5,15 @@ Splits depend on order alone, so ranks lose nothing, whatever a column's units o
 
 import numpy as np
 
-from minrisk.core.bits import bit_length, bits_of
+from minrisk.core.bits import bit_length, bits_of, write_four_bytes
 from minrisk.core.executor import run_tasks
 from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.typing import Array
-from minrisk.trees.binning import bin_of, grid_over
-from minrisk.trees.records import BYTE_VALUES, COLUMN, Ranks
+from minrisk.trees.records import COLUMN, Ranks
 from minrisk.trees.thresholds import recorded_decimals
 
 _CELLS_PER_TASK = 1 << 17
-_OVERREAD = 3  # ranks are read four bytes at a time
+_OVERHANG = 3  # ranks are moved four bytes at a time
 
 
 def rank_columns(matrix: Array, is_category: Array, weights: Array, n_jobs: int | None) -> Ranks:
@@ -23,8 +22,7 @@ def rank_columns(matrix: Array, is_category: Array, weights: Array, n_jobs: int 
     columns = np.zeros(n_columns, COLUMN)
     columns["is_category"] = is_category
     # Memory that is never written is never taken, so columns that need less leave it unused.
-    coarse = np.empty((n_columns, n_rows + _OVERREAD), np.uint8)
-    fine = np.empty((n_columns, n_rows * most_bytes + _OVERREAD), np.uint8)
+    ranks = np.empty((n_columns, n_rows * most_bytes + _OVERHANG), np.uint8)
 
     def rank(block: slice) -> None:
         values = np.empty((len(columns[block]), n_rows))
@@ -32,13 +30,12 @@ def rank_columns(matrix: Array, is_category: Array, weights: Array, n_jobs: int 
         distinct = np.sort(values, axis=1)
         _keep_distinct(distinct, columns[block])
         slots = np.empty(4 << int(columns["n_values"][block].max()).bit_length(), np.uint32)
-        block_ranks = Ranks(columns[block], coarse[block], fine[block])
-        _write_ranks(values, distinct, weights, slots, block_ranks)
+        _write_ranks(values, distinct, weights, slots, Ranks(columns[block], ranks[block]))
 
     width = max(1, _CELLS_PER_TASK // n_rows)
     blocks = [slice(start, start + width) for start in range(0, n_columns, width)]
     run_tasks(rank, blocks, n_jobs=n_jobs, work=4 * matrix.size, label="Ranking columns")
-    return Ranks(columns, coarse, fine)
+    return Ranks(columns, ranks)
 
 
 @kernel
@@ -63,18 +60,14 @@ def _keep_distinct(ordered: Array, columns: Array) -> None:
 @kernel
 def _write_ranks(values: Array, distinct: Array, weights: Array, slots: Array, out: Ranks) -> None:
     for j in range(len(out.columns)):
-        column, line, coarse, fine = out.columns[j], values[j], out.coarse[j], out.fine[j]
+        column, line, ranks = out.columns[j], values[j], out.ranks[j]
         known, rank_bytes = distinct[j], column.rank_bytes
         slot_bits = _index_values(known[: column.n_values], slots)
-        grid = grid_over(1, column.n_values, BYTE_VALUES)
         weighted_sum, total_weight = 0.0, 0.0
         for row in range(len(line)):
             value = line[row]
             rank = 0 if np.isnan(value) else signed(slots[_slot_of(value, known, slots, slot_bits)])
-            coarse[row] = bin_of(rank, grid)
-            if rank_bytes > 1:
-                for byte in range(rank_bytes):
-                    fine[unsigned(row * rank_bytes + byte)] = (rank >> (8 * byte)) & 0xFF
+            write_four_bytes(ranks, row * rank_bytes, rank)  # the next row overwrites any spare
             # Deviations from the least value keep the digits that an offset would take.
             weighted_sum += weights[row] * (value - known[0])
             total_weight += weights[row]

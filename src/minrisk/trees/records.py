@@ -9,14 +9,15 @@ from minrisk.core.typing import Array
 
 GINI, ENTROPY, MISCLASSIFICATION, VARIANCE = range(4)
 
-#: Bins are scanned in blocks of one machine word, a bit for each. Bin 0 holds missing values.
+#: Bins are visited in blocks of one machine word, a bit for each. Bin 0 holds missing values.
 BLOCK = 64
 #: A category with more levels than this has no room in a word, and is called wide.
 NARROW_LEVELS = BLOCK - 1
-#: A column with at most this many distinct values has its exact ranks in one byte.
-BYTE_VALUES = 255
+#: How many cuts are gathered before they are scored.
+CUTS_AT_ONCE = 256
 #: The score of a split that is not allowed.
 NO_SCORE = -1
+LOW_HALF = 0xFFFFFFFF
 
 #: A node of a finished tree. `packed.py` says what its two fields hold.
 NODE = np.dtype([("link", "<u4"), ("payload", "<i8")])
@@ -24,41 +25,43 @@ NODE = np.dtype([("link", "<u4"), ("payload", "<i8")])
 SHARE = np.dtype([("label", "<i4"), ("share", "<f8")])
 
 
-def _record(integers: str = "", reals: str = "", flags: str = "") -> np.dtype[np.void]:
-    kinds = {np.int64: integers, np.float64: reals, np.bool_: flags}
+def _record(words: str = "", reals: str = "", counts: str = "", flags: str = "") -> np.dtype[np.void]:
+    kinds = {np.int64: words, np.float64: reals, np.int32: counts, np.bool_: flags}
     fields = [(name, kind) for kind, names in kinds.items() for name in names.split()]
     return np.dtype(fields, align=True)
 
 
 COLUMN = _record(
-    integers="n_values rank_bytes decimals cell", reals="mean", flags="is_category has_missing"
+    words="n_values rank_bytes decimals cell", reals="mean", flags="is_category has_missing"
 )
 
-#: The tree being grown, the node being split, and that node's best split so far.
+#: A node of the tree being grown: its rows and their tokens' sum, then its split once found.
+NODE_IN_GROWTH = _record(
+    words="total left_total payload",
+    reals="scale gain",
+    counts="start middle end depth field_bits column cell",
+)
+
+#: Where the grower is: in the batch and the tree, in the node, and in that node's search.
 STATE = _record(
-    integers=(
+    words=(
         "random n_nodes n_shares n_levels "
-        "weight total weight_bits n_present n_lanes stride min_size "
-        "score column cut n_right_levels"
+        "field_bits n_fields n_words "
+        "n_cuts score cut n_right_levels"
     ),
-    reals="units_per_weight size mean sum_scale sum_of_squares gain_unit",
-    flags="is_rounded is_packed has_size_lane missing_right missing_seen",
+    reals="units_per_weight weight size min_size max_size gain_unit impurity n_effective",
+    flags="is_rounded has_sizes",
 )
 
-#: A node whose rows are already divided, and which waits for its children to be made.
-SPLIT = np.dtype(
-    [(name, np.int32) for name in ("start", "middle", "end", "depth", "column", "cell")]
-    + [("payload", np.int64), ("gain", np.float64)],
-    align=True,
-)
+#: One of the sums that a bin holds, and where in the bin's words it lies.
+FIELD = _record(words="word shift label", reals="total")
 
 
 class Ranks(NamedTuple):
     """The training table as ranks: 0 for missing, 1 for a column's least value, and so on."""
 
     columns: Array  # COLUMN records
-    coarse: Array  # columns × rows, one byte: the rank, or where it falls among BYTE_VALUES steps
-    fine: Array  # columns × bytes: the whole rank, for columns of more than BYTE_VALUES values
+    ranks: Array  # columns × bytes, each column's in as few bytes as it needs
 
 
 class Rule(NamedTuple):
@@ -85,36 +88,42 @@ class Rows(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """One tree's rows."""
+    """One tree's rows. A node's are a range of the line that the parity of its depth picks."""
 
     counts: Array  # by row of the table: copies in the sample
-    tokens: Array  # by row of the table: see `node.py`
-    rows: Array  # 2 × rows: a node's rows are a range of the line that its depth's parity picks
+    rows: Array  # 2 × rows
+    tokens: Array  # 2 × rows; see `node.py`
 
 
 class Tally(NamedTuple):
     """One node's rows, ready to be summed into bins."""
 
     amounts: Array  # by position in the node
-    lanes: Array
+    words: Array  # which of its bin's words a row adds to
     sizes: Array
-    next_in_bin: Array
-    histogram: Array  # all zero between uses
-    totals: Array  # by lane
-    left: Array
+    fields: Array  # FIELD records
     class_weights: Array  # by class; all zero between uses
-    lane_of_class: Array
-    class_of_lane: Array
+    field_of_class: Array
+    histogram: Array  # bins × words, flat; all zero between uses, but for the spill at its end
 
 
 class Bins(NamedTuple):
     """One node's rows in one column."""
 
     ranks: Array  # by position in the node
-    bins: Array
+    rank_of_bin: Array
     present: Array  # a bit for each rank; all zero between uses
     present_words: Array  # a bit for each word of `present`
     ranks_before: Array  # by word of `present`
+
+
+class Cuts(NamedTuple):
+    """Candidate splits that wait to be scored."""
+
+    names: Array  # see `cuts.py`
+    left: Array  # words × cuts: the sums on each one's left
+    running: Array  # by word: the sums so far in this column
+    missing: Array  # by word: the sums of this column's missing rows
 
 
 class Levels(NamedTuple):
@@ -122,13 +131,12 @@ class Levels(NamedTuple):
 
     bins: Array
     weights: Array
-    deviations: Array  # levels × lanes, flat
+    sums: Array  # levels × words, flat
+    deviations: Array  # levels × fields, flat
+    axis: Array  # 2 × fields
     keys: Array
     order: Array
     place: Array
-    sums: Array
-    axis: Array  # 2 × lanes
-    level_of_bin: Array
     going_right: Array  # the levels that the best split sends right, ascending
     goes_right: Array  # by level; all zero between uses
 
@@ -137,16 +145,19 @@ class Search(NamedTuple):
     """Everything that the search for one split writes to."""
 
     column_order: Array
-    constant_over: Array  # columns × 2: the last range of rows in which each was constant
+    drawn: Array
+    constant_over: Array  # by column: the last range of rows in which it was constant
     tally: Tally
     bins: Bins
+    cuts: Cuts
     levels: Levels
 
 
 class Frontier(NamedTuple):
-    splits: Array  # SPLIT records, by node
-    priorities: Array
-    queue: Array
+    nodes: Array  # NODE_IN_GROWTH records
+    to_visit: Array  # a stack
+    priorities: Array  # with `waiting`, a heap
+    waiting: Array
 
 
 class Harvest(NamedTuple):

@@ -1,0 +1,214 @@
+"""Vectors of eight numbers, for kernels whose loops are too short or odd for LLVM to vectorise.
+
+They take Python's operators, lane by lane, and a scalar stands for itself in every lane. A
+comparison gives a vector of booleans. LLVM maps them to whatever the processor has.
+
+Loads and stores move eight elements, so the arrays behind them are padded by `LANES`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from minrisk.core.jit import inlined
+
+LANES = 8
+
+#: How annotations name a vector.
+Vector: TypeAlias = Any
+
+_INDEX = ir.IntType(32)
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(f"Vector({dtype})")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _VectorType) -> None:
+        lane = manager.lookup(kind.dtype).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(lane, LANES))
+
+
+def _spread(context: Any, code: Any, value: Any, kind: Any, vector: _VectorType) -> Any:
+    """A vector as it is, or a scalar in every lane."""
+    if isinstance(kind, _VectorType):
+        return value
+    blank = ir.Constant(context.get_value_type(vector), None)
+    first = code.insert_element(blank, context.cast(code, value, kind, vector.dtype), _INDEX(0))
+    return code.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, LANES), None))
+
+
+def _vector_among(*kinds: Any) -> Any:
+    """The one vector type among these, if the rest are scalars."""
+    others = {kind for kind in kinds if not isinstance(kind, types.Number | types.Boolean)}
+    return others.pop() if len(others) == 1 and isinstance(next(iter(others)), _VectorType) else None
+
+
+def _define(operation: Any, emit: Callable[..., Any], is_test: bool = False) -> None:
+    @type_callable(operation)
+    def declare(context: Any) -> Any:
+        def result(left: Any, right: Any) -> Any:
+            vector = _vector_among(left, right)
+            return _VectorType(types.boolean) if vector and is_test else vector
+
+        return result
+
+    def lower(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        vector = _vector_among(*signature.args)
+        pairs = zip(values, signature.args, strict=True)
+        return emit(code, vector.dtype, *(_spread(context, code, *pair, vector) for pair in pairs))
+
+    for scalar in (types.Number, types.Boolean):
+        lower_builtin(operation, _VectorType, scalar)(lower)
+        lower_builtin(operation, scalar, _VectorType)(lower)
+    lower_builtin(operation, _VectorType, _VectorType)(lower)
+
+
+def _arithmetic(on_integers: str, on_floats: str) -> Callable[..., Any]:
+    def emit(code: Any, dtype: Any, left: Any, right: Any) -> Any:
+        return getattr(code, on_floats if dtype in types.real_domain else on_integers)(left, right)
+
+    return emit
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    def emit(code: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if dtype in types.real_domain:
+            return code.fcmp_ordered(sign, left, right)
+        return (code.icmp_signed if dtype.signed else code.icmp_unsigned)(sign, left, right)
+
+    return emit
+
+
+for _name, _on_integers, _on_floats in [
+    ("add", "add", "fadd"),
+    ("sub", "sub", "fsub"),
+    ("mul", "mul", "fmul"),
+    ("truediv", "", "fdiv"),
+    ("and", "and_", ""),
+    ("or", "or_", ""),
+    ("lshift", "shl", ""),
+    ("rshift", "lshr", ""),  # shifts in zeros
+]:
+    for _form in (f"__{_name}__", f"__i{_name}__"):
+        _define(getattr(operator, _form), _arithmetic(_on_integers, _on_floats))
+
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
+    _define(getattr(operator, _name), _comparison(_sign), is_test=True)
+
+
+def _address(context: Any, code: Any, array: Any, values: Any) -> Any:
+    first = context.make_array(array)(context, code, values[0]).data
+    vector = context.get_value_type(_VectorType(array.dtype))
+    return code.bitcast(code.gep(first, [values[1]]), vector.as_pointer())
+
+
+@intrinsic
+def load(typing_context: Any, array: Any, start: Any) -> Any:
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return code.load(_address(context, code, array, values), align=1)
+
+    return _VectorType(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        code.store(values[2], _address(context, code, array, values), align=1)
+
+    return types.none(array, types.int64, _VectorType(array.dtype)), emit
+
+
+@intrinsic
+def filled(typing_context: Any, scalar: Any) -> Any:
+    vector = _VectorType(types.unliteral(scalar))
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return _spread(context, code, values[0], scalar, vector)
+
+    return vector(scalar), emit
+
+
+@intrinsic
+def lane_numbers(typing_context: Any) -> Any:
+    numbers = ir.Constant(ir.VectorType(_INDEX, LANES), list(range(LANES)))
+    return _VectorType(types.int32)(), lambda *_: numbers
+
+
+@intrinsic
+def lane_of(typing_context: Any, vector: Any, lane: Any) -> Any:
+    return vector.dtype(vector, types.int64), lambda _, code, __, args: code.extract_element(*args)
+
+
+@intrinsic
+def with_lane(typing_context: Any, vector: Any, value: Any, lane: Any) -> Any:
+    signature = vector(vector, vector.dtype, types.int64)
+    return signature, lambda _, code, __, values: code.insert_element(*values)
+
+
+@intrinsic
+def where(typing_context: Any, tests: Any, if_true: Any, if_false: Any) -> Any:
+    vector = _vector_among(if_true, if_false)
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        chosen = _spread(context, code, values[1], if_true, vector)
+        return code.select(values[0], chosen, _spread(context, code, values[2], if_false, vector))
+
+    return vector(tests, if_true, if_false), emit
+
+
+def _conversion(instruction: str) -> Any:
+    def declare(typing_context: Any, vector: Any, dtype: Any) -> Any:
+        result = _VectorType(dtype.instance_type)
+
+        def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+            return getattr(code, instruction)(values[0], context.get_value_type(result))
+
+        return result(vector, dtype), emit
+
+    return intrinsic(declare)
+
+
+#: `reinterpret(vector, np.float64)` reads the same bits as another type; `widen` pads them with zeros.
+reinterpret, widen = _conversion("bitcast"), _conversion("zext")
+
+
+def _library_call(name: Callable[[Any], str], is_reduction: bool) -> Any:
+    def declare(typing_context: Any, vector: Any) -> Any:
+        result = vector.dtype if is_reduction else vector
+
+        def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+            lane = f"{'f' if vector.dtype in types.real_domain else 'i'}{vector.dtype.bitwidth}"
+            kind = ir.FunctionType(context.get_value_type(result), [values[0].type])
+            symbol = f"llvm.{name(vector.dtype)}.v{LANES}{lane}"
+            return code.call(cgutils.get_or_insert_function(code.module, kind, symbol), values)
+
+        return result(vector), emit
+
+    return intrinsic(declare)
+
+
+# The reductions take integers.
+least = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u'}min", True)
+greatest = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u'}max", True)
+union = _library_call(lambda _: "vector.reduce.or", True)
+log = _library_call(lambda _: "log", False)
+
+
+@inlined
+def minimum(left: Vector, right: Vector) -> Vector:
+    return where(left < right, left, right)
+
+
+@inlined
+def maximum(left: Vector, right: Vector) -> Vector:
+    return where(left > right, left, right)
