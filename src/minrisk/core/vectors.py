@@ -102,7 +102,7 @@ for _name, _on_integers, _on_floats in [
     for _form in (f"__{_name}__", f"__i{_name}__"):
         _define(getattr(operator, _form), _arithmetic(_on_integers, _on_floats))
 
-for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ge": ">=", "gt": ">"}.items():
+for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", "gt": ">"}.items():
     _define(getattr(operator, _name), _comparison(_sign), is_test=True)
 
 
@@ -164,6 +164,16 @@ def where(typing_context: Any, tests: Any, if_true: Any, if_false: Any) -> Any:
         return code.select(values[0], chosen, _spread(context, code, values[2], if_false, vector))
 
     return vector(tests, if_true, if_false), emit
+
+
+@intrinsic
+def as_bits(typing_context: Any, tests: Any) -> Any:
+    """An integer with a bit for each lane that is true."""
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return code.zext(code.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+
+    return types.int64(tests), emit
 
 
 def _conversion(instruction: str) -> Any:

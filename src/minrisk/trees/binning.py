@@ -17,16 +17,21 @@ def is_inside(start: int, n_rows: int) -> Vector:
 
 
 @inlined
+def gather_eight(table: Ranks, j: int, rows: Array, start: int) -> Vector:
+    buffer, rank_bytes = table.fine[unsigned(j)], table.columns[unsigned(j)].rank_bytes
+    ranks = vectors.filled(np.uint32(0))
+    for lane in range(LANES):
+        row = vectors.lane_of(vectors.load(rows, start), lane)
+        ranks = vectors.with_lane(ranks, read_four_bytes(buffer, row * rank_bytes), lane)
+    return ranks & (1 << 8 * rank_bytes) - 1
+
+
+@inlined
 def gather_ranks(table: Ranks, j: int, rows: Array, out: Array) -> tuple[int, int]:
     """Copy out the rows' ranks. Return the lowest and highest, missing values aside."""
-    buffer, rank_bytes = table.ranks[unsigned(j)], table.columns[unsigned(j)].rank_bytes
     below_lowest, highest = vectors.filled(np.uint32(2**31)), vectors.filled(np.uint32(1))
     for start in range(0, len(rows), LANES):
-        ranks = highest
-        for lane in range(LANES):
-            row = vectors.lane_of(vectors.load(rows, start), lane)
-            ranks = vectors.with_lane(ranks, read_four_bytes(buffer, row * rank_bytes), lane)
-        ranks = vectors.where(is_inside(start, len(rows)), ranks & (1 << 8 * rank_bytes) - 1, 0)
+        ranks = vectors.where(is_inside(start, len(rows)), gather_eight(table, j, rows, start), 0)
         vectors.store(out, start, ranks)
         below_lowest = vectors.minimum(below_lowest, ranks - 1)  # missing wraps round to the top
         highest = vectors.maximum(highest, ranks)

@@ -10,6 +10,7 @@ from minrisk.core import heap
 from minrisk.core.bits import trailing_zeros
 from minrisk.core.jit import inlined, subroutine, unsigned
 from minrisk.core.typing import Array, Record
+from minrisk.trees.histogram import occupied_bins
 from minrisk.trees.node import units_in
 from minrisk.trees.records import BLOCK, Levels, Rule
 
@@ -17,20 +18,10 @@ _MOST_POWER_STEPS = 50
 _SETTLED = 1e-4
 
 
-@subroutine
-def order_levels(
-    is_numeric: bool,
-    n_bins: int,
-    occupied: int,
-    histogram: Array,
-    fields: Array,
-    levels: Levels,
-    state: Record,
-) -> tuple[int, float]:
-    """Move the levels to bins 1, 2, … in order. Return their count, and the variance they explain."""
-    n_levels, n_words = _take_levels(n_bins, occupied, histogram, levels, state), state.n_words
-    between = _find_deviations(is_numeric, n_levels, fields, levels, state)
-    if state.n_fields > 2:
+@inlined
+def put_in_order(n_levels: int, histogram: Array, plane: int, levels: Levels, state: Record) -> None:
+    """Put the levels back in the histogram's first bins, in order."""
+    if state.n_fields > 2 and n_levels > 2:
         _project_on_first_component(n_levels, state.n_fields, levels)
     # With the first level always low, the order does not depend on which class is called first.
     sign = -1.0 if levels.keys[0] > 0 else 1.0
@@ -38,37 +29,40 @@ def order_levels(
         _place_by_counting(n_levels, sign, levels)
     else:
         _place_by_heap(n_levels, sign, levels)
-    for word in range(n_words):
+    for word in range(state.n_words):
         for level in range(n_levels):
-            slot = unsigned(levels.place[level] * n_words + word)
-            histogram[slot] = levels.sums[unsigned(level * n_words + word)]
-    return n_levels, between
+            slot = unsigned(word * plane + levels.place[level])
+            histogram[slot] = levels.sums[unsigned(level * state.n_words + word)]
 
 
 @inlined
-def _take_levels(n_bins: int, occupied: int, histogram: Array, levels: Levels, state: Record) -> int:
+def take_levels(
+    histogram: Array, plane: int, n_bins: int, levels: Levels, state: Record
+) -> int:
+    """Move the occupied bins out of the histogram, and return their count."""
     n_levels, n_words = 0, state.n_words
     for first in range(0, n_bins, BLOCK):
-        pending = occupied
+        pending = occupied_bins(histogram[first:], plane, state)
         while pending:
             slot = first + trailing_zeros(pending)
             pending &= pending - 1
-            any_sum = 0
             for word in range(n_words):
-                amount = histogram[unsigned(slot * n_words + word)]
-                histogram[unsigned(slot * n_words + word)] = 0
-                levels.sums[unsigned(n_levels * n_words + word)] = amount
-                any_sum |= amount
+                place = unsigned(word * plane + slot)
+                levels.sums[unsigned(n_levels * n_words + word)] = histogram[place]
+                histogram[place] = 0
             levels.bins[unsigned(n_levels)] = slot
-            n_levels += any_sum != 0
+            n_levels += 1
     return n_levels
 
 
 @inlined
-def _find_deviations(
+def find_deviations(
     is_numeric: bool, n_levels: int, fields: Array, levels: Levels, state: Record
 ) -> float:
-    """Each level's weight, and how its means differ from the node's; the last of them is its key."""
+    """Note each level's weight, and how its means differ from the node's, the last as its key.
+
+    Return the sum of squares between levels.
+    """
     n_fields, mask, between = state.n_fields, (1 << state.field_bits) - 1, 0.0
     for level in range(n_levels):
         sums = levels.sums[level * state.n_words :]
@@ -84,7 +78,7 @@ def _find_deviations(
     return between
 
 
-@inlined
+@subroutine
 def _project_on_first_component(n_levels: int, n_fields: int, levels: Levels) -> None:
     """Power iteration, from the level that stands out most."""
     weights, deviations = levels.weights, levels.deviations
@@ -109,7 +103,7 @@ def _project_on_first_component(n_levels: int, n_fields: int, levels: Levels) ->
             levels.keys[level] = key
             for field in range(n_fields):
                 following[field] += weights[level] * key * deviation[field]
-        if n_levels <= 2 or _turn_axis(axis, following, n_fields) < _SETTLED:
+        if _turn_axis(axis, following, n_fields) < _SETTLED:
             break
 
 
@@ -132,7 +126,7 @@ def _place_by_counting(n_levels: int, sign: float, levels: Levels) -> None:
     """For a few levels, comparing every pair beats a sort: there is no branch to mispredict."""
     keys = levels.keys
     for level in range(n_levels):
-        key, place = sign * keys[level], 1
+        key, place = sign * keys[level], 0
         for other in range(n_levels):
             other_key = sign * keys[other]
             place += (other_key < key) | ((other_key == key) & (other < level))
@@ -145,7 +139,7 @@ def _place_by_heap(n_levels: int, sign: float, levels: Levels) -> None:
         heap.push(levels.keys, levels.order, level, sign * levels.keys[level], level)
     for taken in range(n_levels):
         heap.pop(levels.keys, levels.order, n_levels - taken)
-        levels.place[levels.order[n_levels - taken - 1]] = taken + 1
+        levels.place[levels.order[n_levels - taken - 1]] = taken
 
 
 @inlined
@@ -178,7 +172,7 @@ def measure_noise(rule: Rule, tokens: Array, fields: Array, state: Record) -> No
     for i in range(state.n_fields if rule.n_classes else 0):
         impurity += fields[i].total * (1 - fields[i].total / state.weight)
     state.impurity = impurity
-    state.n_effective = state.size if rule.weights_are_copies else state.weight**2 / squared_units
+    state.n_effective = state.size if rule.is_exact else state.weight**2 / squared_units
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Lists the cuts between the bins of a histogram, and scores them eight at a time.
 
-A cut's *name* holds its column, whether missing values go right, and its last rank on the left.
+A cut's *name* holds its column, whether missing values go right, and its last coarse bin or fine
+rank on the left.
 
 Its *score* is its gain's bit pattern less the last 20 bits. Scores order as gains do, but gains that
 differ only by rounding tie, so the first of them wins in any units.
@@ -10,26 +11,26 @@ import numpy as np
 
 from minrisk.core import vectors
 from minrisk.core.bits import float_of, trailing_zeros
-from minrisk.core.jit import inlined, unsigned
+from minrisk.core.jit import inlined, signed, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.core.vectors import LANES
 from minrisk.trees.binning import is_inside
 from minrisk.trees.impurity import as_floats, gini_gain, other_gain, variance_gain
 from minrisk.trees.records import GINI, LOW_HALF, VARIANCE, Cuts
 
-_MISSING_RIGHT = 1 << 32
+_MISSING_RIGHT, _COARSE = 1 << 32, 1 << 33
 _DROPPED = (1 << 20) - 1
 _OFF_ROUND_NUMBERS = 0x55555  # so that 0.5 and 0.4999… do not straddle a step
 
 
 @inlined
-def name_cut(column: int, rank: int) -> int:
-    return column << 33 | rank
+def name_cut(column: int, is_coarse: bool, last_left: int) -> int:
+    return signed(column) << 34 | is_coarse * _COARSE | last_left
 
 
 @inlined
-def read_cut(name: int) -> tuple[int, bool, int]:
-    return name >> 33, name & _MISSING_RIGHT != 0, name & LOW_HALF
+def read_cut(name: int) -> tuple[int, bool, bool, int]:
+    return name >> 34, name & _COARSE != 0, name & _MISSING_RIGHT != 0, name & LOW_HALF
 
 
 @inlined
@@ -38,32 +39,45 @@ def gain_of(score: int) -> float:
 
 
 @inlined
-def start_column(histogram: Array, cuts: Cuts, state: Record) -> bool:
+def start_column(histogram: Array, plane: int, cuts: Cuts, state: Record) -> bool:
     """Return whether any row is missing."""
     any_missing = 0
     for word in range(state.n_words):
-        cuts.running[word], cuts.missing[word] = 0, histogram[word]
-        any_missing |= histogram[word]
+        cuts.running[word], cuts.missing[word] = 0, histogram[unsigned(word * plane)]
+        any_missing |= histogram[unsigned(word * plane)]
     return any_missing != 0
 
 
 @inlined
 def list_block(
-    block: Array, occupied: int, first_name: int, shift: int, cuts: Cuts, state: Record
+    block: Array, plane: int, occupied: int, first_name: int, shift: int, cuts: Cuts, state: Record
 ) -> None:
     """List a cut after each occupied bin of a block, and empty those bins."""
-    n_words, n_before = state.n_words, state.n_cuts
-    for word in range(n_words):
+    n_before = state.n_cuts
+    for word in range(state.n_words):
         left, running, pending, n_cuts = cuts.left[word], cuts.running[word], occupied, n_before
         while pending:
             place = trailing_zeros(pending)
             pending &= pending - 1
-            running += block[unsigned(place * n_words + word)]
-            block[unsigned(place * n_words + word)] = 0
+            running += block[unsigned(word * plane + place)]
+            block[unsigned(word * plane + place)] = 0
             left[unsigned(n_cuts)] = running
             cuts.names[unsigned(n_cuts)] = first_name + (place << shift)
             n_cuts += 1
         cuts.running[word], state.n_cuts = running, n_cuts
+
+
+@inlined
+def list_after_each_row(ranks: Array, amounts: Array, name: int, cuts: Cuts, state: Record) -> None:
+    """For a handful of rows, summing over every pair beats a histogram."""
+    for start in range(0, len(ranks), LANES):
+        last_left = vectors.widen(vectors.load(ranks, start), np.int64)
+        left = vectors.filled(0)
+        for i in range(len(ranks)):
+            left += vectors.where(last_left >= ranks[i], vectors.filled(amounts[i]), 0)
+        vectors.store(cuts.left[0], state.n_cuts + start, left)
+        vectors.store(cuts.names, state.n_cuts + start, last_left | name)
+    state.n_cuts += len(ranks)
 
 
 @inlined

@@ -13,7 +13,7 @@ from minrisk.trees.leaves import leaf_payload
 from minrisk.trees.node import load_node, load_sample
 from minrisk.trees.partition import apply_split
 from minrisk.trees.records import Frontier, Harvest, Ranks, Rows, Rule, Sample, Search
-from minrisk.trees.search import find_split, shuffle_one
+from minrisk.trees.search import find_split, range_of, shuffle_one
 
 
 @kernel
@@ -37,7 +37,7 @@ def grow_trees(
     for tree in range(len(seeds)):
         state.random = draw_counts(resampling, seeds[tree], sample.counts)
         load_sample(data, rule, sample, state, nodes[0])
-        _draw_tree_columns(rule, search.column_order, search.constant_over, state)
+        _draw_tree_columns(table.columns, rule, search, state, nodes[0])
         packed = harvest.nodes[state.n_nodes :]
         to_visit[0], n_to_visit, n_waiting, n_leaves = 0, 1, 0, 1
 
@@ -102,10 +102,14 @@ def _rounded(gain: float) -> float:
 
 
 @subroutine
-def _draw_tree_columns(rule: Rule, order: Array, constant_over: Array, state: Record) -> None:
-    """Put the columns that this tree may use first in `order`."""
+def _draw_tree_columns(
+    columns: Array, rule: Rule, search: Search, state: Record, root: Record
+) -> None:
+    """Put the columns that this tree may use first in the order."""
+    order = search.column_order
     for j in range(len(order)):
-        order[j], constant_over[j] = j, 0
+        order[j], search.constant_over[j] = j, 0
+        search.fine_over[j] = 0 if columns[j].has_coarse else range_of(root)
     if rule.columns_per_tree < len(order):
         for place in range(rule.columns_per_tree):
             shuffle_one(order, place, len(order), state)

@@ -39,9 +39,9 @@ class RankedTable:
 
     @classmethod
     def of(
-        cls, matrix: Array, is_category: Array, weights: Array, n_jobs: int | None
+        cls, matrix: Array, is_category: Array, weights: Array, is_exact: bool, n_jobs: int | None
     ) -> "RankedTable":
-        ranks = rank_columns(matrix, is_category, weights, n_jobs)
+        ranks = rank_columns(matrix, is_category, weights, is_exact, n_jobs)
         layout = assign_cells(ranks.columns)
         most_rows = 1 << (_LINK_BITS - 1 - layout.cell_bits)
         require(
@@ -151,16 +151,18 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
     n_fields = max(2, rule.n_classes) + 1
     n_words = (n_fields // 2) + 1  # at least two fields share a word, and sizes may need one
     # A category's bins must all be there at once. Any others can be taken a window at a time.
-    whole_bins = max(n_levels, 4 * BLOCK) + BLOCK
-    exact_bins = most_values + 1 + BLOCK if rule.is_exact else 0
-    most_cuts = records.CUTS_AT_ONCE + 2 * BLOCK + LANES
+    whole_bins = max(n_levels, 4 * BLOCK) + 2 * BLOCK
+    exact_bins = most_values + 2 * BLOCK if rule.is_exact else 0
+    most_cuts = records.CUTS_AT_ONCE + 4 * BLOCK + LANES
 
     def zeros(*shape: int, kind: DTypeLike = np.int64) -> Array:
         return np.zeros(shape, kind)
 
     return records.Search(
         column_order=zeros(len(columns), kind=np.uint32),
-        drawn=zeros(len(columns), kind=np.uint32),
+        drawn=zeros(5, kind=np.uint32),
+        drawn_coarse=zeros(5, kind=np.uint32),
+        fine_over=zeros(len(columns)),
         constant_over=zeros(len(columns)),
         tally=records.Tally(
             amounts=zeros(n_rows + LANES),
@@ -169,6 +171,9 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
             fields=zeros(n_fields, kind=records.FIELD),
             class_weights=zeros(n_fields),
             field_of_class=zeros(n_fields),
+            coarse_histogram=zeros(n_words * records.COARSE_PLANE),
+            occupied=zeros(len(columns)),
+            slots=zeros(n_rows + LANES, kind=np.int32),
             histogram=zeros(max(whole_bins * n_words, exact_bins) + LANES),
         ),
         bins=records.Bins(

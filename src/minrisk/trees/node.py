@@ -83,7 +83,7 @@ def load_node(
         if not is_large_enough:
             return False
         # A node inherits its parent's fixed point, unless that has grown too coarse for it.
-        is_usable = not rule.weights_are_copies and _spans_enough_steps(tokens, node.field_bits)
+        is_usable = not rule.is_exact and _spans_enough_steps(tokens, node.field_bits)
         if not (is_usable or _fix_point(data.response, node, rows, tokens)):
             return False
         _declare_two_fields(tally, state, node)

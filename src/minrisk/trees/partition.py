@@ -3,13 +3,14 @@
 import numpy as np
 
 from minrisk.core import vectors
+from minrisk.core.bits import bit_length, trailing_zeros
 from minrisk.core.jit import inlined, signed, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.core.vectors import LANES
 from minrisk.trees.binning import gather_ranks, is_inside
 from minrisk.trees.cuts import gain_of, read_cut
 from minrisk.trees.node import units_in
-from minrisk.trees.records import Ranks, Rule, Sample, Search, is_wide
+from minrisk.trees.records import Ranks, Rule, Sample, Search
 
 
 @inlined
@@ -23,18 +24,28 @@ def apply_split(
     node: Record,
     rows: Array,
 ) -> None:
-    j, missing_right, last_left = read_cut(state.cut)
+    j, is_coarse, missing_right, last_left = read_cut(state.cut)
     column, sides = table.columns[j], search.bins.ranks
     node.column, node.cell, node.gain = j, column.cell, gain_of(state.score) * state.gain_unit
-    gather_ranks(table, j, rows, sides)
-    missing_seen = True
-    if column.is_category:
-        going_right = search.levels.going_right[: state.n_right_levels]
-        _side_by_level(going_right, search.levels.goes_right, sides[: len(rows)])
-        node.payload = _store_levels(going_right, column.n_values, stored_levels, state)
+    going_right = search.levels.going_right[: state.n_right_levels]
+    right_bins, missing_seen = 0, True
+    if is_coarse and column.is_category:
+        for level in going_right:
+            right_bins |= 1 << level
+        node.payload = right_bins
+    elif is_coarse:
+        occupied, right_bins = search.tally.occupied[j], -2 << last_left
+        low, high = bit_length(occupied & ~right_bins) - 1, trailing_zeros(occupied & right_bins) & 63
+        node.payload = signed(table.edge_rows[j, low, 1]) << 32 | table.edge_rows[j, high, 0]
+        right_bins, missing_seen = right_bins | missing_right, occupied & 1 == 1
     else:
-        node.payload, missing_seen = _side_by_rank(last_left, missing_right, rows, sides)
-    _move_rows(sample, node, sides)
+        gather_ranks(table, j, rows, sides)
+        if column.is_category:
+            _side_by_level(going_right, search.levels.goes_right, sides[: len(rows)])
+            node.payload = _store_levels(going_right, stored_levels, state)
+        else:
+            node.payload, missing_seen = _side_by_rank(last_left, missing_right, rows, sides)
+    _move_rows(sample, node, table.coarse[j], right_bins, sides)
     if not missing_seen and column.has_missing:  # they will go with most rows
         missing_right = 2 * units_in(node.left_total, rule, node.field_bits) < state.weight
     node.cell += missing_right
@@ -75,12 +86,7 @@ def _side_by_level(going_right: Array, marks: Array, levels: Array) -> None:
 
 
 @inlined
-def _store_levels(going_right: Array, n_levels: int, stored: Array, state: Record) -> int:
-    if not is_wide(n_levels):
-        mask = 0
-        for level in going_right:
-            mask |= 1 << level
-        return mask
+def _store_levels(going_right: Array, stored: Array, state: Record) -> int:
     first = state.n_levels
     state.n_levels += len(going_right)
     if state.n_levels <= len(stored):
@@ -90,19 +96,21 @@ def _store_levels(going_right: Array, n_levels: int, stored: Array, state: Recor
 
 
 @inlined
-def _move_rows(sample: Sample, node: Record, sides: Array) -> None:
+def _move_rows(sample: Sample, node: Record, coarse: Array, right_bins: int, sides: Array) -> None:
     """Fill the other line from both ends, with no branch on the data.
 
-    Each child comes out ascending or descending, which keeps later reads in cache.
+    Rows go right by a mask of coarse bins or, if that is 0, as `sides` says. Each child comes out ascending or descending, which keeps later reads in cache.
     """
     line, start, n_rows = node.depth & 1, node.start, node.end - node.start
     rows, tokens = sample.rows[line][start:], sample.tokens[line][start:]
     out_rows, out_tokens = sample.rows[1 - line][start:], sample.tokens[1 - line][start:]
-    n_left, left_total = 0, 0
+    low, high, right_total = 0, n_rows - 1, 0
     for i in range(n_rows):
-        is_right, row, token = -signed(sides[i]), rows[i], tokens[i]
-        place = unsigned(n_left + ((n_rows - 1 - i) & is_right))
+        row, token = rows[i], tokens[i]
+        is_right = (right_bins >> coarse[row]) & 1 if right_bins else signed(sides[i])
+        place = unsigned(high if is_right else low)
         out_rows[place], out_tokens[place] = row, token
-        n_left += 1 + is_right
-        left_total += token & ~is_right
-    node.middle, node.left_total = start + n_left, left_total
+        low += 1 - is_right
+        high -= is_right
+        right_total += token * is_right
+    node.middle, node.left_total = start + low, node.total - right_total

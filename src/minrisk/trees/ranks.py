@@ -9,33 +9,43 @@ from minrisk.core.bits import bit_length, bits_of, write_four_bytes
 from minrisk.core.executor import run_tasks
 from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.typing import Array
-from minrisk.trees.records import COLUMN, Ranks
+from minrisk.trees.records import BLOCK, COLUMN, Ranks
 from minrisk.trees.thresholds import recorded_decimals
 
 _CELLS_PER_TASK = 1 << 17
 _OVERHANG = 3  # ranks are moved four bytes at a time
 
 
-def rank_columns(matrix: Array, is_category: Array, weights: Array, n_jobs: int | None) -> Ranks:
+def rank_columns(
+    matrix: Array, is_category: Array, weights: Array, is_exact: bool, n_jobs: int | None
+) -> Ranks:
     n_rows, n_columns = matrix.shape
     most_bytes = (n_rows.bit_length() + 7) // 8
-    columns = np.zeros(n_columns, COLUMN)
-    columns["is_category"] = is_category
     # Memory that is never written is never taken, so columns that need less leave it unused.
-    ranks = np.empty((n_columns, n_rows * most_bytes + _OVERHANG), np.uint8)
+    table = Ranks(
+        columns=np.zeros(n_columns, COLUMN),
+        fine=np.empty((n_columns, n_rows * most_bytes + _OVERHANG), np.uint8),
+        coarse=np.empty((n_columns, n_rows), np.uint8),
+        last_ranks=np.empty((n_columns, BLOCK), np.uint32),
+        edge_rows=np.empty((n_columns, BLOCK, 2), np.uint32),
+    )
+    table.columns["is_category"] = is_category
 
     def rank(block: slice) -> None:
-        values = np.empty((len(columns[block]), n_rows))
+        part = Ranks(*(array[block] for array in table))
+        values = np.empty((len(part.columns), n_rows))
         np.add(matrix[:, block].T, 0.0, out=values)  # adding zero turns -0.0 into 0.0
         distinct = np.sort(values, axis=1)
-        _keep_distinct(distinct, columns[block])
-        slots = np.empty(4 << int(columns["n_values"][block].max()).bit_length(), np.uint32)
-        _write_ranks(values, distinct, weights, slots, Ranks(columns[block], ranks[block]))
+        _keep_distinct(distinct, part.columns)
+        most_values = int(part.columns["n_values"].max())
+        slots = np.empty(4 << most_values.bit_length(), np.uint32)
+        scratch = np.empty((3, n_rows + 1), np.uint32)
+        _write_ranks(values, distinct, weights, is_exact, slots, scratch, part)
 
     width = max(1, _CELLS_PER_TASK // n_rows)
     blocks = [slice(start, start + width) for start in range(0, n_columns, width)]
     run_tasks(rank, blocks, n_jobs=n_jobs, work=4 * matrix.size, label="Ranking columns")
-    return Ranks(columns, ranks)
+    return table
 
 
 @kernel
@@ -58,21 +68,65 @@ def _keep_distinct(ordered: Array, columns: Array) -> None:
 
 
 @kernel
-def _write_ranks(values: Array, distinct: Array, weights: Array, slots: Array, out: Ranks) -> None:
+def _write_ranks(
+    values: Array,
+    distinct: Array,
+    weights: Array,
+    is_exact: bool,
+    slots: Array,
+    scratch: Array,
+    out: Ranks,
+) -> None:
+    ranks, counts, row_of_rank = scratch[0], scratch[1], scratch[2]
     for j in range(len(out.columns)):
-        column, line, ranks = out.columns[j], values[j], out.ranks[j]
-        known, rank_bytes = distinct[j], column.rank_bytes
+        column, line, known = out.columns[j], values[j], distinct[j]
         slot_bits = _index_values(known[: column.n_values], slots)
+        for rank in range(column.n_values + 1):
+            counts[rank] = 0
         weighted_sum, total_weight = 0.0, 0.0
         for row in range(len(line)):
             value = line[row]
             rank = 0 if np.isnan(value) else signed(slots[_slot_of(value, known, slots, slot_bits)])
-            write_four_bytes(ranks, row * rank_bytes, rank)  # the next row overwrites any spare
+            ranks[row], row_of_rank[rank] = rank, row
+            counts[rank] += 1
             # Deviations from the least value keep the digits that an offset would take.
             weighted_sum += weights[row] * (value - known[0])
             total_weight += weights[row]
         mean = known[0] + weighted_sum / total_weight
         column.mean = mean if np.isfinite(mean) else 0.0
+
+        column.has_coarse = column.n_values < BLOCK or not (is_exact or column.is_category)
+        if column.has_coarse:
+            bins, coarse = counts[: column.n_values + 1], out.coarse[j]
+            _choose_bins(bins, len(line), row_of_rank, out.last_ranks[j], out.edge_rows[j])
+            for row in range(len(line)):
+                coarse[row] = bins[ranks[row]]
+        fine, rank_bytes = out.fine[j], column.rank_bytes
+        for row in range(len(line)):
+            write_four_bytes(fine, row * rank_bytes, ranks[row])  # the next overwrites any spare
+
+
+@inlined
+def _choose_bins(
+    counts: Array, n_rows: int, row_of_rank: Array, last_ranks: Array, edge_rows: Array
+) -> None:
+    """Replace each rank's count by its coarse bin.
+
+    Bins are equal steps on a scale that is half rows and half distinct values. So a common value,
+    such as zero, has a bin to itself, and yet leaves bins for the rest.
+    """
+    n_values, n_present = len(counts) - 1, n_rows - signed(counts[0])
+    per_value, per_row = (BLOCK - 1) / 2 / n_values, (BLOCK - 1) / 2 / n_present
+    counts[0], last_ranks[0] = 0, 0
+    edge_rows[0, 0] = edge_rows[0, 1] = row_of_rank[0]
+    slot, previous_step, n_below = 0, -1, 0
+    for rank in range(1, n_values + 1):
+        step = signed((rank - 0.5) * per_value + (n_below + counts[rank] / 2) * per_row)
+        if step != previous_step or n_values < BLOCK:
+            slot += 1
+            edge_rows[slot, 0] = row_of_rank[rank]
+        n_below, previous_step = n_below + signed(counts[rank]), step
+        counts[rank], last_ranks[slot], edge_rows[slot, 1] = slot, rank, row_of_rank[rank]
 
 
 @subroutine

@@ -11,6 +11,9 @@ GINI, ENTROPY, MISCLASSIFICATION, VARIANCE = range(4)
 
 #: Bins are visited in blocks of one machine word, a bit for each. Bin 0 holds missing values.
 BLOCK = 64
+#: Room for one column's coarse bins, and for four. The gap keeps them out of each other's cache sets.
+COARSE_BLOCK = BLOCK + 8
+COARSE_PLANE = 4 * COARSE_BLOCK
 #: A category with more levels than this has no room in a word, and is called wide.
 NARROW_LEVELS = BLOCK - 1
 #: How many cuts are gathered before they are scored.
@@ -32,7 +35,7 @@ def _record(words: str = "", reals: str = "", counts: str = "", flags: str = "")
 
 
 COLUMN = _record(
-    words="n_values rank_bytes decimals cell", reals="mean", flags="is_category has_missing"
+    words="n_values rank_bytes decimals cell", reals="mean", flags="is_category has_missing has_coarse"
 )
 
 #: A node of the tree being grown: its rows and their tokens' sum, then its split once found.
@@ -61,7 +64,10 @@ class Ranks(NamedTuple):
     """The training table as ranks: 0 for missing, 1 for a column's least value, and so on."""
 
     columns: Array  # COLUMN records
-    ranks: Array  # columns × bytes, each column's in as few bytes as it needs
+    fine: Array  # columns × bytes, each column's in as few bytes as it needs
+    coarse: Array  # columns × rows: the ranks in 63 bins, which for few values are the ranks
+    last_ranks: Array  # columns × coarse bins
+    edge_rows: Array  # columns × coarse bins × 2: a row with the bin's least value, and its greatest
 
 
 class Rule(NamedTuple):
@@ -69,7 +75,7 @@ class Rule(NamedTuple):
 
     criterion: int
     n_classes: int  # 0 for regression
-    is_exact: bool  # try every threshold, not only the edges of bins
+    is_exact: bool  # try every threshold, and take a weight of 3 as three rows in every way
     max_depth: int
     max_leaves: int  # 0 for no limit
     min_split_size: float
@@ -77,7 +83,6 @@ class Rule(NamedTuple):
     columns_per_tree: int
     columns_per_split: int
     trusted_levels: int  # a category with more levels must beat chance
-    weights_are_copies: bool  # a weight of 3 is as much evidence as three rows
     hard_vote: bool
 
 
@@ -104,7 +109,10 @@ class Tally(NamedTuple):
     fields: Array  # FIELD records
     class_weights: Array  # by class; all zero between uses
     field_of_class: Array
-    histogram: Array  # bins × words, flat; all zero between uses, but for the spill at its end
+    coarse_histogram: Array  # all zero between uses
+    occupied: Array  # by column: the mask of its coarse bins
+    histogram: Array  # all zero between uses, but for the spill at its end
+    slots: Array  # by position in the node
 
 
 class Bins(NamedTuple):
@@ -146,7 +154,9 @@ class Search(NamedTuple):
 
     column_order: Array
     drawn: Array
+    drawn_coarse: Array
     constant_over: Array  # by column: the last range of rows in which it was constant
+    fine_over: Array  # likewise, in which its coarse bins were too few
     tally: Tally
     bins: Bins
     cuts: Cuts
