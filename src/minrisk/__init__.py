@@ -1,0 +1,51 @@
+"""Classical classification and regression, from a raw table to a tuned model with an error bar."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from minrisk.assess.comparison import compare as compare
+    from minrisk.assess.confusions import confusion as confusion
+    from minrisk.assess.crossvalidation import cross_validate as cross_validate
+    from minrisk.assess.risks import risk as risk
+    from minrisk.base.baselines import BaselineClassifier as BaselineClassifier
+    from minrisk.base.baselines import BaselineRegressor as BaselineRegressor
+    from minrisk.core.errors import InputError as InputError
+    from minrisk.core.errors import ModelFileError as ModelFileError
+    from minrisk.core.errors import UnseenLevelWarning as UnseenLevelWarning
+    from minrisk.forests.estimators import ForestClassifier as ForestClassifier
+    from minrisk.forests.estimators import ForestRegressor as ForestRegressor
+    from minrisk.storage.model_files import load as load
+    from minrisk.storage.model_files import save as save
+    from minrisk.tables.reading import read_table as read_table
+    from minrisk.trees.estimators import TreeClassifier as TreeClassifier
+    from minrisk.trees.estimators import TreeRegressor as TreeRegressor
+
+__version__ = "0.1.0"
+
+# Each name is imported on first use, so that a program pays only for the parts that it needs.
+_NAMES_BY_MODULE = {
+    "assess.comparison": ["compare"],
+    "assess.confusions": ["confusion"],
+    "assess.crossvalidation": ["cross_validate"],
+    "assess.risks": ["risk"],
+    "base.baselines": ["BaselineClassifier", "BaselineRegressor"],
+    "core.errors": ["InputError", "ModelFileError", "UnseenLevelWarning"],
+    "forests.estimators": ["ForestClassifier", "ForestRegressor"],
+    "storage.model_files": ["load", "save"],
+    "tables.reading": ["read_table"],
+    "trees.estimators": ["TreeClassifier", "TreeRegressor"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted(_MODULE_OF)
+
+    def __getattr__(name):
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'minrisk' has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f"minrisk.{_MODULE_OF[name]}"), name)
+        return globals()[name]
+
+    def __dir__():
+        return [*__all__, "__version__"]

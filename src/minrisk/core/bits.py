@@ -5,6 +5,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from minrisk.core.jit import inlined
@@ -33,7 +34,7 @@ float_of = _instruction(
 )
 
 
-def _four_bytes_at(context: Any, code: Any, buffer: Any, arguments: Any) -> Any:
+def _address(context: Any, code: Any, buffer: Any, arguments: Any) -> Any:
     first = context.make_array(buffer)(context, code, arguments[0]).data
     return code.bitcast(code.gep(first, [arguments[1]]), ir.IntType(32).as_pointer())
 
@@ -43,7 +44,7 @@ def read_four_bytes(typing_context: Any, buffer: Any, position: Any) -> Any:
     """The unsigned integer that starts at any position of a byte array."""
 
     def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
-        return code.load(_four_bytes_at(context, code, buffer, arguments), align=1)
+        return code.load(_address(context, code, buffer, arguments), align=1)
 
     return types.uint32(buffer, types.int64), emit
 
@@ -51,9 +52,22 @@ def read_four_bytes(typing_context: Any, buffer: Any, position: Any) -> Any:
 @intrinsic
 def write_four_bytes(typing_context: Any, buffer: Any, position: Any, value: Any) -> Any:
     def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
-        code.store(arguments[2], _four_bytes_at(context, code, buffer, arguments), align=1)
+        code.store(arguments[2], _address(context, code, buffer, arguments), align=1)
 
     return types.none(buffer, types.int64, types.uint32), emit
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
+    """Ask for an element to be brought into the second-level cache."""
+
+    def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
+        address, hint = _address(context, code, array, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, hint, hint, hint])
+        function = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
+        code.call(function, [address, hint(0), hint(2), hint(1)])  # to read, level 2, data
+
+    return types.none(array, types.int64), emit
 
 
 @inlined

@@ -1,11 +1,15 @@
 """The errors and warnings that minrisk raises."""
 
 import difflib
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 
 class InputError(ValueError):
     """A mistake in the data or the settings. The message says where, and what to do."""
+
+
+class InputTypeError(InputError, TypeError):
+    """A value of a type that no column can hold."""
 
 
 class ModelFileError(InputError):
@@ -27,10 +31,14 @@ def listing(items: Sequence[object], most: int = 8) -> str:
     return shown if len(items) <= most else f"{shown} and {len(items) - most:,} more"
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest known name, or else lists them."""
+def nearest(name: str, known: Iterable[str]) -> str | None:
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    nearest = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
-    if nearest:
-        return f"Did you mean {by_lower_case[nearest[0]]!r}?"
-    return f"There are {listing(list(by_lower_case.values()), most=20)}."
+    close = difflib.get_close_matches(name.lower(), by_lower_case, n=1)
+    return by_lower_case[close[0]] if close else None
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists them."""
+    if (match := nearest(name, known)) is not None:
+        return f"Did you mean {match!r}?"
+    return f"The choices are {listing(list(known), most=20)}." if known else ""

@@ -2,7 +2,6 @@
 
 import contextvars
 import functools
-import numbers
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,8 +9,8 @@ from typing import TypeVar
 import joblib
 import numpy as np
 
-from minrisk.core.errors import InputError
 from minrisk.core.progress import progress
+from minrisk.core.settings import is_whole, refuse
 from minrisk.core.typing import Array
 
 Task = TypeVar("Task")
@@ -38,8 +37,8 @@ def count_threads(n_jobs: int | None) -> int:
     """None and -1 mean every core that the process may use, -2 all but one, and so on."""
     if n_jobs is None:
         return _usable_cores()
-    if not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:
-        raise InputError(f"n_jobs must be a whole number other than 0, or None; got {n_jobs!r}.")
+    if not is_whole(n_jobs, at_least=-(2**31)) or n_jobs == 0:
+        raise refuse("n_jobs", n_jobs, "a whole number other than 0, or None")
     return n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
 
 

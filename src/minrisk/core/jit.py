@@ -14,7 +14,9 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.compiler import Compiler
 
 from minrisk.core.progress import announce_compilation
 
@@ -24,8 +26,43 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 unsigned: Any = np.uint64
 signed: Any = np.int64
 
-# fastmath is spelt out because a helper would otherwise inherit its first caller's.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": False, "no_cfunc_wrapper": True}
+
+class _LoopsAsWritten(Compiler):
+    """Stops LLVM from unrolling or vectorising loops of unknown length.
+
+    Ours are mostly short, and each remainder loop that it adds is one more mispredicted branch and
+    more to compile. A loop that gains from vectors says so, with `minrisk.core.vectors`.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        library = self.state.library = self.state.targetctx.codegen().create_library("minrisk")
+        library.enable_object_caching()
+        add_module = library.add_ir_module
+        library.add_ir_module = lambda module: add_module(self._mark_loops(module))
+
+    @staticmethod
+    def _mark_loops(module: ir.Module) -> ir.Module:
+        hints = [
+            module.add_metadata(["llvm.loop.unroll.runtime.disable"]),
+            module.add_metadata(["llvm.loop.isvectorized", ir.IntType(32)(1)]),
+        ]
+        loop = module.add_metadata(hints)
+        loop.operands = (loop, *hints)  # a loop's description starts with itself
+        for function in module.functions:
+            for block in function.blocks:
+                if isinstance(block.terminator, ir.Branch | ir.ConditionalBranch):
+                    block.terminator.set_metadata("llvm.loop", loop)
+        return module
+
+
+_OPTIONS = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": False,  # spelt out, because a helper would otherwise inherit its first caller's
+    "no_cfunc_wrapper": True,
+    "pipeline_class": _LoopsAsWritten,
+}
 
 
 def kernel(function: Function) -> Function:

@@ -28,11 +28,12 @@ class Resampling(NamedTuple):
 
 @inlined
 def random_below(state: int, bound: int) -> tuple[int, int]:
-    """Advance a SplitMix64 generator; return its state and an integer in [0, bound < 2³²)."""
-    advanced = unsigned(state) + unsigned(0x9E3779B97F4A7C15)
-    mixed = (advanced ^ (advanced >> unsigned(30))) * unsigned(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> unsigned(27))) * unsigned(0x94D049BB133111EB)
-    return signed(advanced), signed(((mixed >> unsigned(32)) * unsigned(bound)) >> unsigned(32))
+    """Advance the generator; return its state and an integer in [0, bound < 2³²).
+
+    It is Knuth's 64-bit linear congruence, of which only the high, well-mixed half is used.
+    """
+    advanced = unsigned(state) * unsigned(6364136223846793005) + unsigned(1442695040888963407)
+    return signed(advanced), signed(((advanced >> unsigned(32)) * unsigned(bound)) >> unsigned(32))
 
 
 @kernel

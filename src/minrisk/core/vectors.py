@@ -50,7 +50,9 @@ def _spread(context: Any, code: Any, value: Any, kind: Any, vector: _VectorType)
 def _vector_among(*kinds: Any) -> Any:
     """The one vector type among these, if the rest are scalars."""
     others = {kind for kind in kinds if not isinstance(kind, types.Number | types.Boolean)}
-    return others.pop() if len(others) == 1 and isinstance(next(iter(others)), _VectorType) else None
+    return (
+        others.pop() if len(others) == 1 and isinstance(next(iter(others)), _VectorType) else None
+    )
 
 
 def _define(operation: Any, emit: Callable[..., Any], is_test: bool = False) -> None:

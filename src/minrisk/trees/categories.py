@@ -19,7 +19,9 @@ _SETTLED = 1e-4
 
 
 @inlined
-def put_in_order(n_levels: int, histogram: Array, plane: int, levels: Levels, state: Record) -> None:
+def put_in_order(
+    n_levels: int, histogram: Array, plane: int, levels: Levels, state: Record
+) -> None:
     """Put the levels back in the histogram's first bins, in order."""
     if state.n_fields > 2 and n_levels > 2:
         _project_on_first_component(n_levels, state.n_fields, levels)
@@ -36,9 +38,7 @@ def put_in_order(n_levels: int, histogram: Array, plane: int, levels: Levels, st
 
 
 @inlined
-def take_levels(
-    histogram: Array, plane: int, n_bins: int, levels: Levels, state: Record
-) -> int:
+def take_levels(histogram: Array, plane: int, n_bins: int, levels: Levels, state: Record) -> int:
     """Move the occupied bins out of the histogram, and return their count."""
     n_levels, n_words = 0, state.n_words
     for first in range(0, n_bins, BLOCK):
@@ -70,7 +70,9 @@ def find_deviations(
         for i in range(1, 1 if is_numeric else n_fields):
             weight += (sums[unsigned(fields[i].word)] >> fields[i].shift) & mask
         for i in range(is_numeric, n_fields):
-            amount = (sums[unsigned(fields[i].word)] >> fields[i].shift) & (-1 if is_numeric else mask)
+            amount = (sums[unsigned(fields[i].word)] >> fields[i].shift) & (
+                -1 if is_numeric else mask
+            )
             deviation = (amount * state.weight - fields[i].total * weight) / (weight * state.weight)
             levels.keys[level] = levels.deviations[unsigned(level * n_fields + i)] = deviation
             between += weight * deviation * deviation

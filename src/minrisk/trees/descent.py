@@ -1,33 +1,27 @@
 """Sends rows down packed trees.
 
-Many (row, tree) pairs, called *walkers*, take one step each in turn. No step waits for another or
-branches on the data, so the processor overlaps their reads from memory.
+A *walker* is one row in one tree. Eight of them step together, and none waits for another or
+branches on the data, so the processor overlaps their reads. A walker on a leaf steps in place, and
+every few steps those that have arrived are set aside.
 """
-
-from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.bits import float_of
-from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
-from minrisk.core.resamples import Resampling, draw_counts
+from minrisk.core.bits import float_of, prefetch
+from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
 from minrisk.trees.cells import Cells, fill_row
 from minrisk.trees.records import LOW_HALF
 
-WALKERS = 256
-_STEPS_BETWEEN_CHECKS = 4
 #: What `predict_block` does with the leaves that it finds.
 SUM_MEANS, SUM_SHARES, LIST_LEAVES = range(3)
 
-
-class Grove(NamedTuple):
-    """The arrays of `PackedTrees`, as kernels take them."""
-
-    nodes: Array
-    roots: Array
-    shares: Array
-    levels: Array
+_WALKERS = 128
+_ABREAST = 8
+_STEPS = 8
+_NODES_PER_CACHE_LINE = 5
+#: The shape of the working space that `predict_block` needs.
+WALKER_SPACE = (4, _WALKERS + _ABREAST)
 
 
 @kernel
@@ -44,42 +38,52 @@ def predict_block(
     skipped: Array,
     action: int,
     words: Array,
-    walkers: Array,
+    space: Array,
     out: Array,
 ) -> None:
     """Take a block of rows through every tree, in the trees' order whatever the block's size.
 
     `skipped` is empty, or has for each tree a bit for each row that the tree is not to predict.
+    `out` is flat, with the same number of entries for each row.
     """
-    layout = Cells(cells, cell_bits, first_wide, has_categories)
-    n_rows = len(matrix)
-    row_words = len(words) // n_rows
+    layout, n_rows = Cells(cells, cell_bits, first_wide, has_categories), len(matrix)
+    row_words, width = len(words) // n_rows, len(out) // n_rows
     for row in range(n_rows):
         fill_row(layout, matrix[row], words[row * row_words :])
-    at, start, name, rows, trees, leaves = (
-        walkers[0], walkers[1], walkers[2], walkers[3], walkers[4], walkers[5]
-    )
-    tree, row = 0, 0
+    at, tags, targets, leaves = space[0], space[1], space[2], space[3]
+    tree, first_row = 0, 0
     while tree < len(roots):
         n_walkers = 0
-        while n_walkers < WALKERS and tree < len(roots):
-            root, last = roots[tree], min(n_rows, row + WALKERS - n_walkers)
-            for r in range(row, last):
+        while n_walkers < _WALKERS and tree < len(roots):
+            root, last_row = roots[tree], min(n_rows, first_row + _WALKERS - n_walkers)
+            if first_row == 0:
+                _stream_in(
+                    nodes[root : roots[tree + 1] if tree + 1 < len(roots) else len(nodes)], n_rows
+                )
+            column = tree if action == LIST_LEAVES else 0
+            for row in range(first_row, last_row):
                 i = unsigned(n_walkers)
-                at[i], start[i], name[i], rows[i], trees[i] = root, r * row_words, i, r, tree
-                n_walkers += len(skipped) == 0 or not (skipped[tree, r >> 3] >> (r & 7)) & 1
-            tree, row = (tree + 1, 0) if last == n_rows else (tree, last)
-        _walk(nodes, levels, layout, words, at, start, name, n_walkers, leaves)
-        for i in range(n_walkers):
-            payload = nodes[leaves[i]].payload
-            if action == SUM_MEANS:
-                out[rows[i], 0] += float_of(payload)
-            elif action == LIST_LEAVES:
-                out[rows[i], trees[i]] = leaves[i] - roots[trees[i]]
-            else:
-                for entry in range(payload >> 32, (payload >> 32) + (payload & LOW_HALF)):
-                    part = shares[unsigned(entry)]
-                    out[rows[i], unsigned(part.label)] += part.share
+                # A tag holds the walker's number, and where its row's words start.
+                at[i], tags[i], targets[i] = (
+                    root,
+                    n_walkers << 32 | row * row_words,
+                    row * width + column,
+                )
+                n_walkers += len(skipped) == 0 or not (skipped[tree, row >> 3] >> (row & 7)) & 1
+            tree, first_row = (tree + 1, 0) if last_row == n_rows else (tree, last_row)
+        if has_categories:
+            _walk(nodes, levels, layout, np.bool_(True), words, at, tags, n_walkers, leaves)
+        else:
+            _walk(nodes, levels, layout, np.bool_(False), words, at, tags, n_walkers, leaves)
+        _collect(action, nodes, shares, leaves[:n_walkers], targets, out)
+
+
+@inlined
+def _stream_in(tree: Array, n_rows: int) -> None:
+    """If these rows will touch much of a tree, fetching it in order is cheaper than by chance."""
+    if len(tree) < 32 * n_rows:
+        for node in range(0, len(tree), _NODES_PER_CACHE_LINE):
+            prefetch(tree, node)
 
 
 @inlined
@@ -87,38 +91,66 @@ def _walk(
     nodes: Array,
     levels: Array,
     layout: Cells,
+    has_masks: bool,
     words: Array,
     at: Array,
-    start: Array,
-    name: Array,
+    tags: Array,
     n_walking: int,
     leaves: Array,
 ) -> None:
+    trees = (nodes, levels, layout.cell_bits, layout.first_wide, has_masks)
     while n_walking:
-        for _ in range(_STEPS_BETWEEN_CHECKS):
-            for i in range(n_walking):
-                at[i] = _step(nodes, levels, layout, words, at[i], start[i])
-        n_left = 0
+        for spare in range(_ABREAST):
+            at[unsigned(n_walking + spare)], tags[unsigned(n_walking + spare)] = at[0], tags[0]
+        for first in range(0, n_walking, _ABREAST):
+            here, tag = at[unsigned(first) :], tags[unsigned(first) :]
+            # Named one by one, so that they stay in registers.
+            a, b, c, d, e, f, g, h = (
+                here[0],
+                here[1],
+                here[2],
+                here[3],
+                here[4],
+                here[5],
+                here[6],
+                here[7],
+            )
+            for _ in range(_STEPS):
+                a, b = _step(trees, words, a, tag[0]), _step(trees, words, b, tag[1])
+                c, d = _step(trees, words, c, tag[2]), _step(trees, words, d, tag[3])
+                e, f = _step(trees, words, e, tag[4]), _step(trees, words, f, tag[5])
+                g, h = _step(trees, words, g, tag[6]), _step(trees, words, h, tag[7])
+            here[0], here[1], here[2], here[3], here[4], here[5], here[6], here[7] = (
+                a,
+                b,
+                c,
+                d,
+                e,
+                f,
+                g,
+                h,
+            )
+        n_still_walking = 0
         for i in range(n_walking):
-            node, walker, kept = at[i], name[i], unsigned(n_left)
-            leaves[walker] = node
-            at[kept], start[kept], name[kept] = node, start[i], walker
-            n_left += nodes[node].link != 0
-        n_walking = n_left
+            node, tag, kept = at[i], tags[i], unsigned(n_still_walking)
+            leaves[unsigned(tag >> 32)], at[kept], tags[kept] = node, node, tag
+            n_still_walking += nodes[unsigned(node)].link != 0
+        n_walking = n_still_walking
 
 
 @inlined
-def _step(nodes: Array, levels: Array, layout: Cells, words: Array, at: int, start: int) -> int:
-    link, payload = signed(nodes[at].link), nodes[at].payload
-    cell = link & ((1 << layout.cell_bits) - 1)
-    if not layout.has_categories:
+def _step(trees: tuple[Array, Array, int, int, bool], words: Array, at: int, tag: int) -> int:
+    nodes, levels, cell_bits, first_wide, has_masks = trees
+    link, payload = signed(nodes[unsigned(at)].link), nodes[unsigned(at)].payload
+    cell, start = link & ((1 << cell_bits) - 1), tag & LOW_HALF
+    if not has_masks:
         goes_right = unsigned(payload) > unsigned(words[unsigned(start + cell)])
-    elif cell < layout.first_wide:
+    elif cell < first_wide:
         key, mask = words[unsigned(start + 2 * cell)], words[unsigned(start + 2 * cell + 1)]
         goes_right = unsigned(payload & mask) > unsigned(key)
     else:
         goes_right = _is_listed(words[unsigned(start + 2 * cell)], levels, payload)
-    return at + (link >> layout.cell_bits) + goes_right
+    return at + (link >> cell_bits) + goes_right
 
 
 @inlined
@@ -126,6 +158,22 @@ def _is_listed(level: int, levels: Array, payload: int) -> bool:
     first, length = payload >> 32, payload & LOW_HALF
     while length > 1:
         half = length >> 1
-        first += half & -signed(levels[unsigned(first + half)] <= level)
+        first += half & ((levels[unsigned(first + half)] - level - 1) >> 63)
         length -= half
     return levels[unsigned(first)] == level
+
+
+@inlined
+def _collect(
+    action: int, nodes: Array, shares: Array, leaves: Array, targets: Array, out: Array
+) -> None:
+    for i in range(len(leaves)):
+        payload, target = nodes[unsigned(leaves[i])].payload, targets[i]
+        if action == SUM_MEANS:
+            out[unsigned(target)] += float_of(payload)
+        elif action == LIST_LEAVES:
+            out[unsigned(target)] = leaves[i]
+        else:
+            for entry in range(payload >> 32, (payload >> 32) + (payload & LOW_HALF)):
+                part = shares[unsigned(entry)]
+                out[unsigned(target + part.label)] += part.share

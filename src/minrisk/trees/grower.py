@@ -112,4 +112,4 @@ def _draw_tree_columns(
         search.fine_over[j] = 0 if columns[j].has_coarse else range_of(root)
     if rule.columns_per_tree < len(order):
         for place in range(rule.columns_per_tree):
-            shuffle_one(order, place, len(order), state)
+            state.random, _ = shuffle_one(order, place, len(order), state.random)

@@ -12,6 +12,7 @@ from minrisk.core.executor import count_threads, run_tasks, stop_flag
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
+from minrisk.tables.dataset import Dataset
 from minrisk.trees import records
 from minrisk.trees.cells import Cells, assign_cells
 from minrisk.trees.grower import grow_trees
@@ -38,10 +39,11 @@ class RankedTable:
     layout: Cells
 
     @classmethod
-    def of(
-        cls, matrix: Array, is_category: Array, weights: Array, is_exact: bool, n_jobs: int | None
-    ) -> "RankedTable":
-        ranks = rank_columns(matrix, is_category, weights, is_exact, n_jobs)
+    def of(cls, data: Dataset, is_exact: bool, n_jobs: int | None) -> "RankedTable":
+        matrix = data.table.matrix
+        if not (matrix.flags.forc and matrix.flags.aligned):
+            matrix = matrix.copy()
+        ranks = rank_columns(matrix, data.table.schema.is_category, data.weights, is_exact, n_jobs)
         layout = assign_cells(ranks.columns)
         most_rows = 1 << (_LINK_BITS - 1 - layout.cell_bits)
         require(
@@ -52,10 +54,16 @@ class RankedTable:
         return cls(matrix, ranks, layout)
 
 
-def grow_tree(table: RankedTable, data: Rows, rule: Rule) -> Grown:
+def training_rows(data: Dataset, weights: Array) -> Rows:
+    return Rows(
+        np.array(data.target.values, float), weights, bool((weights == np.floor(weights)).all())
+    )
+
+
+def grow_tree(table: RankedTable, data: Rows, rule: Rule) -> PackedTrees:
     """One tree on every row of positive weight."""
     grower = _Grower(table, rule, n_trees=1)
-    return grower.grow(data, Resampling.of_all(len(table.matrix)), np.zeros(1, np.int64))
+    return grower.grow(data, Resampling.of_all(len(table.matrix)), np.zeros(1, np.int64)).trees
 
 
 def grow_forest(
@@ -111,7 +119,9 @@ class _Grower:
         )
         self.harvest = Harvest(
             nodes=np.empty(n_trees * 2 * most_leaves, records.NODE),
-            shares=np.empty(rule.n_classes + n_trees * min(n_rows, most_leaves * rule.n_classes), records.SHARE),
+            shares=np.empty(
+                rule.n_classes + n_trees * min(n_rows, most_leaves * rule.n_classes), records.SHARE
+            ),
             levels=np.empty(n_trees * n_rows, np.int32),
             ends=np.empty(n_trees, np.int64),
             gains=np.empty((n_trees, table.matrix.shape[1])),
@@ -133,7 +143,7 @@ class _Grower:
 
         harvest = self.harvest
         nodes = harvest.nodes[:n_nodes].view(np.uint8).copy().view(records.NODE)
-        place_thresholds(nodes, layout.cell_bits, layout.cells["column"].copy(), table.ranks.columns, table.matrix)
+        place_thresholds(nodes, layout.cells, layout.cell_bits, table.ranks.columns, table.matrix)
         trees = PackedTrees(
             nodes=nodes,
             roots=np.r_[0, harvest.ends[: len(seeds) - 1]],
@@ -169,7 +179,7 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
             words=zeros(n_rows + LANES, kind=np.int32),
             sizes=zeros(n_rows + LANES),
             fields=zeros(n_fields, kind=records.FIELD),
-            class_weights=zeros(n_fields),
+            class_weights=zeros(n_fields + BLOCK),
             field_of_class=zeros(n_fields),
             coarse_histogram=zeros(n_words * records.COARSE_PLANE),
             occupied=zeros(len(columns)),

@@ -14,7 +14,7 @@ With more classes, each node gives fields only to the classes in it, as narrow a
 
 import numpy as np
 
-from minrisk.core.bits import bit_length
+from minrisk.core.bits import bit_length, trailing_zeros
 from minrisk.core.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.trees.records import LOW_HALF, Rows, Rule, Sample, Tally
@@ -138,14 +138,19 @@ def _fix_point(response: Array, node: Record, rows: Array, tokens: Array) -> boo
 
 @inlined
 def _count_classes(rule: Rule, tally: Tally, state: Record, tokens: Array) -> int:
-    class_weights, n_present = tally.class_weights, 0
+    class_weights, n_present, seen = tally.class_weights, 0, 0
     for token in tokens:
         class_weights[unsigned(token >> 32)] += token & LOW_HALF
-    for label in range(rule.n_classes):
-        field, weight = tally.fields[unsigned(n_present)], class_weights[label]
-        field.label, field.total = label, weight
-        class_weights[label] = 0
-        n_present += weight > 0
+        seen |= 1 << ((token >> 32) & 63)
+    for first in range(0, rule.n_classes, 64):
+        pending = seen
+        while pending:
+            label = unsigned(first + trailing_zeros(pending))
+            pending &= pending - 1
+            field, weight = tally.fields[unsigned(n_present)], class_weights[label]
+            field.label, field.total = label, weight
+            class_weights[label] = 0
+            n_present += weight > 0
     state.n_fields = n_present
     return n_present
 

@@ -10,6 +10,7 @@ range is written `first << 32 | length`.
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,12 +18,13 @@ import numpy as np
 from minrisk.core.errors import require
 from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.typing import Array
+from minrisk.tables.schema import Schema
 from minrisk.trees.cells import CELL, NUMBER, Cells
-from minrisk.trees.descent import LIST_LEAVES, SUM_MEANS, SUM_SHARES, WALKERS, predict_block
+from minrisk.trees.descent import LIST_LEAVES, SUM_MEANS, SUM_SHARES, WALKER_SPACE, predict_block
 from minrisk.trees.records import LOW_HALF, NARROW_LEVELS, NODE, SHARE
 
-import os
-_BLOCK_WORDS = int(os.environ.get("BW", 1 << 16))
+_LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 1 << 17, 1 << 23
+_MOST_BLOCK_STEPS = 1 << 26  # keeps Ctrl-C prompt
 _STEPS_PER_DESCENT = 16
 _NONE_SKIPPED = np.empty((0, 0), np.uint8)
 
@@ -57,7 +59,7 @@ class PackedTrees:
 
     @property
     def cells_read(self) -> Array:
-        return self.nodes["link"] & ((1 << self.layout.cell_bits) - 1)
+        return self.nodes["link"] & np.int64((1 << self.layout.cell_bits) - 1)
 
     @classmethod
     def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
@@ -86,9 +88,13 @@ class PackedTrees:
 
     def leaves(self, matrix: Array, n_jobs: int | None) -> Array:
         """Rows × trees: the node, counted from its tree's root, where each row ends."""
-        return self._descend(matrix, LIST_LEAVES, len(self.roots), n_jobs).astype(np.intp)
+        return (
+            self._descend(matrix, LIST_LEAVES, len(self.roots), n_jobs).astype(np.intp) - self.roots
+        )
 
-    def sum_leaves(self, matrix: Array, n_jobs: int | None, skipped: Array = _NONE_SKIPPED) -> Array:
+    def sum_leaves(
+        self, matrix: Array, n_jobs: int | None, skipped: Array = _NONE_SKIPPED
+    ) -> Array:
         """The sum over trees of each row's leaf: one column, or above two classes one for each."""
         if self.n_classes > 2:
             return self._descend(matrix, SUM_SHARES, self.n_classes, n_jobs, skipped)
@@ -102,26 +108,89 @@ class PackedTrees:
         n_jobs: int | None,
         skipped: Array = _NONE_SKIPPED,
     ) -> Array:
-        n_rows, row_words = len(matrix), self.layout.words_per_row
-        out = np.zeros((n_rows, width))
+        out = np.zeros((len(matrix), width))
+        if len(matrix) == 1 and not len(skipped):  # worth sparing the microseconds below
+            self._descend_block(matrix, skipped, action, out)
+            return out
 
-        def descend_block(rows: slice) -> None:
-            block = matrix[rows]
-            predict_block(
-                self.nodes, self.roots, self.shares, self.levels, *self.layout, block,
-                np.ascontiguousarray(skipped[:, rows.start // 8 : rows.stop // 8]), action,
-                np.empty(len(block) * row_words, np.int64), np.empty((6, WALKERS), np.uint32),
-                out[rows],
-            )  # fmt: skip
+        def descend(rows: slice) -> None:
+            bits = np.ascontiguousarray(skipped[:, rows.start // 8 : rows.stop // 8])
+            self._descend_block(matrix[rows], bits, action, out[rows])
 
-        n_threads = count_threads(n_jobs)
-        n_blocks = -(-n_rows * row_words // (_BLOCK_WORDS * n_threads)) * n_threads
-        size = 8 * -(-n_rows // (8 * max(1, n_blocks)))
+        steps_per_row = len(self.roots) * _STEPS_PER_DESCENT + len(self.cells)
+        size = self._block_size(len(matrix), steps_per_row, count_threads(n_jobs))
+        blocks = [slice(start, start + size) for start in range(0, len(matrix), size)]
         run_tasks(
-            descend_block,
-            [slice(start, start + size) for start in range(0, n_rows, max(1, size))],
-            n_jobs=n_jobs,
-            work=n_rows * len(self.roots) * _STEPS_PER_DESCENT,
-            label="Predicting",
+            descend, blocks, n_jobs=n_jobs, work=len(matrix) * steps_per_row, label="Predicting"
         )
         return out
+
+    def _block_size(self, n_rows: int, steps_per_row: int, n_threads: int) -> int:
+        """Few rows stay in cache from tree to tree; many repay the fetching of a large tree."""
+        tree_bytes = self.nodes.nbytes // len(self.roots)
+        block_bytes = min(max(_LEAST_BLOCK_BYTES, 8 * tree_bytes), _MOST_BLOCK_BYTES)
+        most_rows = min(
+            block_bytes // 8 // self.layout.words_per_row, _MOST_BLOCK_STEPS // steps_per_row
+        )
+        n_blocks = n_threads * math.ceil(n_rows / (n_threads * max(1, most_rows)))
+        return 8 * max(1, math.ceil(n_rows / (8 * max(1, n_blocks))))
+
+    def _descend_block(self, block: Array, skipped: Array, action: int, out: Array) -> None:
+        if not (block.dtype == np.float64 and block.flags.carray):
+            block = np.array(block, np.float64, order="C")
+        words = np.empty(len(block) * self.layout.words_per_row, np.int64)
+        predict_block(
+            self.nodes, self.roots, self.shares, self.levels, *self.layout,
+            block, skipped, action, words, np.empty(WALKER_SPACE, np.int64), out.ravel(),
+        )  # fmt: skip
+
+    def check(self, schema: Schema) -> None:
+        """Make sure that no index sends a kernel outside an array, and that every descent ends."""
+        levels_by_column = np.full(len(schema.kinds), NUMBER)
+        levels_by_column[list(schema.levels)] = [len(levels) for levels in schema.levels.values()]
+        kinds = {
+            "nodes": NODE,
+            "roots": np.int64,
+            "shares": SHARE,
+            "levels": np.int32,
+            "cells": CELL,
+        }
+        for name, kind in kinds.items():
+            array = getattr(self, name)
+            require(array.dtype == kind and array.ndim == 1, f"its {name} have the wrong type")
+        columns, n_levels = self.cells["column"], self.cells["n_levels"]
+        require(_all_within(columns, len(levels_by_column)), "a cell reads no column")
+        require(
+            n_levels[0] == NUMBER
+            and np.array_equal(n_levels[1:], levels_by_column[columns[1:]])
+            and (n_levels[: self.layout.first_wide] <= NARROW_LEVELS).all(),
+            "its cells do not match its columns",
+        )
+
+        require(_all_within(self.roots, len(self.nodes)), "a root is no node")
+        sizes = np.diff(self.roots, append=len(self.nodes))
+        require(self.roots[0] == 0 and (sizes > 0).all(), "its trees overlap")
+        is_split, cells_read = ~self.is_leaf, self.cells_read
+        splits, left = np.flatnonzero(is_split), self.left_children[is_split]
+        ends = np.repeat(self.roots + sizes, sizes)[is_split]
+        require(((splits < left) & (left + 1 < ends)).all(), "a child lies outside its tree")
+        n_parents = np.bincount(np.r_[self.roots, left, left + 1], minlength=len(self.nodes))
+        require((n_parents == 1).all(), "its nodes do not form trees")
+        require(_all_within(cells_read[is_split] - 1, len(self.cells) - 1), "a split reads no cell")
+
+        payloads = self.nodes["payload"]
+        level_ranges = payloads[cells_read >= self.layout.first_wide]
+        require(_are_ranges(level_ranges, len(self.levels)), "a split lists no levels")
+        require(_all_within(self.levels, levels_by_column.max() + 1), "a split lists no level")
+        if self.n_classes > 2:
+            require(_are_ranges(payloads[~is_split], len(self.shares)), "a leaf lists no shares")
+            require(_all_within(self.shares["label"], self.n_classes), "a share is of no class")
+
+
+def _all_within(indices: Array, length: int) -> bool:
+    return bool(((indices >= 0) & (indices < length)).all())
+
+
+def _are_ranges(payloads: Array, length: int) -> bool:
+    first, count = payloads >> 32, payloads & LOW_HALF
+    return bool(((first >= 0) & (count > 0) & (first + count <= length)).all())

@@ -35,7 +35,10 @@ def apply_split(
         node.payload = right_bins
     elif is_coarse:
         occupied, right_bins = search.tally.occupied[j], -2 << last_left
-        low, high = bit_length(occupied & ~right_bins) - 1, trailing_zeros(occupied & right_bins) & 63
+        low, high = (
+            bit_length(occupied & ~right_bins) - 1,
+            trailing_zeros(occupied & right_bins) & 63,
+        )
         node.payload = signed(table.edge_rows[j, low, 1]) << 32 | table.edge_rows[j, high, 0]
         right_bins, missing_seen = right_bins | missing_right, occupied & 1 == 1
     else:
@@ -52,7 +55,9 @@ def apply_split(
 
 
 @inlined
-def _side_by_rank(last_left: int, missing_right: bool, rows: Array, ranks: Array) -> tuple[int, bool]:
+def _side_by_rank(
+    last_left: int, missing_right: bool, rows: Array, ranks: Array
+) -> tuple[int, bool]:
     """Replace each rank by 1 for right or 0 for left.
 
     Return the two rows nearest the cut, as halves of a word, and whether any row is missing.
@@ -67,7 +72,10 @@ def _side_by_rank(last_left: int, missing_right: bool, rows: Array, ranks: Array
         missing |= vectors.widen(inside & (keys == -lowering), np.uint32)
         beyond = keys - first_right  # wraps round for rows on the left
         is_below, is_above = inside & (beyond > below), inside & (beyond < above)
-        below, above = vectors.where(is_below, beyond, below), vectors.where(is_above, beyond, above)
+        below, above = (
+            vectors.where(is_below, beyond, below),
+            vectors.where(is_above, beyond, above),
+        )
         left_row = vectors.where(is_below, vectors.load(rows, start), left_row)
         right_row = vectors.where(is_above, vectors.load(rows, start), right_row)
     low = vectors.greatest(vectors.where(below == vectors.greatest(below), left_row, 0))

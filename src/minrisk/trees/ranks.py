@@ -10,7 +10,7 @@ from minrisk.core.executor import run_tasks
 from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.typing import Array
 from minrisk.trees.records import BLOCK, COLUMN, Ranks
-from minrisk.trees.thresholds import recorded_decimals
+from minrisk.trees.thresholds import note_decimals
 
 _CELLS_PER_TASK = 1 << 17
 _OVERHANG = 3  # ranks are moved four bytes at a time
@@ -64,7 +64,7 @@ def _keep_distinct(ordered: Array, columns: Array) -> None:
             previous = value
         column.n_values = n_values
         column.rank_bytes = (bit_length(n_values | 1) + 7) // 8
-        column.decimals = recorded_decimals(line[:n_values])
+        note_decimals(line[:n_values], column)
 
 
 @kernel
@@ -144,7 +144,9 @@ def _index_values(known: Array, slots: Array) -> int:
 def _slot_of(value: float, known: Array, slots: Array, slot_bits: int) -> int:
     """The slot that holds this value's rank, or the empty one where it belongs."""
     bits = bits_of(value)
-    slot = (unsigned(bits ^ (bits >> 32)) * unsigned(0x9E3779B97F4A7C15)) >> unsigned(64 - slot_bits)
+    slot = (unsigned(bits ^ (bits >> 32)) * unsigned(0x9E3779B97F4A7C15)) >> unsigned(
+        64 - slot_bits
+    )
     while slots[slot] != 0 and known[unsigned(slots[slot] - 1)] != value:
         slot = (slot + unsigned(1)) & unsigned((1 << slot_bits) - 1)
     return slot

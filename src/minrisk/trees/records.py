@@ -28,14 +28,18 @@ NODE = np.dtype([("link", "<u4"), ("payload", "<i8")])
 SHARE = np.dtype([("label", "<i4"), ("share", "<f8")])
 
 
-def _record(words: str = "", reals: str = "", counts: str = "", flags: str = "") -> np.dtype[np.void]:
+def _record(
+    words: str = "", reals: str = "", counts: str = "", flags: str = ""
+) -> np.dtype[np.void]:
     kinds = {np.int64: words, np.float64: reals, np.int32: counts, np.bool_: flags}
     fields = [(name, kind) for kind, names in kinds.items() for name in names.split()]
     return np.dtype(fields, align=True)
 
 
 COLUMN = _record(
-    words="n_values rank_bytes decimals cell", reals="mean", flags="is_category has_missing has_coarse"
+    words="n_values rank_bytes decimals cell",
+    reals="mean",
+    flags="is_category has_missing has_coarse is_single",
 )
 
 #: A node of the tree being grown: its rows and their tokens' sum, then its split once found.
@@ -67,7 +71,9 @@ class Ranks(NamedTuple):
     fine: Array  # columns × bytes, each column's in as few bytes as it needs
     coarse: Array  # columns × rows: the ranks in 63 bins, which for few values are the ranks
     last_ranks: Array  # columns × coarse bins
-    edge_rows: Array  # columns × coarse bins × 2: a row with the bin's least value, and its greatest
+    edge_rows: (
+        Array  # columns × coarse bins × 2: a row with the bin's least value, and its greatest
+    )
 
 
 class Rule(NamedTuple):

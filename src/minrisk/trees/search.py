@@ -86,25 +86,29 @@ def _draw_columns(
     rule: Rule, search: Search, state: Record, node: Record, n_seen: int, n_wanted: int
 ) -> tuple[int, int, int]:
     """Draw up to four more columns that no ancestor found constant."""
-    order, n_drawn, n_coarse = search.column_order, 0, 0
+    order, random, here = search.column_order, state.random, range_of(node)
+    n_drawn, n_coarse = 0, 0
     while (n_drawn < min(4, n_wanted)) & (n_seen < rule.columns_per_tree):
-        if rule.columns_per_split < rule.columns_per_tree:
-            shuffle_one(order, n_seen, rule.columns_per_tree, state)
         j = order[unsigned(n_seen)]
+        if rule.columns_per_split < rule.columns_per_tree:
+            random, j = shuffle_one(order, n_seen, rule.columns_per_tree, random)
+        may_vary = not _lies_in(here, search.constant_over[j])
+        is_coarse = not _lies_in(here, search.fine_over[j])
         search.drawn[unsigned(n_drawn)] = search.drawn_coarse[unsigned(n_coarse)] = j
-        may_vary = not _lies_in(node, search.constant_over[j])
         n_drawn += may_vary
-        n_coarse += may_vary & (not _lies_in(node, search.fine_over[j]))
+        n_coarse += may_vary & is_coarse
         n_seen += 1
+    state.random = random
     return n_seen, n_drawn, n_coarse
 
 
 @inlined
-def shuffle_one(order: Array, place: int, n_candidates: int, state: Record) -> None:
-    """One step of a Fisher-Yates shuffle."""
-    state.random, skip = random_below(state.random, n_candidates - place)
-    here, there = unsigned(place), unsigned(place + skip)
-    order[here], order[there] = order[there], order[here]
+def shuffle_one(order: Array, place: int, n_candidates: int, random: int) -> tuple[int, int]:
+    """One step of a Fisher-Yates shuffle. Return the generator's state and the column drawn."""
+    random, skip = random_below(random, n_candidates - place)
+    drawn = order[unsigned(place + skip)]
+    order[unsigned(place + skip)], order[unsigned(place)] = order[unsigned(place)], drawn
+    return random, drawn
 
 
 @inlined
@@ -113,9 +117,9 @@ def range_of(node: Record) -> int:
 
 
 @inlined
-def _lies_in(node: Record, rows: int) -> bool:
+def _lies_in(rows: int, outer: int) -> bool:
     """Ranges of rows nest as nodes do, so this tells whether a note is from an ancestor."""
-    return (rows >> 32 <= node.start) & (node.end <= rows & LOW_HALF)
+    return (outer >> 32 <= rows >> 32) & (rows & LOW_HALF <= outer & LOW_HALF)
 
 
 @inlined
@@ -128,7 +132,9 @@ def _try_on_tiny_node(
         vectors.store(ranks, start, eight)
         differing |= vectors.as_bits(is_inside(start, len(rows)) & (eight != ranks[0]))
     n_before = state.n_cuts
-    cuts.list_after_each_row(ranks, amounts[: len(rows)], cuts.name_cut(j, False, 0), search.cuts, state)
+    cuts.list_after_each_row(
+        ranks, amounts[: len(rows)], cuts.name_cut(j, False, 0), search.cuts, state
+    )
     if table.columns[j].has_missing:
         missing = 0
         for i in range(len(rows)):

@@ -4,12 +4,12 @@ import numpy as np
 
 from minrisk.core.bits import bits_of
 from minrisk.core.jit import inlined, kernel, subroutine
-from minrisk.core.typing import Array
+from minrisk.core.typing import Array, Record
+from minrisk.trees.records import LOW_HALF
 
 _NOT_DECIMAL = -1
-_POWERS_OF_TEN = 10.0 ** np.arange(22)  # all exact as doubles
-_MOST_DIGITS = 1e14  # leaves a double room for the midpoint's extra digit
-_LARGEST = float(np.finfo(np.float64).max)
+_POWERS_OF_TEN = 10.0 ** np.arange(23)  # all exact as doubles
+LARGEST = float(np.finfo(np.float64).max)
 _ALL_BUT_SIGN = (1 << 63) - 1
 
 
@@ -26,22 +26,33 @@ def values_of(keys: Array) -> Array:
 
 
 @subroutine
-def recorded_decimals(values: Array) -> int:
-    """The number of decimal places to which these ascending values were written down, if any."""
-    if len(values) == 0:
-        return _NOT_DECIMAL
-    largest = max(abs(values[0]), abs(values[-1]))
-    decimals = 0
-    for value in values:
-        while np.rint(value * _POWERS_OF_TEN[decimals]) / _POWERS_OF_TEN[decimals] != value:
-            decimals += 1
-            if decimals + 1 == len(_POWERS_OF_TEN):
-                return _NOT_DECIMAL
-    return decimals if largest * _POWERS_OF_TEN[decimals] < _MOST_DIGITS else _NOT_DECIMAL
+def note_decimals(values: Array, column: Record) -> None:
+    """Note to how many places these ascending values were written down, and in what precision."""
+    column.decimals, column.is_single = _decimals(values, False), False
+    if column.decimals == _NOT_DECIMAL:
+        column.decimals, column.is_single = _decimals(values, True), True
 
 
 @inlined
-def _between(low: float, high: float, decimals: int) -> float:
+def _decimals(values: Array, is_single: bool) -> int:
+    decimals = 0
+    for value in values:
+        while True:
+            scale = _POWERS_OF_TEN[decimals]
+            written = np.rint(value * scale) / scale
+            if (np.float64(np.float32(written)) if is_single else written) == value:
+                break
+            decimals += 1
+            if decimals + 2 == len(_POWERS_OF_TEN):
+                return _NOT_DECIMAL
+    largest = max(abs(values[0]), abs(values[-1])) if len(values) else 0.0
+    # The midpoint needs room for one more digit, and in single precision for two.
+    has_room = largest * _POWERS_OF_TEN[decimals] < (1e5 if is_single else 1e14)
+    return decimals if has_room else _NOT_DECIMAL
+
+
+@inlined
+def _between(low: float, high: float, column: Record) -> float:
     """The midpoint t, with low ≤ t < high, placed so that a value on it always goes left.
 
     On a grid, new rows often sit on the midpoint, and rounding must not choose their side. For
@@ -50,27 +61,43 @@ def _between(low: float, high: float, decimals: int) -> float:
     if np.isnan(low):
         return -np.inf
     if np.isnan(high):
-        return _LARGEST
+        return LARGEST
     middle = low / 2 + high / 2
-    if decimals != _NOT_DECIMAL:
-        scale = _POWERS_OF_TEN[decimals + 1]
-        return np.rint(middle * scale) / scale
+    if column.decimals != _NOT_DECIMAL:
+        scale = _POWERS_OF_TEN[column.decimals + 1]
+        steps = np.rint(middle * scale)
+        if column.is_single and np.float32(steps / scale) > steps / scale:
+            return (10 * steps + 1) / (10 * scale)
+        return steps / scale
     nudged = middle + max((high / 2 - low / 2) * 2.0**-32, abs(middle) * 2.0**-50)
     if nudged < high:
         return nudged
     return middle if low <= middle < high else low
 
 
-@kernel
 def place_thresholds(
-    nodes: Array, cell_bits: int, column_of_cell: Array, columns: Array, matrix: Array
+    nodes: Array, cells: Array, cell_bits: int, columns: Array, matrix: Array
 ) -> None:
     """Replace the pair of rows in each numeric split's payload by its threshold's key."""
-    for i in range(len(nodes)):
-        node = nodes[i]
-        if node.link == 0:
-            continue
-        j = column_of_cell[node.link & ((1 << cell_bits) - 1)]
-        if not columns[j].is_category:
-            low, high = matrix[node.payload >> 32, j], matrix[node.payload & 0xFFFFFFFF, j]
-            node.payload = key_of(_between(np.float64(low), np.float64(high), columns[j].decimals))
+    values = matrix.ravel("K")  # a view, so that one compilation serves either memory order
+    values.flags.writeable = False
+    steps = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
+    _place_thresholds(nodes, cells, cell_bits, columns, values, *steps)
+
+
+@kernel
+def _place_thresholds(
+    nodes: Array,
+    cells: Array,
+    cell_bits: int,
+    columns: Array,
+    values: Array,
+    row_step: int,
+    column_step: int,
+) -> None:
+    for node in nodes:
+        j = cells[node.link & ((1 << cell_bits) - 1)].column
+        if node.link != 0 and not columns[j].is_category:
+            low = np.float64(values[(node.payload >> 32) * row_step + j * column_step])
+            high = np.float64(values[(node.payload & LOW_HALF) * row_step + j * column_step])
+            node.payload = key_of(_between(low, high, columns[j]))

@@ -1,0 +1,128 @@
+"""Compares methods on the same folds, and fits the best."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from minrisk.assess.crossvalidation import assess_on_folds, fit_on_rows, mean_of_tested, with_costs
+from minrisk.assess.registry import default_methods, make_model
+from minrisk.core.display import Displayed, Grid, Section, plus_minus
+from minrisk.core.errors import require
+from minrisk.core.progress import progress
+from minrisk.core.settings import one_of
+from minrisk.core.typing import Costs, TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.targets import holds_classes, read_labels, read_response
+
+CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison(Displayed):
+    """`table` has a row for each method, best first, and `best_` is that method fitted on all rows.
+
+    The columns are `method`, `risk`, `se`, the paired `difference` from the best with its
+    `difference_se`, and `seconds`.
+    """
+
+    table: pl.DataFrame
+    best_: Any
+    task: str
+    measure: str
+    n_rows: int
+    n_folds: int
+
+    @property
+    def best_method_(self) -> str:
+        return self.table["method"][0]
+
+    def sections(self) -> list[Section]:
+        rows = [
+            [
+                name,
+                plus_minus(risk, se),
+                plus_minus(gap, gap_se) if place else "best",
+                f"{seconds:.1f}",
+            ]
+            for place, (name, risk, se, gap, gap_se, seconds) in enumerate(self.table.iter_rows())
+        ]
+        return [
+            f"{self.task.capitalize()} on {self.n_rows:,} rows, by {self.n_folds}-fold cross-validation.",
+            Grid(["method", f"{self.measure} ± SE", "above the best ± SE", "seconds"], rows),
+        ]
+
+
+def choose_task(y: VectorLike, costs: object, task: str | None) -> str:
+    if task is not None:
+        return one_of("task", task, TASKS)
+    return CLASSIFICATION if costs or holds_classes(y) else REGRESSION
+
+
+def compare(
+    X: TableLike,
+    y: VectorLike,
+    *,
+    methods: Sequence[str] | Mapping[str, Any] | None = None,
+    costs: Costs | None = None,
+    groups: VectorLike | None = None,
+    sample_weight: VectorLike | None = None,
+    cv: Any = 5,
+    task: str | None = None,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Cross-validate several methods on the same folds, each tuning itself inside them.
+
+    Parameters
+    ----------
+    methods : names, or {name: model}, optional
+        By default, every registered method that suits the task.
+    costs : {(actual, predicted): cost}, optional
+        Drive each method's decisions and tuning, and the risk by which they are compared.
+    cv : int, splitter or (train, test) pairs
+    task : {"classification", "regression"}, optional
+        By default, text, booleans, and up to 20 whole numbers that repeat are classes.
+    random_state, n_jobs
+        For the folds, and for the methods given by name.
+    """
+    task = choose_task(y, costs, task)
+    is_class = task == CLASSIFICATION
+    target = read_labels(y) if is_class else read_response(y)
+    data = Dataset.read(X, target, costs, sample_weight, groups)
+    models = _make_models(methods, is_class, {"random_state": random_state, "n_jobs": n_jobs})
+    models = {name: with_costs(model, costs) for name, model in models.items()}
+    folds = data.folds(cv, random_state)
+
+    with progress("Comparing", len(models) * len(folds) + 1) as job:
+        results = {
+            name: assess_on_folds(model, X, data, folds, job) for name, model in models.items()
+        }
+        ranked = sorted(results, key=lambda name: results[name].risk)
+        best = fit_on_rows(models[ranked[0]], X, data, np.arange(len(data)))
+
+    rows = []
+    for name in ranked:
+        result = results[name]
+        differences = (result.losses - results[ranked[0]].losses)[data.is_kept]
+        rows.append(
+            (name, result.risk, result.se, *mean_of_tested(differences, data), result.seconds)
+        )
+    columns = ["method", "risk", "se", "difference", "difference_se", "seconds"]
+    table = pl.DataFrame(rows, schema=columns, orient="row")
+    return Comparison(table, best, task, data.measure, len(data), len(folds))
+
+
+def _make_models(
+    methods: Sequence[str] | Mapping[str, Any] | None, is_class: bool, shared: dict[str, Any]
+) -> dict[str, Any]:
+    require(methods is None or len(methods), "methods is empty.")
+    if isinstance(methods, Mapping):
+        return dict(methods)
+    names = [methods] if isinstance(methods, str) else methods or default_methods(is_class)
+    models = {name: make_model(name, is_class) for name in names}
+    for model in models.values():
+        model.set_params(**{key: value for key, value in shared.items() if hasattr(model, key)})
+    return models

@@ -1,0 +1,145 @@
+"""The confusion table, and the rates that follow from it."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from minrisk.assess.risks import risk_of, shared_codes
+from minrisk.core.costs import cost_matrix, decision_losses
+from minrisk.core.display import Displayed, Grid, Section, figure
+from minrisk.core.errors import listing, require
+from minrisk.core.risk import COSTS, ZERO_ONE, Risk
+from minrisk.core.typing import Array, Costs, VectorLike
+from minrisk.tables.targets import read_weights
+
+_Z_95 = 1.959963984540054
+_CORNER = "actual \\ predicted"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Confusion(Displayed):
+    """`matrix[i, j]` is the weight of rows of class `classes[i]` predicted as `classes[j]`.
+
+    With two classes it also has `tp`, `fp`, `fn`, `tn`, `sensitivity`, `specificity` and `precision`.
+    """
+
+    classes: Array
+    matrix: Array
+    positive: Any
+    overall: Risk
+    #: How many rows each cell is worth as evidence: Σ w²/max(w, 1), which for whole weights is w.
+    _squares: Array
+
+    @property
+    def risk(self) -> float:
+        return self.overall.risk
+
+    @property
+    def se(self) -> float:
+        return self.overall.se
+
+    @property
+    def error_rate(self) -> float:
+        return self._rates()["error rate"][0]
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """A row for each actual class, and a column `predicted <class>` for each prediction."""
+        counts = {f"predicted {label}": self.matrix[:, j] for j, label in enumerate(self.classes)}
+        return pl.DataFrame({"actual": self.classes.tolist(), **counts})
+
+    @property
+    def rates(self) -> pl.DataFrame:
+        """Each rate's `estimate`, with the `lower` and `upper` ends of Wilson's 95% interval."""
+        rows = [(name, *values) for name, values in self._rates().items()]
+        return pl.DataFrame(rows, schema=["rate", "estimate", "lower", "upper"], orient="row")
+
+    tp = property(lambda self: self._cell(True, True), doc="True positives.")
+    fp = property(lambda self: self._cell(False, True), doc="False positives.")
+    fn = property(lambda self: self._cell(True, False), doc="False negatives.")
+    tn = property(lambda self: self._cell(False, False), doc="True negatives.")
+    sensitivity = property(lambda self: self._binary_rate("sensitivity"), doc="TP / (TP + FN)")
+    specificity = property(lambda self: self._binary_rate("specificity"), doc="TN / (TN + FP)")
+    precision = property(lambda self: self._binary_rate("precision"), doc="TP / (TP + FP)")
+
+    def _is_positive(self) -> Array:
+        if self.positive is None:
+            raise AttributeError("With other than two classes, name one as positive=.")
+        return np.array([label == self.positive for label in self.classes.tolist()])
+
+    def _cell(self, is_actual: bool, is_predicted: bool) -> float:
+        is_positive = self._is_positive()
+        return self.matrix[is_positive == is_actual][:, is_positive == is_predicted].sum().item()
+
+    def _binary_rate(self, name: str) -> float:
+        self._is_positive()
+        return self._rates()[name][0]
+
+    def _rates(self) -> dict[str, tuple[float, float, float]]:
+        every = np.ones(self.matrix.shape, bool)
+        parts = {"error rate": (~np.eye(len(self.classes), dtype=bool), every)}
+        if self.positive is not None:
+            actual, predicted = every & self._is_positive()[:, None], every & self._is_positive()
+            parts["sensitivity"] = (actual & predicted, actual)
+            parts["specificity"] = (~actual & ~predicted, ~actual)
+            parts["precision"] = (actual & predicted, predicted)
+        return {
+            name: _wilson(
+                self.matrix[part].sum(), self.matrix[whole].sum(), self._squares[whole].sum()
+            )
+            for name, (part, whole) in parts.items()
+        }
+
+    def sections(self) -> list[Section]:
+        names = [str(label) for label in self.classes]
+        counts = [[name, *map(figure, row)] for name, row in zip(names, self.matrix, strict=True)]
+        rates = [
+            [name, figure(rate), f"{figure(lower, 3)} to {figure(upper, 3)}"]
+            for name, (rate, lower, upper) in self._rates().items()
+        ]
+        title = "rate" if self.positive is None else f"positive: {self.positive}"
+        grids = [Grid([_CORNER, *names], counts), Grid([title, "estimate", "95% interval"], rates)]
+        return [*grids, *self.overall.sections()]
+
+
+def _wilson(part: float, whole: float, squares: float) -> tuple[float, float, float]:
+    if whole == 0:
+        return math.nan, math.nan, math.nan
+    rate, shrink = float(part / whole), float(_Z_95**2 * squares / whole / whole)
+    centre = (rate + shrink / 2) / (1 + shrink)
+    half = math.sqrt(shrink * (rate * (1 - rate) + shrink / 4)) / (1 + shrink)
+    return rate, max(0.0, centre - half), min(1.0, centre + half)
+
+
+def confusion(
+    y: VectorLike,
+    predicted: VectorLike,
+    *,
+    costs: Costs | None = None,
+    positive: Any = None,
+    classes: VectorLike = (),
+    sample_weight: VectorLike | None = None,
+    groups: VectorLike | None = None,
+) -> Confusion:
+    """Count each pair of actual and predicted class.
+
+    `positive` names the class that sensitivity and precision are about; of two, it is the later in
+    sorted order unless given. `classes` are listed even if these rows lack them. The other arguments are those of `risk`.
+    """
+    classes, actual, guessed = shared_codes(y, predicted, costs, classes)
+    losses = decision_losses(actual, guessed, cost_matrix(costs, classes))
+    overall = risk_of(losses, ZERO_ONE if costs is None else COSTS, sample_weight, groups)
+    labels, weights = classes.tolist(), read_weights(sample_weight, len(actual))
+    if positive is None and len(labels) == 2:
+        positive = labels[1]
+    require(positive is None or positive in labels, f"positive must be one of {listing(labels)}.")
+
+    def by_cell(amounts: Array | None) -> Array:
+        cells = actual * len(labels) + guessed
+        return np.bincount(cells, amounts, len(labels) ** 2).reshape(len(labels), -1)
+
+    matrix = by_cell(None if sample_weight is None else weights)
+    return Confusion(classes, matrix, positive, overall, by_cell(weights * np.minimum(weights, 1)))

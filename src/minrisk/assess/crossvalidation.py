@@ -1,0 +1,128 @@
+"""Cross-validation of any model, with all its tuning and encoding inside the folds."""
+
+import dataclasses
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
+
+from minrisk.base.estimators import Model
+from minrisk.core.display import Displayed, Section, plus_minus
+from minrisk.core.folds import Fold
+from minrisk.core.progress import Progress, progress
+from minrisk.core.risk import mean_and_se
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.frames import as_table
+from minrisk.tables.targets import read_labels, read_response
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class CrossValidation(Displayed):
+    """The `risk` on held-out rows and its `se`, over rows or groups.
+
+    `losses` has each row's held-out loss, NaN if it was in no test fold, and `fold_risks` each fold's.
+    """
+
+    risk: float
+    se: float
+    measure: str
+    losses: Array
+    fold_risks: Array
+    seconds: float
+
+    def sections(self) -> list[Section]:
+        estimate = plus_minus(self.risk, self.se)
+        return [f"{self.measure.capitalize()} over {len(self.fold_risks)} folds: {estimate} (± SE)"]
+
+
+def cross_validate(
+    model: Any,
+    X: TableLike,
+    y: VectorLike,
+    *,
+    cv: Any = 5,
+    costs: Costs | None = None,
+    sample_weight: VectorLike | None = None,
+    groups: VectorLike | None = None,
+    random_state: Any = 0,
+) -> CrossValidation:
+    """Estimate the risk of a minrisk or scikit-learn model, which is itself left unfitted.
+
+    Parameters
+    ----------
+    cv : int, splitter or (train, test) pairs
+        A count gives shuffled folds that spread each class evenly and keep groups whole.
+    costs : {(actual, predicted): cost}, optional
+        By default the model's own. A model that takes costs and has none is given these.
+    """
+    target = read_labels(y) if is_classifier(model) else read_response(y)
+    costs = getattr(model, "costs", None) if costs is None else costs
+    # Another library's model may take what is no table of ours, such as a list of documents.
+    table = as_table(X) if isinstance(model, Model) else np.zeros((_count_rows(X), 1))
+    data = Dataset.read(table, target, costs, sample_weight, groups)
+    folds = data.folds(cv, random_state)
+    with progress("Cross-validating", len(folds)) as job:
+        return assess_on_folds(with_costs(model, costs), X, data, folds, job)
+
+
+def _count_rows(X: TableLike) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def with_costs(model: Any, costs: Costs | None) -> Any:
+    wants_costs = costs is not None and getattr(model, "costs", costs) is None
+    return clone(model).set_params(costs=costs) if wants_costs else model
+
+
+def assess_on_folds(
+    model: Any, X: TableLike, data: Dataset, folds: Sequence[Fold], job: Progress
+) -> CrossValidation:
+    started = time.perf_counter()
+    totals, n_tests, fold_risks = np.zeros(len(data)), np.zeros(len(data)), []
+    for train, test in folds:
+        predicted = fit_on_rows(model, X, data, train).predict(_rows_for(model, X, data, test))
+        classes = data.target.classes
+        decisions = np.ravel(predicted) if classes is None else np.searchsorted(classes, predicted)
+        losses = data.losses(decisions, test)
+        np.add.at(totals, test, losses)
+        np.add.at(n_tests, test, 1)
+        fold_risks.append(np.average(losses, weights=data.weights[test]))
+        job.done += 1
+    losses = totals / np.where(n_tests, n_tests, np.nan)
+    risk, se = mean_of_tested(losses, data)
+    seconds = time.perf_counter() - started
+    return CrossValidation(
+        risk, se, data.measure, data.for_rows_given(losses), np.array(fold_risks), seconds
+    )
+
+
+def mean_of_tested(losses: Array, data: Dataset) -> tuple[float, float]:
+    """The mean and SE of the losses that are not NaN."""
+    return mean_and_se(np.nan_to_num(losses), data.weights * ~np.isnan(losses), data.groups)
+
+
+def fit_on_rows(model: Any, X: TableLike, data: Dataset, rows: Array) -> Any:
+    extras = {}
+    if (data.weights != 1).any():
+        extras["sample_weight"] = data.weights[rows]
+    if data.groups is not None and _takes_groups(model):
+        extras["groups"] = data.groups[rows]
+    target = data.target.take(rows)  # minrisk's own models so keep one list of classes throughout
+    y = target if isinstance(model, Model) else target.as_given()
+    return clone(model).fit(_rows_for(model, X, data, rows), y, **extras)
+
+
+def _takes_groups(model: Any) -> bool:
+    """scikit-learn's searches take them among other keywords, and pass them to their splitter."""
+    return has_fit_parameter(model, "groups") or hasattr(model, "refit")
+
+
+def _rows_for(model: Any, X: TableLike, data: Dataset, rows: Array) -> TableLike:
+    if isinstance(model, Model):
+        return data.table.take(rows)
+    return _safe_indexing(X, np.flatnonzero(data.is_kept)[rows])

@@ -1,0 +1,105 @@
+"""The risk of predictions that are already made."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from minrisk.core.costs import cost_matrix, decision_losses
+from minrisk.core.errors import listing, nearest, require
+from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE, Risk, mean_and_se
+from minrisk.core.settings import one_of
+from minrisk.core.typing import Array, Costs, VectorLike
+from minrisk.tables.schema import NUMBER
+from minrisk.tables.series import Factor, narrowest, plain_vector, read_series
+from minrisk.tables.targets import (
+    holds_classes,
+    read_groups,
+    read_labels,
+    read_response,
+    read_weights,
+    require_length,
+)
+
+
+def risk(
+    y: VectorLike,
+    predicted: VectorLike,
+    *,
+    costs: Costs | None = None,
+    loss: str | None = None,
+    sample_weight: VectorLike | None = None,
+    groups: VectorLike | None = None,
+) -> Risk:
+    """The mean loss of these predictions, as `.risk`, with its standard error, `.se`.
+
+    Parameters
+    ----------
+    y, predicted : labels, or numbers
+    costs : {(actual, predicted): cost}, optional
+        Other errors cost 1, and right answers 0.
+    loss : {"zero-one", "squared"}, optional
+        By default, labels have the 0-1 loss or the costs, and numbers the squared loss.
+    sample_weight : a weight of 3 is three rows
+    groups : rows of one group are not taken as independent
+    """
+    if loss is None:
+        loss = "zero-one" if costs is not None or _are_labels(y, predicted) else "squared"
+    if one_of("loss", loss, ("zero-one", "squared")) == "squared":
+        require(costs is None, "Costs are for classes, not for the squared loss.")
+        actual, guessed = read_response(y).values, read_response(predicted, "predicted").values
+        require_length(guessed, len(actual), "predicted")
+        return risk_of((actual - guessed) ** 2, SQUARED, sample_weight, groups)
+    classes, actual, guessed = shared_codes(y, predicted, costs)
+    losses = decision_losses(actual, guessed, cost_matrix(costs, classes))
+    return risk_of(losses, ZERO_ONE if costs is None else COSTS, sample_weight, groups)
+
+
+def risk_of(
+    losses: Array, measure: str, sample_weight: VectorLike | None, groups: VectorLike | None
+) -> Risk:
+    require(len(losses), "There are no rows to assess.")
+    weights, numbers = read_weights(sample_weight, len(losses)), read_groups(groups, len(losses))
+    return Risk(*mean_and_se(losses, weights, numbers, as_copies=True), measure)
+
+
+def _are_labels(y: VectorLike, predicted: VectorLike) -> bool:
+    """Floats are labels only if they are a few whole numbers, all of which occur in y."""
+    plain = plain_vector(predicted)
+    if isinstance(plain, Factor):
+        plain = (
+            narrowest(plain.distinct) if read_series(predicted).kind == NUMBER else plain.distinct
+        )
+    if plain.dtype.kind != "f":
+        actual = read_series(y)
+        return actual.kind != NUMBER or not (actual.values % 1 > 0).any()
+    return holds_classes(y) and bool(np.isin(plain, read_response(y).values).all())
+
+
+def shared_codes(
+    y: VectorLike, predicted: VectorLike, costs: Costs | None, classes: VectorLike = ()
+) -> tuple[Array, Array, Array]:
+    """One sorted list of classes, and both vectors as indices into it.
+
+    A small batch may lack a class that the costs name. That is taken for a slip only if the name
+    is of another type than the labels, or much like one of them.
+    """
+    actual, guessed = read_labels(y), read_labels(predicted, "predicted")
+    assert actual.classes is not None and guessed.classes is not None
+    require_length(guessed.values, len(actual.values), "predicted")
+    of_y, of_predicted = actual.classes.tolist(), guessed.classes.tolist()
+    labels = {*of_y, *of_predicted, *np.asarray(classes, object).tolist()}
+    require(
+        len({isinstance(label, str) for label in labels}) <= 1,
+        f"y holds {listing(of_y)}, but predicted holds {listing(of_predicted)}.",
+    )
+    is_text = any(isinstance(label, str) for label in labels)
+    for pair in costs if isinstance(costs, Mapping) else ():
+        for label in pair if isinstance(pair, tuple) else ():
+            if isinstance(label, str) == is_text and not (is_text and nearest(label, labels)):
+                labels.add(label)
+    place = {label: index for index, label in enumerate(sorted(labels))}
+    return (
+        narrowest(np.array(list(place), object)),
+        np.array([place[label] for label in of_y], np.intp)[actual.values],
+        np.array([place[label] for label in of_predicted], np.intp)[guessed.values],
+    )

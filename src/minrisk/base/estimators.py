@@ -1,0 +1,151 @@
+"""What every estimator does, whatever its method.
+
+A family supplies `_fit`, which learns from a `Dataset`, and `_estimate`, which gives probabilities
+or means for a matrix in the model's terms. Settings are dataclass fields, and all that is learnt is
+in attributes that end in an underscore.
+"""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from minrisk.core.costs import bayes_rule
+from minrisk.core.display import Section
+from minrisk.core.errors import require
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.tables.conform import conform
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Schema
+from minrisk.tables.targets import Target, read_labels, read_response
+
+
+class Model(BaseEstimator):
+    schema_: Schema
+    target_name_: str | None
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike | None = None,
+        groups: VectorLike | None = None,
+    ) -> Self:
+        """Learn from a table as it is. Rows of one group stay together in every fold and resample."""
+        require(
+            y is not None,
+            f"{type(self).__name__} requires y to be passed, but the target y is None.",
+        )
+        costs = getattr(self, "costs", None)
+        data = Dataset.read(X, self._read_target(y), costs, sample_weight, groups)
+        # Learning on a blank copy leaves no stale attribute, and no half-made model after an error.
+        blank = copy.copy(self)
+        for name in self.learnt():
+            delattr(blank, name)
+        blank._remember(data)
+        blank._fit(data)
+        self.__dict__ = blank.__dict__
+        return self
+
+    def learnt(self) -> dict[str, Any]:
+        """The attributes that `fit` set."""
+        return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.schema_.kinds)
+
+    @property
+    def feature_names_in_(self) -> Array:
+        if self.schema_.names is None:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(self.schema_.names, dtype=object)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in self.__dict__
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _require_fitted(self) -> None:
+        if "schema_" not in self.__dict__:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
+
+    def _matrix(self, X: TableLike) -> Array:
+        self._require_fitted()
+        return conform(X, self.schema_, type(self).__name__)
+
+    def _remember(self, data: Dataset) -> None:
+        self.schema_, self.target_name_ = data.table.schema, data.target.name
+
+    def _check_learnt(self) -> None:
+        """Raise unless what was read from a file is safe to use. Families extend this."""
+        self.schema_.check()
+        require(isinstance(self.target_name_, str | None), "its target's name is not text")
+
+    @property
+    def _n_classes(self) -> int:
+        """0 for a regressor."""
+        return 0
+
+    def _read_target(self, y: VectorLike) -> Target:
+        raise NotImplementedError
+
+    def _fit(self, data: Dataset) -> None:
+        raise NotImplementedError
+
+    def _estimate(self, matrix: Array) -> Array:
+        """Rows × classes of probabilities, or one column of means."""
+        raise NotImplementedError
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        """What suits this model to show: for people, and as plain data."""
+        raise NotImplementedError
+
+
+class Classifier(ClassifierMixin, Model):
+    costs: Costs | None
+    classes_: Array
+    cost_matrix_: Array | None
+
+    def predict_proba(self, X: TableLike) -> Array:
+        """Each row's probability of each of `classes_`."""
+        return self._estimate(self._matrix(X))
+
+    def predict(self, X: TableLike) -> Array:
+        """Each row's class of least expected cost: without `costs`, the most probable."""
+        return self._decide(self._estimate(self._matrix(X)))
+
+    def _decide(self, probabilities: Array) -> Array:
+        return self.classes_[bayes_rule(probabilities, self.cost_matrix_)]
+
+    @property
+    def _n_classes(self) -> int:
+        return len(self.classes_)
+
+    def _read_target(self, y: VectorLike) -> Target:
+        return read_labels(y)
+
+    def _remember(self, data: Dataset) -> None:
+        super()._remember(data)
+        assert data.target.classes is not None
+        self.classes_, self.cost_matrix_ = data.target.classes, data.costs
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        n_classes, costs = len(self.classes_), self.cost_matrix_
+        require(self.classes_.ndim == 1 and n_classes, "it has no list of classes")
+        require(costs is None or costs.shape == (n_classes,) * 2, "its costs miss its classes")
+
+
+class Regressor(RegressorMixin, Model):
+    def predict(self, X: TableLike) -> Array:
+        """Each row's estimated mean."""
+        return self._estimate(self._matrix(X))[:, 0]
+
+    def _read_target(self, y: VectorLike) -> Target:
+        return read_response(y)

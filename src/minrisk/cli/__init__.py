@@ -1,0 +1,59 @@
+"""The `minrisk` command. Each command imports the library only when it runs, so help is instant."""
+
+import sys
+import warnings
+from typing import Any
+
+import typer
+
+from minrisk.cli.compare import compare
+from minrisk.cli.evaluate import evaluate
+from minrisk.cli.fit import fit
+from minrisk.cli.output import note
+from minrisk.cli.predict import predict
+from minrisk.cli.show import show
+from minrisk.core.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _command in (compare, fit, predict, evaluate, show):
+    app.command()(_command)
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from minrisk import __version__
+
+        print(f"minrisk {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """From a raw table to a tuned model, an honest error bar and an explanation."""
+
+
+def _show_warning(message: Any, *_: Any, **__: Any) -> None:
+    note(str(message))
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. A user's mistake is one message and exit status 2."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="minrisk")
+        except (InputError, OSError) as error:
+            has_file = isinstance(error, OSError) and error.filename is not None
+            note(f"Error: {error.filename}: {error.strerror}." if has_file else f"Error: {error}")  # type: ignore[union-attr]
+            sys.exit(2)

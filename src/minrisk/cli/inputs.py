@@ -1,0 +1,178 @@
+"""Turns a file and the command line's words into what the library takes."""
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from minrisk.assess.comparison import choose_task
+from minrisk.base.estimators import Classifier, Model
+from minrisk.cli.output import note
+from minrisk.core.errors import InputError, listing, require, suggestion
+from minrisk.core.typing import Array, Costs
+from minrisk.tables.reading import TableFile
+from minrisk.tables.schema import CATEGORY, NUMBER, match_spellings
+from minrisk.tables.series import level_name
+from minrisk.tables.spellings import may_mean_missing
+from minrisk.tables.targets import read_labels
+
+
+class Training(NamedTuple):
+    X: pl.DataFrame
+    y: pl.Series
+    sample_weight: pl.Series | None
+    groups: pl.Series | None
+    costs: Costs | None
+    task: str
+
+
+def read_training(
+    file: Path,
+    target: str,
+    task: str | None,
+    costs: Sequence[str] | None,
+    groups: str | None,
+    weights: str | None,
+    drop: Sequence[str] | None,
+    text: Sequence[str] | None,
+    decimal: str | None,
+) -> Training:
+    source = TableFile.open(file)
+    [target], groups, weights = source.find([target]), _find(source, groups), _find(source, weights)
+    require(
+        target not in (groups, weights),
+        f"{target!r} cannot be the target and also the groups or weights.",
+    )
+    dropped = source.find(drop or [])
+    kinds = dict.fromkeys([*source.find(text or []), *dropped], CATEGORY) | _side_kinds(
+        groups, weights
+    )
+    table = source.typed(kinds, decimal)
+    table = table.filter(_has_value(table[target]))
+    X = table[[name for name in table.columns if name not in (target, groups, weights, *dropped)]]
+    require(X.width, "No column is left to predict from.")
+
+    y = table[target]
+    chosen = choose_task(y, costs, task)
+    if task is None and y.dtype.is_numeric():
+        note(
+            f"Taking {target!r}, with {y.n_unique():,} different values, as {chosen}; --task overrides this."
+        )
+    named_costs = parse_costs(costs, read_labels(y).classes) if costs else None
+    return Training(X, y, _column(table, weights), _column(table, groups), named_costs, chosen)
+
+
+def read_labelled(
+    file: Path,
+    model: Model,
+    target: str | None,
+    groups: str | None,
+    weights: str | None,
+    decimal: str | None,
+) -> tuple[pl.DataFrame, pl.Series, pl.Series | None, pl.Series | None]:
+    """The columns, target, weights and groups on which to evaluate a model."""
+    source, name = TableFile.open(file), target or model.target_name_
+    if name is None:
+        raise InputError("The model does not know its target's name. Give it with --target.")
+    [target], groups, weights = source.find([name]), _find(source, groups), _find(source, weights)
+    labels = model.classes_.tolist() if isinstance(model, Classifier) else []
+    kind = NUMBER if not labels else CATEGORY if isinstance(labels[0], str) else None
+    X, table = (
+        read_for_model(source, model, [target, groups, weights], decimal),
+        source.only([target, groups, weights]).typed(
+            _side_kinds(groups, weights) | ({target: kind} if kind else {}), decimal
+        ),
+    )
+    y = table[target]
+    if kind == CATEGORY:  # as with levels, YES stands for yes
+        y = y.cast(pl.String)
+        written = y.drop_nulls().unique().to_list()
+        places = match_spellings(written, labels)
+        y = y.replace({
+            text: None if place is None else labels[place]
+            for text, place in zip(written, places, strict=True)
+            if place is not None or may_mean_missing(text)
+        })  # fmt: skip
+    is_known = _has_value(y)
+    table = table.filter(is_known)
+    return X.filter(is_known), y.filter(is_known), _column(table, weights), _column(table, groups)
+
+
+def _find(source: TableFile, name: str | None) -> str | None:
+    return None if name is None else source.find([name])[0]
+
+
+def _column(table: pl.DataFrame, name: str | None) -> pl.Series | None:
+    return None if name is None else table[name]
+
+
+def _side_kinds(groups: str | None, weights: str | None) -> dict[str, str]:
+    return {
+        name: kind for name, kind in ((groups, CATEGORY), (weights, NUMBER)) if name is not None
+    }
+
+
+def _has_value(y: pl.Series) -> pl.Series:
+    is_known = (y.fill_nan(None) if y.dtype.is_float() else y).is_not_null()
+    require(is_known.any(), f"No row has a value in {y.name!r}.")
+    if not is_known.all():
+        note(f"Leaving out {(~is_known).sum():,} of {len(y):,} rows, which have no {y.name!r}.")
+    return is_known
+
+
+def read_for_model(
+    source: TableFile, model: Model, others: Sequence[str | None], decimal: str | None
+) -> pl.DataFrame:
+    """The model's columns, typed as in training. One fitted on an array takes all but `others`."""
+    schema = model.schema_
+    if schema.names is None:
+        names = [name for name in source.cells.columns if name not in others]
+        require(
+            len(names) == len(schema.kinds),
+            f"The model takes {len(schema.kinds)} unnamed columns, but there are {len(names)}.",
+        )
+    else:
+        names = source.find(schema.names)
+    return source.only(names).typed(dict(zip(names, schema.kinds, strict=True)), decimal)
+
+
+def parse_costs(words: Sequence[str], classes: Array | None) -> Costs:
+    """From `actual:predicted=cost`, where labels may themselves hold colons and equals signs."""
+    labels = [] if classes is None else classes.tolist()
+    names, costs = [level_name(label) for label in labels], {}
+    for word in words:
+        pair, _, number = word.rpartition("=")
+        try:
+            cost = float(number)
+        except ValueError:
+            pair = ""
+        require(":" in pair, f"--cost takes ACTUAL:PREDICTED=COST, such as no:yes=5; got {word!r}.")
+        cuts = [(pair[:i], pair[i + 1 :]) for i, char in enumerate(pair) if char == ":"]
+        for actual, predicted in (match_spellings(cut, names) for cut in cuts):
+            if actual is not None and predicted is not None:
+                costs[labels[actual], labels[predicted]] = cost
+                break
+        else:
+            raise InputError(
+                f"--cost {word} does not name two classes of {listing(names, most=20)}."
+            )
+    return costs
+
+
+def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
+    """From `name=value`, where a value is a number, True, False, None or a word."""
+    settings, known = {}, model.get_params()
+    for word in words:
+        name, has_value, text = word.partition("=")
+        require(has_value, f"--set takes NAME=VALUE, such as n_estimators=500; got {word!r}.")
+        require(
+            name in known,
+            f"{type(model).__name__} has no setting {name!r}. {suggestion(name, known)}",
+        )
+        try:
+            settings[name] = ast.literal_eval(text.capitalize())
+        except (ValueError, SyntaxError):
+            settings[name] = text
+    return settings

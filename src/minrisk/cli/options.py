@@ -1,0 +1,35 @@
+"""The arguments and options that commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or Parquet file.")]
+SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file written by --save.")]
+
+Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+Task = Annotated[
+    str | None,
+    Option(
+        metavar="KIND", help="classification or regression; by default, as the target suggests."
+    ),
+]
+Cost = Annotated[
+    list[str] | None,
+    Option(
+        metavar="ACTUAL:PREDICTED=COST", help="The cost of one error; others cost 1. Repeatable."
+    ),
+]
+Groups = Annotated[
+    str | None, Option(metavar="COLUMN", help="Rows that share its value stay together.")
+]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
+Text = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Read a column as text. Repeatable.")
+]
+Decimal = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark, if the file does not tell.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]

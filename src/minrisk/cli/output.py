@@ -1,0 +1,38 @@
+"""Results go to standard output, and notes to standard error."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from minrisk.core.display import printable
+from minrisk.core.errors import require
+
+
+def note(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_json(facts: dict[str, Any]) -> None:
+    print(json.dumps(_with_nulls(facts), indent=2, default=str))
+
+
+def _with_nulls(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _with_nulls(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_nulls(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def check_destination(path: Path | None, *inputs: Path) -> None:
+    """Refuse, before any work is done, a place that cannot or must not be written."""
+    if path is None:
+        return
+    require(path.parent.is_dir(), f"{path}: There is no folder {path.parent}.")
+    require(not path.is_dir(), f"{path} is a folder. Name a file.")
+    for source in inputs:
+        is_same = path.is_file() and source.exists() and path.samefile(source)
+        require(not is_same, f"{path} is an input, and would be overwritten. Name another file.")

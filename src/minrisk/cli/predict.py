@@ -1,0 +1,53 @@
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from minrisk.cli import options
+from minrisk.cli.output import check_destination
+
+
+def predict(
+    model_file: options.SavedModel,
+    file: options.Data,
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A CSV, TSV or Parquet file; by default, standard output."),
+    ] = None,
+    decimal: options.Decimal = None,
+) -> None:
+    """Write a table's rows again, with predictions and probabilities."""
+    import polars as pl
+
+    import minrisk
+    from minrisk.base.estimators import Classifier
+    from minrisk.cli.inputs import read_for_model
+    from minrisk.core.errors import listing, require
+    from minrisk.tables.reading import TableFile, is_parquet, naming
+    from minrisk.tables.series import level_name
+    from minrisk.tables.writing import write_delimited, write_table
+
+    check_destination(output, file, model_file)
+    model = minrisk.load(model_file)
+    with naming(file):
+        source = TableFile.open(file)
+        X = read_for_model(source, model, [], decimal)
+        if isinstance(model, Classifier):
+            probabilities = model.predict_proba(X)
+            added = {"prediction": pl.Series(model._decide(probabilities).tolist())}
+            for label, column in zip(model.classes_.tolist(), probabilities.T, strict=True):
+                added[f"probability_{level_name(label)}"] = pl.Series(column)
+        else:
+            added = {"prediction": pl.Series(model.predict(X))}
+        taken = [name for name in added if name in source.cells.columns]
+        require(not taken, f"It already has {listing(taken)}. Rename or remove that column.")
+
+    rows = source.cells
+    if output is not None and is_parquet(output) and source.separator is not None:
+        rows = rows.with_columns(X)
+    scored = rows.hstack(pl.DataFrame(added))
+    if output is None:
+        write_delimited(scored, sys.stdout.buffer)
+    else:
+        write_table(scored, output)

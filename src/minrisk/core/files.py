@@ -1,0 +1,36 @@
+"""Writes a file whole or not at all."""
+
+import contextlib
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, TypeAlias
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a new file that takes the place of `path` once the block has finished without error."""
+    given = Path(path).expanduser()
+    if given.exists() and not given.is_file():  # a pipe or device must not be replaced
+        with given.open("wb") as stream:
+            yield stream
+        return
+    target = given.resolve()
+    draft = target.with_name(f".minrisk-{secrets.token_hex(8)}.tmp")
+    try:
+        with draft.open("xb") as stream:
+            if target.exists():
+                shutil.copymode(target, draft)
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()

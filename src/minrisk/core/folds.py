@@ -1,0 +1,70 @@
+"""The one fold maker."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minrisk.core.errors import require
+from minrisk.core.settings import generator, is_whole, refuse
+from minrisk.core.typing import Array
+
+
+class Fold(NamedTuple):
+    train: Array
+    test: Array
+
+
+def deal_folds(n_folds: int, strata: Array, groups: Array | None, random_state: Any) -> Array:
+    """Give each row a fold number, keeping groups whole and spreading each stratum evenly.
+
+    Groups are numbered from 0, and one's stratum is that of its last row. With fewer units than
+    folds, each unit is a fold.
+    """
+    units = np.arange(len(strata)) if groups is None else groups
+    sizes = np.bincount(units)
+    require(
+        len(sizes) > 1,
+        f"Cross-validation needs two {'rows' if groups is None else 'groups'} or more; got one.",
+    )
+    unit_strata = np.empty(len(sizes), strata.dtype)
+    unit_strata[units] = strata
+    shuffled = generator(random_state).permutation(len(sizes))
+    order = shuffled[np.lexsort((-sizes[shuffled], unit_strata[shuffled]))]
+    fold_of_unit = np.empty(len(sizes), np.intp)
+    fold_of_unit[order] = np.arange(len(sizes)) % n_folds
+    return fold_of_unit[units]
+
+
+def check_pairs(pairs: Any, n_rows: int, groups: Array | None) -> list[Fold]:
+    """Check folds that the user made, as (train, test) pairs of row numbers."""
+    if not isinstance(pairs, Iterable) or isinstance(pairs, str):
+        raise refuse("cv", pairs, "a number of folds from 2 up, a splitter or (train, test) pairs")
+    folds = [Fold(np.asarray(train), np.asarray(test)) for train, test in pairs]
+    require(folds, "cv gave no folds.")
+    units = np.arange(n_rows) if groups is None else groups
+    for fold in folds:
+        for rows in fold:
+            require(
+                rows.dtype.kind in "iu" and rows.size and rows.min() >= 0 and rows.max() < n_rows,
+                f"Each side of a fold must be a list of row numbers below {n_rows:,}, not empty.",
+            )
+        require(
+            not np.isin(units[fold.test], units[fold.train]).any(),
+            f"cv puts a {'row' if groups is None else 'group'} on both sides of a fold.",
+        )
+    return folds
+
+
+def make_folds(
+    cv: Any, response: Array, is_class: bool, groups: Array | None, random_state: Any
+) -> list[Fold]:
+    """Folds from a count, a scikit-learn splitter, or (train, test) pairs."""
+    if is_whole(cv, at_least=2):
+        strata = response if is_class else np.zeros(len(response), np.uint8)
+        numbers = deal_folds(cv, strata, groups, random_state)
+        tests = (numbers == fold for fold in range(numbers.max() + 1))
+        return [Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in tests]
+    if hasattr(cv, "get_n_splits"):
+        cv = cv.split(response[:, None], response, groups)
+    return check_pairs(cv, len(response), groups)

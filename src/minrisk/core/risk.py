@@ -1,0 +1,51 @@
+"""A mean loss with its standard error."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.display import Displayed, Section, plus_minus
+from minrisk.core.typing import Array
+
+ZERO_ONE, COSTS, SQUARED = "error rate", "mean cost", "mean squared error"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Risk(Displayed):
+    """The estimate `risk`, its standard error `se`, and what it measures."""
+
+    risk: float
+    se: float
+    measure: str
+
+    def __float__(self) -> float:
+        return self.risk
+
+    def sections(self) -> list[Section]:
+        return [f"{self.measure.capitalize()}: {plus_minus(self.risk, self.se)} (± SE)"]
+
+
+def mean_and_se(
+    losses: Array, weights: Array, groups: Array | None = None, *, as_copies: bool = False
+) -> tuple[float, float]:
+    """The weighted mean loss and its standard error, with groups or else rows as independent units.
+
+    With `as_copies`, a row of weight 3 is three independent rows, and one below 1 is still one.
+    """
+    total = weights.sum()
+    mean = weights @ losses / total
+    deviations = weights / total * (losses - mean)
+    if groups is None:
+        copies = np.maximum(weights, 1) if as_copies else np.ones(len(weights))
+        squares, n_units = (deviations**2 / copies).sum(), copies[weights > 0].sum()
+    else:
+        squares = (np.bincount(groups, deviations) ** 2).sum()
+        n_units = np.count_nonzero(np.bincount(groups, weights))
+    return float(mean), float(standard_error(squares, n_units))
+
+
+def standard_error(squares: Any, n_units: float) -> Any:
+    """From Σ (a unit's share of the weight × its mean loss's deviation)². One unit gives NaN."""
+    correction = n_units / (n_units - 1) if n_units > 1 else np.nan
+    return np.sqrt(np.maximum(squares, 0) * correction)

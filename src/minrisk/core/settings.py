@@ -1,0 +1,57 @@
+"""Checks of an estimator's settings, with messages that say what is allowed."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.errors import InputError
+
+
+def is_whole(value: object, at_least: int) -> bool:
+    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    return is_integer and at_least <= value < 2**31  # type: ignore[operator]
+
+
+def is_real(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and not isinstance(value, bool) and not math.isnan(value)
+
+
+def is_share(value: Any) -> bool:
+    """A float in (0, 1]. As in scikit-learn, 1.0 means all, and 1 means one."""
+    return is_real(value) and not isinstance(value, numbers.Integral) and 0 < value <= 1
+
+
+def is_word(value: object, *words: str) -> bool:
+    return isinstance(value, str) and value in words
+
+
+def refuse(name: str, value: object, allowed: str) -> InputError:
+    return InputError(f"{name} must be {allowed}; got {value!r}.")
+
+
+def whole_number(name: str, value: Any, at_least: int) -> int:
+    if not is_whole(value, at_least):
+        raise refuse(name, value, f"a whole number, at least {at_least}")
+    return int(value)
+
+
+def one_of(name: str, value: Any, words: Collection[str]) -> str:
+    if not is_word(value, *words):
+        raise refuse(name, value, "one of " + ", ".join(map(repr, words)))
+    return value
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise refuse(name, value, "True or False")
+    return bool(value)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise refuse("random_state", random_state, "a whole number, at least 0, or None") from None

@@ -1,0 +1,115 @@
+"""Turns a model into JSON and arrays, and back. Only the classes listed here are ever built."""
+
+import dataclasses
+import re
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
+from minrisk.base.estimators import Model
+from minrisk.base.tuning import Curve
+from minrisk.core.errors import InputError, require
+from minrisk.core.typing import Array
+from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.tables.schema import Schema
+from minrisk.trees.estimators import TreeClassifier, TreeRegressor
+from minrisk.trees.packed import PackedTrees
+from minrisk.trees.pruning import PruningPath
+from minrisk.trees.tree import Tree
+
+# These names, with each class's settings, fields and learnt attributes, are the file format.
+MODELS: dict[str, type[Model]] = {
+    "BaselineClassifier": BaselineClassifier,
+    "BaselineRegressor": BaselineRegressor,
+    "TreeClassifier": TreeClassifier,
+    "TreeRegressor": TreeRegressor,
+    "ForestClassifier": ForestClassifier,
+    "ForestRegressor": ForestRegressor,
+}
+_PARTS: dict[str, type] = {
+    "Curve": Curve,
+    "PackedTrees": PackedTrees,
+    "PruningPath": PruningPath,
+    "Schema": Schema,
+    "Tree": Tree,
+}
+_NAME_OF = {kind: name for name, kind in (MODELS | _PARTS).items()}
+_LEARNT_NAME = re.compile(r"[a-z][a-z_]*_")
+
+
+def encode(value: Any, arrays: dict[str, Array]) -> Any:
+    """Describe a value in JSON's terms, adding its arrays to `arrays`."""
+
+    def each(named: dict[str, Any]) -> dict[str, Any]:
+        return {name: encode(item, arrays) for name, item in named.items()}
+
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray):
+        return _encode_array(value, arrays)
+    if isinstance(value, list):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": encode(list(value), arrays)}
+    if isinstance(value, dict):
+        return {"dict": encode([[key, item] for key, item in value.items()], arrays)}
+    if type(value) not in _NAME_OF:
+        raise InputError(
+            f"A {type(value).__name__} cannot be saved as data. Only minrisk's own models can, "
+            "with settings that are numbers, text, arrays, or lists and dicts of them."
+        )
+    if isinstance(value, Model):
+        settings, learnt = each(value.get_params(deep=False)), each(value.learnt())
+        return {"model": _NAME_OF[type(value)], "settings": settings, "learnt": learnt}
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return {"part": _NAME_OF[type(value)], "fields": each(fields)}
+
+
+def _encode_array(array: Array, arrays: dict[str, Array]) -> dict[str, Any]:
+    if array.dtype.kind in "OU":
+        return {"texts" if array.dtype.kind == "U" else "objects": encode(array.tolist(), arrays)}
+    key = str(len(arrays))
+    array = np.ascontiguousarray(array)
+    if array.dtype.kind in "biuf":
+        arrays[key] = array
+        return {"array": key}
+    arrays[key] = array.view(np.uint8)
+    return {"bytes": key, "dtype": array.dtype.descr if array.dtype.names else array.dtype.str}
+
+
+def decode(described: Any, arrays: dict[str, Array]) -> Any:
+    """The inverse of `encode`. Each fitted model is checked before it is returned."""
+
+    def each(named: dict[str, Any]) -> dict[str, Any]:
+        return {name: decode(item, arrays) for name, item in named.items()}
+
+    match described:
+        case list():
+            return [decode(item, arrays) for item in described]
+        case {"tuple": list(items)}:
+            return tuple(decode(items, arrays))
+        case {"dict": list(pairs)}:
+            return dict(decode(pairs, arrays))
+        case {"texts": list(items)}:
+            return np.array(items, str)
+        case {"objects": list(items)}:
+            return np.fromiter(decode(items, arrays), object)
+        case {"array": key}:
+            return arrays[key]
+        case {"bytes": key, "dtype": dtype}:  # NumPy refuses to view bytes as objects
+            return arrays[key].view(dtype if isinstance(dtype, str) else list(map(tuple, dtype)))
+        case {"part": name, "fields": fields}:
+            return _PARTS[name](**each(fields))
+        case {"model": name, "settings": settings, "learnt": learnt}:
+            model = MODELS[name](**each(settings))
+            for attribute, value in each(learnt).items():
+                require(_LEARNT_NAME.fullmatch(attribute), f"it sets {attribute!r}")
+                setattr(model, attribute, value)
+            if learnt:
+                model._check_learnt()
+            return model
+    require(not isinstance(described, dict), "it holds something unknown")
+    return described

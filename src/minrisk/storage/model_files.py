@@ -1,0 +1,89 @@
+"""Model files: safetensors, with the model's description, a format number and a checksum."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from minrisk.base.estimators import Model
+from minrisk.core.errors import ModelFileError, require
+from minrisk.core.files import PathLike, replacing
+from minrisk.core.typing import Array
+from minrisk.storage.codec import decode, encode
+
+FORMAT = 1
+
+
+def save(model: Model, path: PathLike) -> None:
+    """Write a fitted model as data. If writing fails, any file already at `path` stays whole."""
+    require(
+        isinstance(model, Model),
+        f"save takes one of minrisk's own models and then a path; got a {type(model).__name__}.",
+    )
+    model._require_fitted()
+    arrays: dict[str, Array] = {}
+    description = json.dumps(encode(model, arrays), separators=(",", ":"))
+    with replacing(path) as stream:
+        stream.write(pack(description, arrays))
+
+
+def pack(description: str, arrays: dict[str, Array]) -> bytes:
+    checksum = _checksum(description, arrays)
+    metadata = {"minrisk_format": str(FORMAT), "model": description, "sha256": checksum}
+    return safetensors.numpy.save(arrays, metadata)
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` wrote. No code from the file is run, and every index is checked."""
+    description, arrays = unpack(path)
+    try:
+        model = decode(json.loads(description), arrays)
+        require(isinstance(model, Model) and model.learnt(), "it holds no fitted model")
+    except (
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        ArithmeticError,
+        RecursionError,
+    ) as error:
+        raise ModelFileError(f"{path} is not a valid minrisk model: {error}.") from error
+    return model
+
+
+def unpack(path: PathLike) -> tuple[str, dict[str, Array]]:
+    file = Path(path).expanduser()
+    file.open("rb").close()  # for Python's own errors, which name the file and the cause
+    try:
+        with safetensors.safe_open(file, framework="numpy") as contents:
+            metadata = contents.metadata() or {}
+            _check_format(metadata.get("minrisk_format"), path)
+            arrays = {key: contents.get_tensor(key) for key in contents.keys()}  # noqa: SIM118
+    except (safetensors.SafetensorError, TypeError, AttributeError) as error:
+        raise ModelFileError(f"{path} is not a minrisk model, or is cut off or damaged.") from error
+    description = metadata.get("model", "")
+    if metadata.get("sha256") != _checksum(description, arrays):
+        raise ModelFileError(
+            f"{path} was damaged or altered after it was saved: its checksum fails."
+        )
+    return description, arrays
+
+
+def _check_format(number: str | None, path: PathLike) -> None:
+    if number is None:
+        raise ModelFileError(f"{path} is not a minrisk model.")
+    if number != str(FORMAT):
+        raise ModelFileError(
+            f"{path} is in format {number!r}, and this minrisk reads up to {FORMAT}. Upgrade minrisk."
+        )
+
+
+def _checksum(description: str, arrays: dict[str, Array]) -> str:
+    digest = hashlib.sha256(description.encode())
+    for key, array in sorted(arrays.items()):
+        digest.update(f"{key} {array.dtype.str} {array.shape}".encode())
+        digest.update(array.ravel().data)
+    return digest.hexdigest()

@@ -1,0 +1,125 @@
+"""Turns any table that a user passes into a `Table`."""
+
+import collections
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.errors import InputError, InputTypeError, listing, require
+from minrisk.core.typing import Array, TableLike
+from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, find_columns
+from minrisk.tables.series import Series, as_array, is_from, read_series
+
+_MOST_CELLS_MADE_DENSE = 10**9
+
+
+def as_table(X: TableLike, wanted: Sequence[str] | None = None) -> Table:
+    """Read all of X or, if it names its columns, those wanted and in that order."""
+    if isinstance(X, Table):
+        return X
+    if not isinstance(X, np.ndarray):
+        if is_from("pandas", X, "DataFrame"):
+            return _from_pandas(X, wanted)
+        if hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema"):
+            return _from_polars(X, wanted)
+        require(not is_from("polars", X, "LazyFrame"), "X is a LazyFrame: pass X.collect().")
+        if is_from("scipy.sparse", X, "sparray", "spmatrix"):
+            require(
+                np.prod(X.shape, dtype=float) <= _MOST_CELLS_MADE_DENSE,
+                f"This method makes sparse input dense, up to {_MOST_CELLS_MADE_DENSE:,} cells; "
+                f"X has shape {X.shape}.",
+            )
+            X = X.toarray()
+    return _from_array(X)
+
+
+def _from_array(X: Any) -> Table:
+    try:
+        array = as_array(X)
+    except ValueError:
+        raise InputError("The rows of X differ in length.") from None
+    if array.ndim != 2:
+        raise InputError(
+            f"X must have rows and columns, but has shape {array.shape}. Reshape your data with "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if array.dtype.kind in "iuf":
+        return _of_numbers(array, None)
+
+    def column(j: int) -> Any:
+        if array.dtype.kind == "U":  # one text column turns all of an array's numbers into text
+            with contextlib.suppress(ValueError):
+                return array[:, j].astype(float)
+        return array[:, j]
+
+    return _of_columns(column, array.shape, None)
+
+
+def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
+    labels = frame.columns.tolist()
+    is_numbered = labels == list(range(len(labels)))
+    names = (
+        None
+        if is_numbered and not (wanted and set(wanted) <= set(map(str, labels)))
+        else tuple(map(str, labels))
+    )
+    if names is not None:
+        repeated = [name for name, count in collections.Counter(names).items() if count > 1]
+        require(not repeated, f"More than one column is named {listing(repeated)}.")
+        if wanted is not None and names != tuple(wanted):
+            frame, names = frame.iloc[:, find_columns(wanted, names)], tuple(wanted)
+    dtypes = set(frame.dtypes.tolist())
+    if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
+        return _of_numbers(frame.to_numpy(np.result_type(np.float32, *dtypes)), names)
+    columns = [column for _, column in frame.items()]
+    return _of_columns(columns.__getitem__, frame.shape, names)
+
+
+def _from_polars(X: Any, wanted: Sequence[str] | None) -> Table:
+    import polars as pl
+
+    frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
+    names = tuple(frame.columns)
+    if wanted is not None and names != tuple(wanted):
+        frame, names = frame[:, find_columns(wanted, names)], tuple(wanted)
+    dtypes = set(frame.dtypes)
+    if dtypes and (dtypes <= {pl.Float64, pl.Int64} or dtypes == {pl.Float32}):
+        return _of_numbers(frame.to_numpy(), names)
+    return _of_columns(frame.to_series, frame.shape, names)
+
+
+def _of_numbers(array: Array, names: tuple[str, ...] | None) -> Table:
+    # Single precision is kept only where it loses nothing.
+    exact = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    matrix = array.astype(exact, copy=False)
+    return _finite(Table(matrix, Schema(names, (NUMBER,) * array.shape[1], {})))
+
+
+def _of_columns(
+    column: Callable[[int], Any], shape: tuple[int, ...], names: tuple[str, ...] | None
+) -> Table:
+    columns: list[Series] = []
+    for j in range(shape[1]):
+        try:
+            columns.append(read_series(column(j)))
+        except InputTypeError as error:
+            raise InputTypeError(f"Column {names[j] if names else j!r}: {error}") from None
+    is_single = all(np.can_cast(series.values.dtype, np.float32) for series in columns)
+    matrix = np.empty(shape, np.float32 if is_single else np.float64, order="F")
+    for j, series in enumerate(columns):
+        matrix[:, j] = series.values
+    levels = {j: series.levels for j, series in enumerate(columns) if series.kind == CATEGORY}
+    return _finite(Table(matrix, Schema(names, tuple(series.kind for series in columns), levels)))
+
+
+def _finite(table: Table) -> Table:
+    is_infinite = np.isinf(table.matrix)
+    if np.count_nonzero(is_infinite):
+        row, j = np.argwhere(is_infinite)[0]
+        raise InputError(
+            f"Column {table.schema.name(j)!r} is infinite in row {row} (counting from 0). "
+            "Give it a finite value, or make it missing."
+        )
+    return table

@@ -1,0 +1,92 @@
+"""Reads a table from a file."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from minrisk.core.errors import InputError
+from minrisk.core.files import PathLike
+from minrisk.core.settings import one_of
+from minrisk.tables.delimited import read_cells
+from minrisk.tables.numerals import COMMA, POINT
+from minrisk.tables.schema import CATEGORY, find_columns
+from minrisk.tables.text_columns import type_columns
+
+
+def read_table(
+    path: PathLike, *, text: Sequence[str] = (), decimal: str | None = None
+) -> pl.DataFrame:
+    """Read a CSV, TSV or Parquet file into a polars frame.
+
+    The separator, the header's line and each column's type are worked out. Where a file could be
+    read in two ways, an `InputError` says why.
+
+    Parameters
+    ----------
+    text : names of columns to keep as text
+    decimal : "." or ",", for a file whose numbers do not tell
+    """
+    with naming(path):
+        source = TableFile.open(path)
+        names = source.find([text] if isinstance(text, str) else text)
+        return source.typed(dict.fromkeys(names, CATEGORY), decimal)
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".parq", ".pq")
+
+
+class TableFile(NamedTuple):
+    """A file's cells as they are stored: all text, unless it is Parquet and has no separator."""
+
+    cells: pl.DataFrame
+    separator: str | None
+
+    @classmethod
+    def open(cls, path: PathLike) -> "TableFile":
+        file = Path(path).expanduser()
+        if not is_parquet(file):
+            return cls(*read_cells(file))
+        with file.open("rb") as stream:
+            try:
+                return cls(pl.read_parquet(stream), None)
+            except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+                raise InputError(f"It cannot be read as Parquet: {error}") from None
+
+    def find(self, names: Sequence[str]) -> list[str]:
+        """These columns as the file spells them."""
+        return [self.cells.columns[j] for j in find_columns(names, self.cells.columns)]
+
+    def only(self, names: Sequence[str | None]) -> "TableFile":
+        return self._replace(
+            cells=self.cells[[name for name in dict.fromkeys(names) if name is not None]]
+        )
+
+    def typed(self, kinds: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
+        """The columns named have these kinds, and the others the kind that their cells fit."""
+        if decimal is not None:
+            one_of("decimal", decimal, (POINT, COMMA))
+        if self.separator is not None:
+            return type_columns(self.cells, kinds, self.separator, decimal)
+        return self.cells.with_columns(
+            _numbers_as_text(self.cells[name])
+            for name, kind in kinds.items()
+            if kind == CATEGORY and self.cells[name].dtype.is_numeric()
+        )
+
+
+def _numbers_as_text(numbers: pl.Series) -> pl.Series:
+    present = numbers.fill_nan(None) if numbers.dtype.is_float() else numbers
+    return present.cast(pl.String).str.strip_suffix(".0")
+
+
+@contextlib.contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Put the file's name in front of any complaint about its contents."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{path}: {error}") from None

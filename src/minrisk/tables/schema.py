@@ -1,0 +1,109 @@
+"""What a table's columns are, and a table in the one form that methods take."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from minrisk.core.errors import require, suggestion
+from minrisk.core.typing import Array
+
+NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    """The columns' names (None for an array), their kinds, and each category's levels by position."""
+
+    names: tuple[str, ...] | None
+    kinds: tuple[str, ...]
+    levels: dict[int, tuple[str, ...]]
+
+    @functools.cached_property
+    def is_all_numbers(self) -> bool:
+        return self.kinds.count(NUMBER) == len(self.kinds)
+
+    @property
+    def is_category(self) -> Array:
+        mask = np.zeros(len(self.kinds), bool)
+        mask[list(self.levels)] = True
+        return mask
+
+    def name(self, position: int) -> str:
+        return f"x{position}" if self.names is None else self.names[position]
+
+    def check(self) -> None:
+        categories = {j for j, kind in enumerate(self.kinds) if kind == CATEGORY}
+        texts = [*(self.names or ()), *(level for each in self.levels.values() for level in each)]
+        require(
+            set(self.kinds) <= set(KINDS)
+            and set(self.levels) == categories
+            and (self.names is None or len(self.names) == len(self.kinds))
+            and all(isinstance(text, str) for text in texts),
+            "its columns are not described consistently",
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Rows × columns of floats, with NaN for missing.
+
+    A boolean is 0 or 1, a date is seconds since 1970 in UTC, and a category is its level's position.
+    """
+
+    matrix: Array
+    schema: Schema
+    is_fold: bool = False  # levels that its other side lacks are then no news
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def take(self, rows: Array) -> "Table":
+        return Table(self.matrix[rows], self.schema, is_fold=True)
+
+    def without_unused_levels(self) -> "Table":
+        matrix, levels = self.matrix, dict(self.schema.levels)
+        for j, names in self.schema.levels.items():
+            codes = level_codes(matrix[:, j])
+            is_used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+            if not is_used.all():
+                matrix = matrix.copy(order="K") if matrix is self.matrix else matrix
+                matrix[:, j] = np.append(np.cumsum(is_used) - 1, np.nan)[codes]
+                levels[j] = tuple(name for name, used in zip(names, is_used, strict=True) if used)
+        return Table(matrix, dataclasses.replace(self.schema, levels=levels))
+
+
+def level_codes(values: Array) -> Array:
+    """A category's values as indices, with -1 for missing."""
+    return np.where(np.isnan(values), -1, values).astype(np.intp)
+
+
+def loose(text: str) -> str:
+    """A name or level, less the differences that people do not mean."""
+    return text.strip().casefold()
+
+
+def match_spellings(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
+    """Where each text is in `known`: itself, or else its one match but for case and outer spaces."""
+    exact: dict[str, int | None] = {text: place for place, text in enumerate(known)}
+    places = [exact.get(text) for text in wanted]
+    if None not in places:
+        return places
+    similar: dict[str, int | None] = {}
+    for place, text in enumerate(known):
+        similar[loose(text)] = None if loose(text) in similar else place
+    return [exact.get(text, similar.get(loose(text))) for text in wanted]
+
+
+def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
+    """The positions of these columns among `names`. An absent one is an error."""
+    places, claimed = match_spellings(wanted, names), set(wanted)
+    found = []
+    for name, place in zip(wanted, places, strict=True):
+        if place is None or (names[place] != name and names[place] in claimed):
+            others = [other for other in names if other not in claimed] or names
+            require(False, f"There is no column {name!r}. {suggestion(name, others)}")
+        else:
+            found.append(place)
+    return found

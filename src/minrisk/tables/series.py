@@ -1,0 +1,178 @@
+"""Reads one column, from NumPy, pandas, polars, Arrow or a list, without importing any of them."""
+
+import datetime
+import decimal
+import numbers
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minrisk.core.errors import InputError, InputTypeError
+from minrisk.core.typing import Array, VectorLike
+from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER
+
+_SECOND = np.timedelta64(1, "s")
+_EPOCH = np.datetime64(0, "s")
+
+
+class Series(NamedTuple):
+    """One column, with values as a `Table` holds them."""
+
+    kind: str
+    values: Array
+    levels: tuple[str, ...] = ()
+
+
+class Factor(NamedTuple):
+    """Distinct values, and for each row its value's index, or -1 for missing."""
+
+    distinct: Array
+    codes: Array
+
+
+def is_from(library: str, value: object, *class_names: str) -> bool:
+    module = sys.modules.get(library)
+    return module is not None and isinstance(value, tuple(getattr(module, c) for c in class_names))
+
+
+def plain_vector(vector: VectorLike) -> Array | Factor:
+    """A NumPy array if the vector holds numbers, booleans or times; otherwise its factor."""
+    if is_from("pyarrow", vector, "Array", "ChunkedArray"):
+        import polars as pl
+
+        vector = pl.Series(vector)
+    if is_from("polars", vector, "Series"):
+        return _from_polars(vector)
+    if is_from("pandas", vector, "Series", "Index", "Categorical"):
+        return _from_pandas(vector)
+    array = as_array(vector)
+    if array.dtype.kind in "US":
+        return Factor(*np.unique(array.astype(str), return_inverse=True))
+    return _factorise(array.tolist()) if array.dtype.kind in "OT" else array
+
+
+def as_array(values: Any) -> Array:
+    """As `np.asarray`, but a list's numbers do not become text, nor are masked values lost."""
+    if isinstance(values, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
+        return np.asarray(values, dtype=object)
+    return array
+
+
+def _from_polars(series: Any) -> Array | Factor:
+    import polars as pl
+
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        distinct = series.drop_nulls().unique().cast(pl.String)
+        codes = series.cast(pl.String).cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
+        return Factor(np.array(distinct.to_list(), object), codes.fill_null(-1).to_numpy())
+    if series.dtype in (pl.Decimal, pl.Int128, pl.Null):
+        series = series.cast(pl.Float64)
+    elif series.dtype == pl.Time:
+        series = series.cast(pl.Duration)
+    elif series.dtype.is_nested():
+        return _factorise(series.to_list())
+    return plain_vector(series.to_numpy())
+
+
+def _from_pandas(series: Any) -> Array | Factor:
+    import pandas as pd
+
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return series.to_numpy()
+    if series.dtype.kind in "iuf":
+        return series.to_numpy(float, na_value=np.nan) if series.hasnans else series.to_numpy()
+    try:
+        codes, distinct = pd.factorize(series)
+    except TypeError:
+        return _factorise(series.tolist())
+    return Factor(np.asarray(distinct), codes)
+
+
+def _factorise(values: list[Any]) -> Factor:
+    code_of: dict[Any, int] = {}
+    try:
+        codes = [code_of.setdefault(value, len(code_of)) for value in values]
+    except TypeError as error:
+        raise _wrong_type(str(error)) from None
+    is_present = np.array([not _is_missing(value) for value in code_of], bool)
+    renumbered = np.where(is_present, np.cumsum(is_present) - 1, -1)
+    return Factor(np.fromiter(code_of, object)[is_present], renumbered[np.array(codes, np.intp)])
+
+
+def _is_missing(value: Any) -> bool:
+    pandas_missing = getattr(sys.modules.get("pandas"), "NA", None)
+    return value is None or value is pandas_missing or value != value
+
+
+def _wrong_type(found: str) -> InputTypeError:
+    return InputTypeError(
+        f"Each cell of the argument must be a string, a number, a boolean or a date; {found}."
+    )
+
+
+def narrowest(values: Array) -> Array:
+    """An array of objects as booleans, numbers or times, if all are of one such kind."""
+    if values.dtype.kind != "O":
+        return values
+    items = values.tolist()
+    for types, convert in (
+        (bool | np.bool_, lambda: np.array(items, bool)),
+        (numbers.Integral, lambda: np.array(items)),
+        (numbers.Real | decimal.Decimal | np.bool_, lambda: np.array(items, float)),
+        (datetime.date | np.datetime64, lambda: np.array(list(map(_in_utc, items)), "M8[us]")),
+        (datetime.timedelta, lambda: np.array(items, "m8[us]")),
+    ):
+        if all(isinstance(item, types) for item in items):
+            return convert()  # type: ignore[no-untyped-call]
+    return values
+
+
+def _in_utc(moment: Any) -> Any:
+    is_zoned = getattr(moment, "tzinfo", None) is not None
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None) if is_zoned else moment
+
+
+def read_series(vector: VectorLike) -> Series:
+    plain = plain_vector(vector)
+    if not isinstance(plain, Factor):
+        return _of_array(plain)
+    is_declared = str(getattr(vector, "dtype", "")) == "category"
+    distinct = plain.distinct if is_declared else narrowest(plain.distinct)
+    if is_declared or distinct.dtype.kind in "OU":
+        return as_category([level_name(value) for value in distinct], plain.codes)
+    kind, values, _ = _of_array(distinct)
+    return Series(kind if len(values) else NUMBER, np.append(values, np.nan)[plain.codes])
+
+
+def _of_array(array: Array) -> Series:
+    if array.dtype.kind == "M":
+        return Series(DATE, (array - _EPOCH) / _SECOND)
+    if array.dtype.kind == "m":
+        return Series(NUMBER, array / _SECOND)
+    if array.dtype.kind == "c":
+        raise InputError("Complex data not supported.")
+    if array.dtype.kind not in "biuf":
+        raise _wrong_type(f"got {array.dtype}")
+    return Series(BOOLEAN if array.dtype.kind == "b" else NUMBER, array)
+
+
+def as_category(names: Sequence[str], codes: Array) -> Series:
+    """Sort the levels, so that they do not depend on the order of the rows."""
+    levels = tuple(sorted(set(names)))
+    place = {name: position for position, name in enumerate(levels)}
+    exact = np.float32 if len(levels) <= 2**24 else np.float64
+    return Series(
+        CATEGORY, np.array([*(place[name] for name in names), np.nan], exact)[codes], levels
+    )
+
+
+def level_name(value: Any) -> str:
+    """One spelling for a value whatever its type, so that 3 and 3.0 are one level."""
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

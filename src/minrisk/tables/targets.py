@@ -1,0 +1,165 @@
+"""Reads what comes beside a table, one value a row: the target, weights and groups."""
+
+import dataclasses
+import warnings
+
+import numpy as np
+
+from minrisk.core.errors import InputError, require
+from minrisk.core.typing import Array, VectorLike
+from minrisk.tables.schema import BOOLEAN, NUMBER
+from minrisk.tables.series import Factor, as_array, is_from, narrowest, plain_vector, read_series
+
+MOST_CLASSES = 2_000
+_FEW_VALUES = 20
+_LARGEST_RESPONSE = 1e70  # a standard error of squared errors takes its fourth power
+
+
+@dataclasses.dataclass(frozen=True)
+class Target:
+    """Numbers, or each row's index into the sorted `classes`."""
+
+    values: Array
+    classes: Array | None
+    name: str | None
+
+    def take(self, rows: Array) -> "Target":
+        return dataclasses.replace(self, values=self.values[rows])
+
+    def as_given(self) -> Array:
+        return self.values if self.classes is None else self.classes[self.values]
+
+
+def read_labels(y: VectorLike, what: str = "y") -> Target:
+    if isinstance(y, Target):
+        return y
+    y = _flat(y, what)
+    distinct, codes = _sorted_factor(y, what)
+    require(distinct.dtype.kind != "c", "Complex data not supported.")
+    if distinct.dtype.kind == "f" and not _are_whole(distinct):
+        raise InputError(
+            f"Unknown label type: {what} holds continuous numbers. Use a regressor for a numeric "
+            "target, or make the labels text."
+        )
+    require(
+        len(distinct) <= MOST_CLASSES,
+        f"{what} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}.",
+    )
+    return Target(codes, distinct, _name_of(y))
+
+
+def read_response(y: VectorLike, what: str = "y") -> Target:
+    if isinstance(y, Target):
+        return y
+    y = _flat(y, what)
+    values = read_numbers(y, what)
+    require(
+        not (np.abs(values) > _LARGEST_RESPONSE).any(),
+        f"{what} has values beyond {_LARGEST_RESPONSE:g}, whose losses would overflow. Rescale it.",
+    )
+    return Target(values, None, _name_of(y))
+
+
+def holds_classes(y: VectorLike) -> bool:
+    """Text, categories and booleans are classes. So are a few whole numbers that repeat."""
+    series = read_series(_flat(y, "y"))
+    if series.kind != NUMBER:
+        return True
+    distinct = np.unique(series.values[~np.isnan(series.values)])
+    return _are_whole(distinct) and len(distinct) <= min(
+        _FEW_VALUES, max(2, len(series.values) // 2)
+    )
+
+
+def read_numbers(vector: VectorLike, what: str) -> Array:
+    series = read_series(vector)
+    if series.kind not in (NUMBER, BOOLEAN):
+        raise InputError(f"{what} must hold numbers, but is a {series.kind} column.")
+    values = np.array(series.values, np.float64)
+    _require_complete(~np.isfinite(values), what, "missing (NaN) or infinite")
+    return values
+
+
+def read_weights(sample_weight: VectorLike | None, n_rows: int) -> Array:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = read_numbers(_flat(sample_weight, "sample_weight"), "sample_weight")
+    require_length(weights, n_rows, "sample_weight")
+    _require_complete(weights < 0, "sample_weight", "negative")
+    require(weights.any(), "sample_weight is zero in every row.")
+    require(weights.max() <= _LARGEST_RESPONSE, f"A weight is beyond {_LARGEST_RESPONSE:g}.")
+    # Only ratios matter below 1, so this changes no result; it keeps equal weights exact.
+    return weights / weights.max() if weights.max() < 1 else weights
+
+
+def read_groups(groups: VectorLike | None, n_rows: int) -> Array | None:
+    if groups is None:
+        return None
+    codes = _factor(_flat(groups, "groups"), "groups").codes
+    require_length(codes, n_rows, "groups")
+    return number_groups(codes)
+
+
+def number_groups(groups: Array) -> Array:
+    """Number groups 0, 1, … in order of first appearance, whatever they were called."""
+    _, first_rows, codes = np.unique(groups, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first_rows)).astype(np.int32)[codes]
+
+
+def require_length(values: Array, n_rows: int, what: str) -> None:
+    require(len(values) == n_rows, f"{what} has {len(values):,} rows, but {n_rows:,} are needed.")
+
+
+def _flat(vector: VectorLike, what: str) -> VectorLike:
+    if is_from("pyarrow", vector, "Array", "ChunkedArray"):
+        return vector
+    if not hasattr(vector, "shape"):
+        vector = as_array(vector)
+    if len(vector.shape) == 2 and vector.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected; it was flattened."
+        warnings.warn(message.replace(" y ", f" {what} "), DataConversionWarning, stacklevel=5)
+        return getattr(vector, "iloc", vector)[:, 0]
+    require(
+        len(vector.shape) == 1,
+        f"{what} should be a 1d array with one value a row, but has shape {vector.shape}.",
+    )
+    return vector
+
+
+def _factor(vector: VectorLike, what: str) -> Factor:
+    plain = plain_vector(vector)
+    if not isinstance(plain, Factor):
+        distinct = np.unique(plain)
+        plain = Factor(distinct, np.where(plain == plain, np.searchsorted(distinct, plain), -1))
+    _require_complete(plain.codes < 0, what, "missing (NaN)")
+    return plain
+
+
+def _sorted_factor(vector: VectorLike, what: str) -> Factor:
+    distinct, codes = _factor(vector, what)
+    try:
+        classes, places = np.unique(narrowest(distinct), return_inverse=True)
+    except TypeError:
+        raise InputError(f"Unknown label type: {what} mixes text with other values.") from None
+    return Factor(classes, places[codes])
+
+
+def _are_whole(values: Array) -> bool:
+    return bool((np.isfinite(values) & (values == np.floor(values))).all())
+
+
+def _require_complete(is_bad: Array, what: str, fault: str) -> None:
+    if is_bad.any():
+        raise InputError(
+            f"{what} is {fault} in {is_bad.sum():,} of {len(is_bad):,} rows, first in row "
+            f"{is_bad.argmax()} (counting from 0)."
+        )
+
+
+def _name_of(vector: VectorLike) -> str | None:
+    name = getattr(vector, "name", None)
+    return name if isinstance(name, str) and name else None

@@ -1,0 +1,182 @@
+"""Classification and regression trees."""
+
+import dataclasses
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from minrisk.base.estimators import Classifier, Regressor
+from minrisk.base.tuning import Tuned
+from minrisk.core.costs import bayes_rule
+from minrisk.core.display import Section
+from minrisk.core.errors import listing, require
+from minrisk.core.settings import is_real, is_word, refuse
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Table
+from minrisk.trees.growth import RankedTable
+from minrisk.trees.pruning import PruningPath
+from minrisk.trees.rules import write_rules
+from minrisk.trees.settings import exact_rule
+from minrisk.trees.sizing import Sizer
+from minrisk.trees.tree import Tree
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class _FittedTree(Tuned):
+    """What can be asked of a tree, however it was grown."""
+
+    n_jobs: int | None
+    tree_: Tree
+    path_: PruningPath
+    feature_importances_: Array
+
+    @property
+    def n_leaves_(self) -> int:
+        return self.tree_.n_leaves
+
+    @property
+    def pruning_path_(self) -> "pl.DataFrame":
+        """Each subtree that some penalty makes best: `alpha`, `n_leaves`, `train_risk`.
+
+        A tree pruned by cross-validation adds `cv_risk` and `cv_se`.
+        """
+        import polars as pl
+
+        path = self.path_
+        columns = {"alpha": path.alphas, "n_leaves": path.n_leaves, "train_risk": path.train_risks}
+        for curve in self.curves_:
+            if curve.parameter == "prune":
+                columns |= {"cv_risk": curve.risks, "cv_se": curve.ses}
+        return pl.DataFrame(columns)
+
+    def apply(self, X: TableLike) -> Array:
+        """The number of the node in which each row ends."""
+        matrix = self._matrix(X)
+        return self.tree_.leaves(matrix, self.n_jobs)
+
+    def rules(self) -> str:
+        """One rule a leaf. Its thresholds are exactly those that `predict` uses."""
+        self._require_fitted()
+        estimates = self.tree_.estimates
+        if isinstance(self, Classifier):
+            decisions, classes = bayes_rule(estimates, self.cost_matrix_), self.classes_
+        else:
+            decisions, classes = estimates[:, 0], None
+        return "\n".join(write_rules(self.tree_, self.schema_, decisions, classes))
+
+    def refit_leaves(
+        self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None = None
+    ) -> Self:
+        """Keep the splits, and estimate the leaves from these rows alone.
+
+        A leaf that none of them reaches takes the estimate of its nearest ancestor that some do.
+        """
+        table, target = Table(self._matrix(X), self.schema_), self._read_target(y)
+        if isinstance(self, Classifier) and target.classes is not None:
+            place = {label: index for index, label in enumerate(self.classes_.tolist())}
+            new = [label for label in target.classes.tolist() if label not in place]
+            require(not new, f"y holds {listing(new)}, which the tree was not grown with.")
+            codes = np.array([place[label] for label in target.classes.tolist()], np.intp)
+            target = dataclasses.replace(target, values=codes[target.values], classes=self.classes_)
+        data = Dataset.read(table, target, sample_weight=sample_weight)
+        leaves = self.tree_.leaves(table.matrix, self.n_jobs)[data.is_kept]
+        self.tree_ = Tree.fill(self.tree_.packed, leaves, data, data.weights)
+        return self
+
+    def _estimate(self, matrix: Array) -> Array:
+        return self.tree_.estimates[self.tree_.leaves(matrix, self.n_jobs)]
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (sections, facts), rules = super()._explain(), self.rules()
+        return [rules, *sections], {"n_leaves": self.n_leaves_, "rules": rules.split("\n"), **facts}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self.tree_.packed.check(self.schema_)
+        self.tree_.check(self._n_classes)
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class _GreedyTree(_FittedTree):
+    criterion: str
+    max_depth: int | None = None
+    min_samples_leaf: float = 1
+    min_samples_split: float | str = 2
+    max_leaf_nodes: int | str | None = None
+    prune: float | str | None = "1se"
+    cv: Any = 10
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _fit(self, data: Dataset) -> None:
+        prune: Any = self.prune
+        if not (prune is None or is_word(prune, "1se", "min") or (is_real(prune) and prune >= 0)):
+            raise refuse("prune", prune, "'1se', 'min', a penalty of at least 0, or None")
+        untuned = {"min_samples_split": 2, "max_leaf_nodes": None}
+        to_tune = [name for name in untuned if is_word(getattr(self, name), "cv")]
+        settings = vars(self) | {name: untuned[name] for name in to_tune}
+        exact_rule(settings, data)  # refuses a bad setting before any work is done
+        if len(data) == 1:  # nothing to split, and nothing to hold out
+            to_tune, prune = [], None
+
+        folds = data.folds(self.cv, self.random_state) if to_tune or isinstance(prune, str) else []
+        sizer = Sizer(data, RankedTable.of(data, True, self.n_jobs), folds, self.n_jobs)
+        curves = []
+        for name in to_tune:
+            choose = sizer.choose_leaf_count if name == "max_leaf_nodes" else sizer.choose_node_size
+            curves.append(choose(exact_rule(settings, data)))
+            settings[name] = int(curves[-1].value)
+        self.tree_, self.path_, curve = sizer.prune(exact_rule(settings, data), prune)
+        self.curves_ = (*curves, curve) if curve else tuple(curves)
+
+        packed, n_columns = self.tree_.packed, self.n_features_in_
+        falls = np.bincount(
+            packed.cells["column"][packed.cells_read], self.tree_.falls_in_variance(), n_columns
+        )
+        self.feature_importances_ = falls / (falls.sum() or 1)
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class TreeClassifier(Classifier, _GreedyTree):
+    """A classification tree with exact splits, pruned by cross-validation.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "misclassification"}
+    max_depth : int, optional
+    min_samples_leaf : int, or float for a share of the rows
+        A row counts for its weight, but never for less than one.
+    min_samples_split : int, float for a share of the rows, or "cv"
+    max_leaf_nodes : int or "cv", optional
+        Grows the best split first.
+    prune : "1se", "min", float or None
+        The smallest subtree within one standard error of the least cross-validated risk, the subtree
+        of least such risk, the best subtree under a penalty for each leaf, or no pruning.
+    cv : int, splitter or (train, test) pairs
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions, the pruning and the tuning. Other errors cost 1.
+    random_state : int or None
+        Seeds the folds.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    n_leaves_, pruning_path_, tuning_, feature_importances_, classes_
+    """
+
+    criterion: str = "gini"
+    costs: Costs | None = None
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class TreeRegressor(Regressor, _GreedyTree):
+    """A regression tree with exact splits, pruned by cross-validation.
+
+    It has the settings of `TreeClassifier` but for `costs`, and its criterion is "squared_error".
+    """
+
+    criterion: str = "squared_error"

@@ -1,0 +1,143 @@
+"""Writes a tree as one rule a leaf, in the user's own column and level names."""
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from minrisk.core.display import figure, printable
+from minrisk.core.typing import Array
+from minrisk.tables.conform import date_text
+from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, Schema
+from minrisk.trees.packed import PackedTrees
+from minrisk.trees.records import LOW_HALF
+from minrisk.trees.thresholds import LARGEST, values_of
+from minrisk.trees.tree import Tree
+
+_MISSING = 0  # as a level
+
+
+@dataclasses.dataclass(frozen=True)
+class _Interval:
+    """low < x ≤ high. Missing values are mentioned only for columns that had some in training."""
+
+    low: float = -np.inf
+    high: float = LARGEST
+    takes_missing: bool = True
+
+    def halves(self, threshold: float, missing: float) -> tuple["_Interval", "_Interval"]:
+        left = _Interval(
+            self.low, min(self.high, threshold), self.takes_missing and missing == -np.inf
+        )
+        return left, _Interval(
+            max(self.low, threshold), self.high, self.takes_missing and missing == np.inf
+        )
+
+    def text(self, name: str, kind: str) -> str:
+        if self.low >= self.high:
+            return f"{name} is missing"
+        show = date_text if kind == DATE else _exactly
+        has_low, has_high = self.low > -np.inf, self.high < LARGEST
+        if not (has_low or has_high):
+            return f"{name} is not missing"
+        if kind == BOOLEAN:
+            test = f"{name} is {'true' if has_low else 'false'}"
+        elif not has_high:
+            test = f"{name} > {show(self.low)}"
+        else:
+            test = f"{f'{show(self.low)} < ' if has_low else ''}{name} <= {show(self.high)}"
+        return f"({test} or missing)" if self.takes_missing else test
+
+
+@dataclasses.dataclass(frozen=True)
+class _Levels:
+    """Just these levels or, with `is_inverted`, all but these."""
+
+    listed: frozenset[int] = frozenset()
+    is_inverted: bool = True
+
+    def halves(self, going_right: frozenset[int]) -> tuple["_Levels", "_Levels"]:
+        if self.is_inverted:
+            return _Levels(self.listed | going_right), _Levels(going_right - self.listed, False)
+        return _Levels(self.listed - going_right, False), _Levels(self.listed & going_right, False)
+
+    def text(self, name: str, levels: tuple[str, ...]) -> str:
+        allowed, takes_missing = (
+            self.listed - {_MISSING},
+            (_MISSING in self.listed) != self.is_inverted,
+        )
+        if self.is_inverted:
+            if 2 * len(allowed) < len(levels):  # naming the others is shorter
+                tests = [f"{name} not in {_set_text(allowed, levels)}"] if allowed else []
+                return " and ".join(tests + ([] if takes_missing else [f"{name} is not missing"]))
+            allowed = frozenset(range(1, len(levels) + 1)) - allowed
+        if not allowed:
+            return f"{name} is missing"
+        test = f"{name} in {_set_text(allowed, levels)}"
+        return f"({test} or missing)" if takes_missing else test
+
+
+def _set_text(codes: frozenset[int], levels: tuple[str, ...]) -> str:
+    return "{" + ", ".join(repr(levels[code - 1]) for code in sorted(codes)) + "}"
+
+
+def _exactly(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def write_rules(tree: Tree, schema: Schema, predictions: Array, classes: Array | None) -> list[str]:
+    lines, digits = [], _digits_for(tree.estimates[:, 0])
+    for leaf, conditions in _leaves_with_conditions(tree.packed, schema):
+        weight, prediction = tree.weights[leaf], predictions[leaf]
+        support = f"n = {figure(weight)}"
+        if classes is None:
+            outcome = f"{prediction:.{digits}g}"
+        else:
+            outcome = str(classes[prediction])
+            support += f", {tree.estimates[leaf, prediction]:.0%} {outcome}"
+        test = f"if {' and '.join(conditions)} then" if conditions else "always"
+        lines.append(printable(f"{test} {outcome}  ({support})"))
+    return lines
+
+
+def _digits_for(means: Array) -> int:
+    """Six, and more where an offset would hide the differences between leaves."""
+    largest, spread = np.abs(means).max(), np.ptp(means)
+    return min(17, 6 + int(np.log10(max(1, largest / spread)))) if spread else 15
+
+
+def _leaves_with_conditions(packed: PackedTrees, schema: Schema) -> Iterator[tuple[int, list[str]]]:
+    """Depth first. The splits on one column above a leaf merge into one condition."""
+    left_children, cells_read = packed.left_children, packed.cells_read
+    payloads = np.ascontiguousarray(packed.nodes["payload"])
+    thresholds = values_of(payloads)
+    stack: list[tuple[int, dict[int, tuple[_Interval | _Levels, str]]]] = [(0, {})]
+    while stack:
+        node, path = stack.pop()
+        if left_children[node] == node:
+            yield node, [text for _, text in path.values()]
+            continue
+        j, _, missing = packed.cells[cells_read[node]].item()
+        name, kind, so_far = schema.name(j), schema.kinds[j], path[j][0] if j in path else None
+        sides: list[tuple[_Interval | _Levels, str]]
+        if kind == CATEGORY:
+            levels = so_far if isinstance(so_far, _Levels) else _Levels()
+            going_right = _levels_going_right(packed, cells_read[node], int(payloads[node]))
+            sides = [
+                (half, half.text(name, schema.levels[j])) for half in levels.halves(going_right)
+            ]
+        else:
+            interval = so_far if isinstance(so_far, _Interval) else _Interval()
+            sides = [
+                (half, half.text(name, kind)) for half in interval.halves(thresholds[node], missing)
+            ]
+        stack.append((left_children[node] + 1, path | {j: sides[1]}))
+        stack.append((left_children[node], path | {j: sides[0]}))
+
+
+def _levels_going_right(packed: PackedTrees, cell: int, payload: int) -> frozenset[int]:
+    if cell >= packed.layout.first_wide:
+        return frozenset(packed.levels[payload >> 32 :][: payload & LOW_HALF].tolist())
+    return frozenset(
+        level for level in range(packed.cells["n_levels"][cell] + 1) if payload >> level & 1
+    )

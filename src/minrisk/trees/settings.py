@@ -1,0 +1,52 @@
+"""Turns the settings that trees and forests share into the grower's rule."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from minrisk.core.settings import is_share, is_whole, one_of, refuse, whole_number
+from minrisk.tables.dataset import Dataset
+from minrisk.trees import records
+from minrisk.trees.records import Rule
+
+NO_LIMIT = 2**31 - 1
+#: A category with more levels than this must beat chance to be split on.
+TRUSTED_LEVELS = 64
+
+_FOR_CLASSES = {
+    "gini": records.GINI,
+    "entropy": records.ENTROPY,
+    "log_loss": records.ENTROPY,
+    "misclassification": records.MISCLASSIFICATION,
+}
+_FOR_NUMBERS = {"squared_error": records.VARIANCE, "variance": records.VARIANCE}
+
+
+def exact_rule(settings: Mapping[str, Any], data: Dataset) -> Rule:
+    """The rule for a lone tree. The settings are numbers by now, not requests to tune."""
+    criteria = _FOR_CLASSES if data.n_classes else _FOR_NUMBERS
+    min_leaf_size = _size("min_samples_leaf", settings["min_samples_leaf"], 1, data)
+    min_split_size = _size("min_samples_split", settings["min_samples_split"], 2, data)
+    max_depth, max_leaves = settings["max_depth"], settings["max_leaf_nodes"]
+    n_columns = data.table.matrix.shape[1]
+    return Rule(
+        criterion=criteria[one_of("criterion", settings["criterion"], criteria)],
+        n_classes=data.n_classes,
+        is_exact=True,
+        max_depth=NO_LIMIT if max_depth is None else whole_number("max_depth", max_depth, 0),
+        max_leaves=0 if max_leaves is None else whole_number("max_leaf_nodes", max_leaves, 1),
+        min_split_size=max(min_split_size, 2 * min_leaf_size),
+        min_leaf_size=min_leaf_size,
+        columns_per_tree=n_columns,
+        columns_per_split=n_columns,
+        trusted_levels=TRUSTED_LEVELS,
+        hard_vote=False,
+    )
+
+
+def _size(name: str, value: Any, at_least: int, data: Dataset) -> float:
+    if is_share(value):
+        return float(max(at_least, math.ceil(value * data.sizes.sum())))
+    if not is_whole(value, at_least):
+        raise refuse(name, value, f"a whole number, at least {at_least}, or a share of the rows")
+    return float(value)

@@ -1,0 +1,119 @@
+"""Grows a lone tree to the size that cross-validation chooses.
+
+A leaf count, a node size and a pruning penalty each cut one large tree into a nested sequence of
+subtrees. So one tree a fold serves for all the candidates.
+"""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.base.tuning import Curve
+from minrisk.core.executor import run_tasks
+from minrisk.core.folds import Fold
+from minrisk.core.typing import Array
+from minrisk.tables.dataset import Dataset
+from minrisk.trees.growth import RankedTable, grow_tree, growing_work, training_rows
+from minrisk.trees.held_out import HeldOut, risk_curve
+from minrisk.trees.pruning import PruningPath, split_strengths
+from minrisk.trees.records import Rule
+from minrisk.trees.settings import NO_LIMIT
+from minrisk.trees.tree import Tree
+
+_SIZES_TRIED = 40
+
+
+class Whole(NamedTuple):
+    """The tree on all rows, before it is cut back."""
+
+    tree: Tree
+    leaves: Array
+    strengths: Array
+
+
+#: From a tree, the leaf of each row, and the rows' weights, each node's strength.
+Strengths = Callable[[Tree, Array, Array], Array]
+
+
+@dataclasses.dataclass(frozen=True)
+class Sizer:
+    data: Dataset
+    table: RankedTable
+    folds: Sequence[Fold]
+    n_jobs: int | None
+
+    def choose_node_size(self, rule: Rule) -> Curve:
+        def node_sizes(tree: Tree, leaves: Array, weights: Array) -> Array:
+            return Tree.fill(
+                tree.packed, leaves, self.data, self.data.sizes * (weights > 0)
+            ).weights
+
+        _, held_out = self._grow(rule, node_sizes, self.folds)
+        largest = min(np.floor(self.data.sizes.sum()) + 1, NO_LIMIT)
+        sizes = np.unique(np.geomspace(2, largest, _SIZES_TRIED).round())
+        curve = risk_curve(held_out, sizes * (1 - 1e-12), self.data, self.n_jobs)
+        return Curve.choose("min_samples_split", sizes, *curve)
+
+    def choose_leaf_count(self, rule: Rule) -> Curve:
+        def earliness(tree: Tree, leaves: Array, weights: Array) -> Array:
+            return -(tree.packed.left_children // 2.0)  # children are numbered as they are made
+
+        whole, held_out = self._grow(
+            rule._replace(max_leaves=len(self.data)), earliness, self.folds
+        )
+        counts = np.arange(whole.tree.n_leaves, 0, -1.0)
+        curve = risk_curve(held_out, 1 - counts, self.data, self.n_jobs)
+        return Curve.choose("max_leaf_nodes", counts, *curve)
+
+    def prune(
+        self, rule: Rule, prune: str | float | None
+    ) -> tuple[Tree, PruningPath, Curve | None]:
+        """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
+        data, is_tuned = self.data, isinstance(prune, str)
+
+        def link_strengths(tree: Tree, leaves: Array, weights: Array) -> Array:
+            return split_strengths(
+                tree.packed.left_children, tree.falls_in_loss(data) / tree.weights[0]
+            )
+
+        (tree, leaves, strengths), held_out = self._grow(
+            rule, link_strengths, self.folds if is_tuned else ()
+        )
+        is_split = ~tree.packed.is_leaf
+        full_risk = np.average(
+            data.losses(data.decide(tree.estimates)[leaves]), weights=data.weights
+        )
+        falls = tree.falls_in_loss(data) / tree.weights[0]
+        path, curve = PruningPath.of(strengths[is_split], falls[is_split], full_risk), None
+        if isinstance(prune, str):
+            risks, ses = risk_curve(held_out, path.typical_alphas, data, self.n_jobs)
+            curve = Curve.choose("prune", path.alphas, risks, ses, within_one_se=prune == "1se")
+            prune = curve.value
+        return tree.subtree(is_split if prune is None else strengths > prune), path, curve
+
+    def _grow(
+        self, rule: Rule, find: Strengths, folds: Sequence[Fold]
+    ) -> tuple[Whole, list[HeldOut]]:
+        data = self.data
+
+        def grow(fold: Fold | None) -> Whole | HeldOut:
+            weights = data.weights
+            if fold is not None:
+                weights = weights * np.bincount(fold.train, minlength=len(data))
+            packed = grow_tree(self.table, training_rows(data, weights), rule)
+            leaves = packed.leaves(self.table.matrix, 1 if folds else self.n_jobs)[:, 0]
+            tree = Tree.fill(packed, leaves, data, weights)
+            strengths = find(tree, leaves, weights)
+            if fold is None:
+                return Whole(tree, leaves, strengths)
+            decisions = data.decide(tree.estimates)
+            return HeldOut(packed.left_children, strengths, decisions, fold.test, leaves[fold.test])
+
+        work = (1 + len(folds)) * growing_work(len(data), rule)
+        whole, *others = run_tasks(
+            grow, [None, *folds], n_jobs=self.n_jobs, work=work, label="Growing trees"
+        )
+        assert isinstance(whole, Whole)
+        return whole, [other for other in others if isinstance(other, HeldOut)]

@@ -1,0 +1,111 @@
+"""A lone tree, with an estimate at every node, so that it can be cut back anywhere."""
+
+import dataclasses
+
+import numpy as np
+
+from minrisk.core.costs import bayes_rule
+from minrisk.core.errors import require
+from minrisk.core.jit import kernel
+from minrisk.core.typing import Array
+from minrisk.tables.dataset import Dataset
+from minrisk.trees.packed import PackedTrees, pure_shares
+
+
+@dataclasses.dataclass(frozen=True)
+class Tree:
+    packed: PackedTrees  # only its splits are used
+    weights: Array  # by node
+    estimates: Array  # nodes × classes of shares, or one column of means
+
+    @classmethod
+    def fill(cls, packed: PackedTrees, leaves: Array, data: Dataset, weights: Array) -> "Tree":
+        """Estimate each node from the rows that reach it, or if none do, from its parent."""
+        n_nodes, y = len(packed.nodes), data.target.values
+        node_weights = np.bincount(leaves, weights, n_nodes)
+        if data.n_classes:
+            sums = np.bincount(leaves * data.n_classes + y, weights, n_nodes * data.n_classes)
+            origins, sums = np.zeros(n_nodes), sums.reshape(n_nodes, -1)
+        else:
+            # Deviations from one of a leaf's own values keep the digits that an offset would take.
+            origins, is_counted = np.zeros(n_nodes), weights > 0
+            origins[leaves[is_counted]] = y[is_counted]
+            sums = np.bincount(leaves, weights * (y - origins[leaves]), n_nodes)[:, None].copy()
+        _sums_to_means(packed.left_children, node_weights, origins, sums)
+        return cls(packed, node_weights, sums)
+
+    @property
+    def n_leaves(self) -> int:
+        return (len(self.weights) + 1) // 2
+
+    def leaves(self, matrix: Array, n_jobs: int | None) -> Array:
+        return self.packed.leaves(matrix, n_jobs)[:, 0]
+
+    def falls_in_variance(self) -> Array:
+        """By node, how far its split lowers the sum of squares: for classes, weight × Gini."""
+        splits = np.flatnonzero(~self.packed.is_leaf)
+        left = self.packed.left_children[splits]
+        distances = ((self.estimates[left] - self.estimates[left + 1]) ** 2).sum(axis=1)
+        falls = np.zeros(len(self.weights))
+        falls[splits] = (
+            distances * self.weights[left] / self.weights[splits] * self.weights[left + 1]
+        )
+        return falls
+
+    def falls_in_loss(self, data: Dataset) -> Array:
+        """By node, how far its split lowers the total loss."""
+        if not data.n_classes:
+            return self.falls_in_variance()
+        decisions = bayes_rule(self.estimates, data.costs)
+        if data.costs is None:
+            risks = 1 - self.estimates[np.arange(len(decisions)), decisions]
+        else:
+            risks = (self.estimates * data.costs.T[decisions]).sum(axis=1)
+        losses, left = risks * self.weights, self.packed.left_children
+        right = left + ~self.packed.is_leaf
+        # A split whose children both decide as it does changes nothing, whatever rounding says.
+        is_useful = (decisions[left] != decisions) | (decisions[right] != decisions)
+        falls = np.where(is_useful, losses - losses[left] - losses[right], 0)
+        return np.where(falls > 1e-12 * losses, falls, 0)
+
+    def subtree(self, stays_split: Array) -> "Tree":
+        """Keep the root, and the children of the splits that stay, whose ancestors must stay too."""
+        packed, left = self.packed, self.packed.left_children
+        kept = np.sort(np.r_[0, left[stays_split], left[stays_split] + 1])
+        distances = np.searchsorted(kept, left[kept]) - np.arange(len(kept))
+        nodes = np.zeros(len(kept), packed.nodes.dtype)
+        links = distances << packed.layout.cell_bits | packed.cells_read[kept]
+        nodes["link"] = np.where(stays_split[kept], links, 0)
+        nodes["payload"] = np.where(stays_split[kept], packed.nodes["payload"][kept], 0)
+        splits_only = dataclasses.replace(packed, nodes=nodes, shares=pure_shares(0), n_classes=0)
+        return Tree(splits_only, self.weights[kept], self.estimates[kept])
+
+    def check(self, n_classes: int) -> None:
+        n_nodes = len(self.packed.nodes)
+        require(
+            len(self.packed.roots) == 1
+            and self.weights.shape == (n_nodes,)
+            and self.estimates.shape == (n_nodes, max(1, n_classes)),
+            "its estimates do not match its nodes",
+        )
+
+
+@kernel
+def _sums_to_means(left_children: Array, weights: Array, origins: Array, sums: Array) -> None:
+    """Given the leaves' weights, and their sums about `origins`, work out every node's means."""
+    for node in range(len(weights) - 1, -1, -1):
+        left, right = left_children[node], left_children[node] + 1
+        if left != node:
+            weights[node] = weights[left] + weights[right]
+            origins[node] = origins[left] if weights[left] > 0 else origins[right]
+            shift = weights[right] * (origins[right] - origins[node])
+            for k in range(sums.shape[1]):
+                sums[node, k] = sums[left, k] + sums[right, k] + shift
+    for node in range(len(weights)):
+        left = left_children[node]
+        for k in range(sums.shape[1]):
+            if weights[node] > 0:
+                sums[node, k] = origins[node] + sums[node, k] / weights[node]
+            for child in range(left, left + 2 * (left != node)):
+                if weights[child] == 0:
+                    sums[child, k] = sums[node, k]
