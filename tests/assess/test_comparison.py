@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from helpers import forest, mixed_table
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.pipeline import make_pipeline
+
+import minrisk as mr
+
+
+@pytest.mark.parametrize("model", [LinearRegression(), mr.TreeRegressor(), forest(0)])
+def test_cross_validation_equals_scikit_learns_on_the_same_folds(model):
+    X, y = mixed_table(0, 150, 0)
+    X = X.select("smooth", "tied").to_pandas()
+    losses = (cross_val_predict(model, X, y, cv=KFold(3)) - y) ** 2
+    result = mr.cross_validate(model, X, y, cv=KFold(3))
+    assert result.losses == pytest.approx(losses)
+    assert (result.risk, result.se) == pytest.approx(
+        (losses.mean(), losses.std(ddof=1) / np.sqrt(150))
+    )
+    assert not hasattr(model, "n_features_in_")
+
+
+def test_another_librarys_model_gets_the_input_as_it_is():
+    documents, y = ["good film", "bad film"] * 10, ["yes", "no"] * 10
+    assert (
+        mr.cross_validate(make_pipeline(CountVectorizer(), LogisticRegression()), documents, y).risk
+        == 0
+    )
+
+
+def test_costs_reach_the_model_and_the_risk():
+    X, y, costs = np.zeros((40, 1)), ["no"] * 10 + ["yes"] * 30, {("no", "yes"): 5}
+    assert mr.cross_validate(mr.BaselineClassifier(), X, y).risk == pytest.approx(0.25)
+    assert mr.cross_validate(mr.BaselineClassifier(), X, y, costs=costs).risk == pytest.approx(0.75)
+    assert mr.cross_validate(mr.BaselineClassifier(costs=costs), X, y).measure == "mean cost"
+
+
+def test_a_users_folds_number_the_rows_given_even_those_of_no_weight():
+    y, weights = np.array([9.0, 1, 3, 9, 4]), [0, 1, 1, 0, 1]
+    result = mr.cross_validate(
+        mr.BaselineRegressor(), np.zeros((5, 1)), y, cv=[([0, 1, 2], [3, 4])], sample_weight=weights
+    )
+    assert np.array_equal(result.losses, [np.nan] * 4 + [4], equal_nan=True)
+
+
+def test_compare_ranks_the_methods_and_fits_the_best(penguins):
+    result = mr.compare(*penguins)
+    assert result.table["method"].to_list() == ["forest", "tree", "baseline"]
+    tree = result.table.row(1, named=True)
+    alone = mr.cross_validate(mr.TreeClassifier(), *penguins)
+    assert (tree["risk"], tree["se"]) == (alone.risk, alone.se)
+    gaps = alone.losses - mr.cross_validate(mr.ForestClassifier(), *penguins).losses
+    assert (tree["difference"], tree["difference_se"]) == pytest.approx(
+        (gaps.mean(), gaps.std(ddof=1) / np.sqrt(344))
+    )
+    expected = mr.ForestClassifier().fit(*penguins).predict_proba(penguins[0])
+    assert np.array_equal(result.best_.predict_proba(penguins[0]), expected)
+    assert "error rate ± SE" in str(result)
+
+
+@pytest.mark.parametrize(
+    ("y", "options", "task"),
+    [
+        (np.arange(60) % 3, {}, "classification"),
+        (np.arange(60) % 3, {"task": "regression"}, "regression"),
+        (np.arange(60) % 3 / 2, {}, "regression"),
+        (np.arange(60), {}, "regression"),
+        (np.arange(60) > 9, {}, "classification"),
+    ],
+)
+def test_the_task_follows_the_target(y, options, task):
+    assert mr.compare(np.zeros((60, 1)), y, methods=["baseline"], **options).task == task
+
+
+def test_methods_by_name_or_as_models(penguins):
+    methods = {"stump": mr.TreeClassifier(max_depth=1), "small forest": forest()}
+    assert mr.compare(*penguins, methods=methods).best_method_ == "small forest"
+    with pytest.raises(mr.InputError, match="Did you mean 'forest'"):
+        mr.compare(*penguins, methods=["forrest"])

@@ -1,0 +1,110 @@
+import multiprocessing
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import forest, mixed_table
+
+import minrisk as mr
+from minrisk.trees.descent import predict_block
+from minrisk.trees.grower import grow_trees
+
+CALLER = """from minrisk.core.jit import kernel
+from minrisk.callee import value
+@kernel
+def answer():
+    return value()
+"""
+CALLEE = """from minrisk.core.jit import inlined
+@inlined
+def value():
+    return {}
+"""
+RUN = "from minrisk.caller import answer; print(answer(), sum(answer.stats.cache_hits.values()))"
+
+
+@pytest.fixture
+def package(tmp_path):
+    """A copy of the core, with a kernel whose callee is in another file."""
+    folder = tmp_path / "minrisk"
+    core = Path(mr.__file__).parent / "core"
+    shutil.copytree(core, folder / "core", ignore=shutil.ignore_patterns("__pycache__"))
+    for name, text in {"__init__": "", "caller": CALLER, "callee": CALLEE.format(1)}.items():
+        (folder / f"{name}.py").write_text(text)
+    return folder
+
+
+def run(package, **variables):
+    environment = {key: value for key, value in os.environ.items() if key != "NUMBA_CACHE_DIR"}
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", RUN], cwd=package.parent, env=environment | variables,
+        capture_output=True, text=True, check=True,
+    )  # fmt: skip
+    assert done.stderr == ""
+    return done.stdout.split()
+
+
+def test_the_cache_is_used_until_a_callee_changes(package):
+    assert [run(package), run(package)] == [["1", "0"], ["1", "1"]]
+    (package / "callee.py").write_text(CALLEE.format(2))
+    assert run(package) == ["2", "0"]
+    assert len(list(package.rglob("*.nbi"))) == 1
+
+
+@pytest.mark.parametrize("ending", ["nbi", "nbc"])
+def test_a_cut_off_cache_file_is_replaced(package, ending):
+    run(package)
+    [path] = package.rglob(f"*.{ending}")
+    path.write_bytes(path.read_bytes()[:40])
+    assert [run(package), run(package)] == [["1", "0"], ["1", "1"]]
+
+
+def test_no_cache_folder_is_needed(package):
+    blocker = package / "__pycache__"  # a file in a folder's way stops even root
+    blocker.write_text("")
+    assert run(package, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == ["1", "0"]
+
+
+def test_no_type_layout_or_flag_of_the_input_compiles_again():
+    X, y = np.random.default_rng(0).integers(0, 9, (40, 4)), np.arange(40) % 3
+    frozen = X.astype(float)
+    frozen.flags.writeable = False
+    forest().fit(X, y).predict(X)
+    before = len(predict_block.signatures)
+    for table in (
+        X.astype(np.float32),
+        X.astype(np.int8),
+        np.asfortranarray(frozen),
+        frozen,
+        frozen[:, ::2],
+    ):
+        for model in (forest(0), forest(oob_score=True), mr.TreeClassifier(), mr.TreeRegressor()):
+            model.fit(table, y, np.linspace(1, 2, 40), groups=np.arange(40) // 2).predict(table[:1])
+    assert len(grow_trees.signatures) == 1
+    assert len(predict_block.signatures) == before
+
+
+def fit_and_score(seed):
+    X = np.random.default_rng(seed).normal(size=(3000, 4))
+    return forest(0, n_jobs=2).fit(X, X[:, 0]).predict(X).sum()
+
+
+def test_fits_from_several_threads_and_one_model_shared_by_them():
+    X, y = mixed_table(0, 3000)
+    model = forest().fit(X, y)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(fit_and_score, range(4))) == list(map(fit_and_score, range(4)))
+        assert all(np.array_equal(p, model.predict(X)) for p in pool.map(model.predict, [X] * 4))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fit_after_a_fork():
+    expected = fit_and_score(0)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(fit_and_score, [0]).get(60) == expected

@@ -1,0 +1,36 @@
+"""Seeded tables and models that several test files use."""
+
+import numpy as np
+import polars as pl
+
+import minrisk as mr
+
+
+def mixed_table(seed, n=200, n_classes=2, n_levels=5):
+    """Continuous, tied, missing and categorical columns. No classes means a numeric target."""
+    rng = np.random.default_rng(seed)
+    smooth, tied, level = rng.normal(size=n), rng.integers(0, 6, n), rng.integers(0, n_levels, n)
+    gappy = np.where(rng.random(n) < 0.2, np.nan, rng.normal(size=n))
+    signal = smooth + tied % 2 + level % 3 + np.nan_to_num(gappy, nan=1) + rng.normal(size=n)
+    names = [None if rng.random() < 0.1 else f"v{code}" for code in level]
+    X = pl.DataFrame({"smooth": smooth, "tied": tied, "gappy": gappy, "level": names})
+    if n_classes == 0:
+        return X, signal
+    return X, signal.argsort().argsort() * n_classes // n
+
+
+def full_tree(n_classes=2, **settings):
+    return (mr.TreeClassifier if n_classes else mr.TreeRegressor)(prune=None, **settings)
+
+
+def forest(n_classes=2, **settings):
+    kind = mr.ForestClassifier if n_classes else mr.ForestRegressor
+    return kind(**{"n_estimators": 10} | settings)
+
+
+def estimates(model, X):
+    return model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X)
+
+
+def column(*values):
+    return np.array(values, float).reshape(-1, 1)

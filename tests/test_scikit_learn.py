@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from helpers import forest, full_tree, mixed_table
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import minrisk as mr
+
+ESTIMATORS = [
+    getattr(mr, name)() for name in mr.__all__ if name.endswith(("Classifier", "Regressor"))
+]
+ESTIMATORS += [full_tree(0), full_tree(2), forest(0, bootstrap=False), forest(2, bootstrap=False)]
+
+
+def exceptions(estimator):
+    if not getattr(estimator, "bootstrap", False):
+        return {}
+    reason = "a resample takes a row with its whole weight, but takes its copies one by one"
+    return {
+        f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
+    }
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_search_over_a_pipeline_takes_a_raw_table():
+    X, y = mixed_table(0, 300)
+    pipeline = make_pipeline(FunctionTransformer(), forest())
+    search = GridSearchCV(pipeline, {"forestclassifier__max_depth": [0, 6]}, cv=3)
+    assert search.fit(X.to_pandas(), y).best_params_ == {"forestclassifier__max_depth": 6}
+
+
+def test_calibration():
+    X, y = mixed_table(0, 300)
+    calibrated = CalibratedClassifierCV(forest(), cv=3).fit(X.to_pandas(), y)
+    assert np.mean(calibrated.predict(X.to_pandas()) == y) > 0.8
