@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from helpers import forest, full_tree, mixed_table
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.model_selection import GridSearchCV

@@ -79,3 +79,24 @@ def test_methods_by_name_or_as_models(penguins):
     assert mr.compare(*penguins, methods=methods).best_method_ == "small forest"
     with pytest.raises(mr.InputError, match="Did you mean 'forest'"):
         mr.compare(*penguins, methods=["forrest"])
+
+
+def test_models_given_decide_the_task():
+    X, y = np.zeros((60, 1)), np.arange(60) % 3 + 10
+    assert mr.compare(X, y, methods={"mean": mr.BaselineRegressor()}).best_.predict(X[:1]) == 11
+    with pytest.raises(mr.InputError, match="the one task"):
+        mr.compare(X, y, methods={"mean": mr.BaselineRegressor(), "tree": mr.TreeClassifier()})
+    with pytest.raises(mr.InputError, match="not a model"):
+        mr.compare(X, y, methods={"tree": "tree"})
+
+
+def test_costs_weights_and_groups_reach_the_end_of_a_pipeline():
+    X, y = mixed_table(0)
+    options = {
+        "costs": {(0, 1): 9},
+        "sample_weight": np.arange(200) % 3 + 1,
+        "groups": np.arange(200) // 4,
+    }
+    alone = mr.cross_validate(mr.TreeClassifier(), X, y, **options)
+    piped = mr.cross_validate(make_pipeline("passthrough", mr.TreeClassifier()), X, y, **options)
+    assert np.array_equal(piped.losses, alone.losses)

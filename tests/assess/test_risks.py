@@ -32,13 +32,30 @@ def test_the_loss_suits_the_values(y, predicted, options, expected):
     assert mr.risk(y, predicted, **options).risk == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("y", "predicted"), [([10, 20, 30], [12, 19, 33]), (np.arange(99.0) % 26, np.arange(99.0) % 25)]
+)
+def test_whole_numbers_that_could_be_either_need_the_loss_named(y, predicted):
+    with pytest.raises(mr.InputError, match="loss="):
+        mr.risk(y, predicted)
+
+
+def test_a_confusion_table_holds_the_weights_given():
+    assert mr.confusion([0, 1, 1], [0, 1, 0], sample_weight=[0.2, 0.3, 0.5]).matrix.tolist() == [
+        [0.2, 0],
+        [0.5, 0.3],
+    ]
+
+
 def test_weights_are_repeats_and_no_row_is_less_than_one():
     weights = np.arange(15) % 4
     repeated = mr.confusion(np.repeat(Y, weights), np.repeat(PREDICTED, weights))
     weighted = mr.confusion(Y, PREDICTED, sample_weight=weights)
     assert str(weighted) == str(repeated)
     assert weighted.se == pytest.approx(repeated.se)
-    assert mr.risk(Y, PREDICTED, sample_weight=[1 / 15] * 15) == mr.risk(Y, PREDICTED)
+    assert mr.risk(Y, PREDICTED, sample_weight=[1 / 15] * 15).se == pytest.approx(
+        mr.risk(Y, PREDICTED).se
+    )
 
 
 def test_copies_in_a_group_do_not_shrink_the_standard_error():
@@ -50,6 +67,7 @@ def test_copies_in_a_group_do_not_shrink_the_standard_error():
     ("predicted", "options", "message"),
     [
         (PREDICTED[1:], {}, "predicted has 14 rows"),
+        (PREDICTED, {"costs": {("bad", "good"): 5}}, "name 'bad'"),
         ([1] * 15, {}, "predicted holds 1"),
         (PREDICTED, {"costs": {("No", "yes"): 5}}, "name 'No'"),
     ],

@@ -40,6 +40,12 @@ def test_folds_cover_each_row_once_and_spread_each_class():
     assert np.ptp([np.bincount(y[fold.test], minlength=3) for fold in folds], axis=0).max() == 1
 
 
+def test_the_names_of_classes_do_not_change_the_folds():
+    y = np.repeat([0, 1, 2], [51, 23, 3])
+    forward, backward = (make_folds(5, labels, True, None, 0) for labels in (y, 2 - y))
+    assert [fold.test.tolist() for fold in forward] == [fold.test.tolist() for fold in backward]
+
+
 def test_folds_keep_groups_whole():
     groups = np.tile(np.arange(3), 10)
     folds = make_folds(10, np.zeros(30), False, groups, 0)

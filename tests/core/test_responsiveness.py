@@ -15,8 +15,8 @@ from minrisk.core.executor import run_tasks
 @pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
 @pytest.mark.parametrize("model", [full_tree(n_jobs=1), mr.ForestClassifier(2000)])
 def test_ctrl_c_lands_at_once_and_stops_the_workers(model):
-    # Alternating labels make a tree as deep as it has rows, which takes minutes.
-    X, y = np.arange(300_000.0)[:, None], np.arange(300_000) % 2
+    # Alternating labels make a tree as deep as it has rows, which is slow.
+    X, y = np.arange(100_000.0)[:, None], np.arange(100_000) % 2
     model.fit(X[:20], y[:20])
     threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     started = time.perf_counter()

@@ -1,4 +1,5 @@
 import numpy as np
+import polars as pl
 import pytest
 from helpers import estimates, forest, full_tree, mixed_table
 
@@ -122,3 +123,17 @@ def test_rows_of_no_weight_keep_their_place_among_the_out_of_bag_predictions():
 def test_a_bad_setting_is_named(setting, message):
     with pytest.raises(mr.InputError, match=message):
         forest(**setting).fit(*mixed_table(0))
+
+
+def test_categories_that_matter_only_together():
+    first, second = np.random.default_rng(0).integers(0, 12, (2, 4000))
+    X = pl.DataFrame({"first": first.astype(str), "second": second.astype(str)})
+    assert mr.cross_validate(forest(), X, (first + second) % 2).risk < 0.01
+
+
+@pytest.mark.parametrize("model", [forest(), full_tree()])
+def test_one_strong_level_among_many_thin_ones(model):
+    rng = np.random.default_rng(0)
+    codes = np.r_[np.zeros(100, int), rng.integers(1, 1000, 3900)]
+    X, y = pl.DataFrame({"c": codes.astype(str)}), (codes == 0) | (rng.random(4000) < 0.3)
+    assert model.fit(X, y).predict_proba(X[:1])[0, 1] > 0.95

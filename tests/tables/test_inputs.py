@@ -75,6 +75,11 @@ def test_large_integers_keep_their_digits():
         ([1.0, 2.0], ["1", " 2.0"]),
         ([False, True], ["FALSE", "true"]),
         ([False, True], [0, 1]),
+        ([DAY, DAY + datetime.timedelta(9)], ["20270102", "20270111"]),
+        (
+            pd.Categorical(pd.to_datetime(["2027-01-02", "2027-01-03"])),
+            [DAY, DAY + datetime.timedelta(1)],
+        ),
         (["false", "true"], [False, True]),
         ([DAY, DAY + datetime.timedelta(9)], ["2027-01-02", "2027-01-11"]),
     ],
@@ -146,3 +151,21 @@ def test_text_where_numbers_were_is_an_error():
     tree = full_tree().fit(pl.DataFrame({"age": [1, 2]}), [0, 1])
     with pytest.raises(mr.InputError, match="'age' held numbers in training, but now holds 'old'"):
         tree.predict(pl.DataFrame({"age": ["1", "old"]}))
+
+
+def test_numbered_columns_are_matched_by_number():
+    X = pd.DataFrame([[0, 1], [1, 0]])
+    assert full_tree().fit(X, [0, 1]).predict(X[[1, 0]]).tolist() == [0, 1]
+
+
+def test_markers_among_numbers_are_missing():
+    table = as_table(pd.DataFrame({"x": [1, "?", 4.5]}))
+    assert np.array_equal(table.matrix, column(1, np.nan, 4.5), equal_nan=True)
+
+
+def test_text_may_arrive_in_a_column_that_was_empty():
+    tree = full_tree().fit(
+        pl.DataFrame({"x": [0, 1], "note": pl.Series([None, None], dtype=str)}), [0, 1]
+    )
+    with pytest.warns(mr.UnseenLevelWarning):
+        assert tree.predict(pl.DataFrame({"x": [1], "note": ["called"]})) == [1]

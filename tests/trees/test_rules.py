@@ -49,7 +49,7 @@ def test_a_printed_threshold_is_the_very_one_used(values):
         ([False, True], "if x is false then a"),
         ([datetime.date(2027, 1, 1), datetime.date(2027, 1, 3)], "if x <= 2027-01-02 then a"),
         ([None, 7.0], "if x is missing then a"),
-        (["new\nline", "other"], "if (x in {'other'} or missing) then b"),
+        (["new\nline", "other"], "if (x in {'new\\nline'} or missing) then a"),
     ],
 )
 def test_rules_use_the_columns_own_terms(values, first_rule):

@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import column, full_tree, mixed_table
+from sklearn.model_selection import KFold
 
 import minrisk as mr
 
@@ -75,3 +76,20 @@ def test_an_identifier_does_not_take_over_the_tree():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(mr.InputError, match=next(iter(setting))):
         mr.TreeClassifier(**setting).fit(*mixed_table(0))
+
+
+@pytest.mark.parametrize("weight", [1e4, 1e8, 1e30])
+def test_huge_weights_keep_a_leaf_size_that_is_a_share(weight):
+    X, y = mixed_table(0, 300, 0)
+    expected = full_tree(0, min_samples_leaf=0.045).fit(X, y).predict(X)
+    tree = full_tree(0, min_samples_leaf=0.045).fit(X, y, np.full(300, weight))
+    assert tree.predict(X) == pytest.approx(expected)
+
+
+def test_repeating_folds_does_not_shrink_the_standard_error():
+    X, y = mixed_table(0)
+    folds = list(KFold(4).split(y))
+    once, thrice = (
+        mr.TreeClassifier(cv=folds * n).fit(X, y).tuning_["se"].to_numpy() for n in (1, 3)
+    )
+    assert thrice == pytest.approx(once)

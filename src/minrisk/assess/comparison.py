@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.assess.crossvalidation import assess_on_folds, fit_on_rows, mean_of_tested, with_costs
+from minrisk.assess.crossvalidation import (
+    assess_on_folds,
+    fit_on_rows,
+    mean_of_tested,
+    predicts_classes,
+    with_costs,
+)
 from minrisk.assess.registry import default_methods, make_model
 from minrisk.core.display import Displayed, Grid, Section, plus_minus
 from minrisk.core.errors import require
@@ -88,6 +94,12 @@ def compare(
     random_state, n_jobs
         For the folds, and for the methods given by name.
     """
+    if isinstance(methods, Mapping):
+        tasks = {
+            CLASSIFICATION if predicts_classes(model) else REGRESSION for model in methods.values()
+        }
+        require(len(tasks | {task} - {None}) < 2, "The models given must all suit the one task.")
+        task = next(iter(tasks), task)
     task = choose_task(y, costs, task)
     is_class = task == CLASSIFICATION
     target = read_labels(y) if is_class else read_response(y)

@@ -135,7 +135,10 @@ def confusion(
     labels, weights = classes.tolist(), read_weights(sample_weight, len(actual))
     if positive is None and len(labels) == 2:
         positive = labels[1]
-    require(positive is None or positive in labels, f"positive must be one of {listing(labels)}.")
+    require(
+        positive is None or positive in labels,
+        f"positive must be one of {listing(labels)}, or be listed in classes.",
+    )
 
     def by_cell(amounts: Array | None) -> Array:
         cells = actual * len(labels) + guessed

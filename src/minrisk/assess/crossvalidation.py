@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.base.estimators import Model
 from minrisk.core.display import Displayed, Section, plus_minus
+from minrisk.core.errors import require
 from minrisk.core.folds import Fold
 from minrisk.core.progress import Progress, progress
 from minrisk.core.risk import mean_and_se
@@ -60,8 +62,8 @@ def cross_validate(
     costs : {(actual, predicted): cost}, optional
         By default the model's own. A model that takes costs and has none is given these.
     """
-    target = read_labels(y) if is_classifier(model) else read_response(y)
-    costs = getattr(model, "costs", None) if costs is None else costs
+    target = read_labels(y) if predicts_classes(model) else read_response(y)
+    costs = next(iter(_cost_settings(model).values()), None) if costs is None else costs
     # Another library's model may take what is no table of ours, such as a list of documents.
     table = as_table(X) if isinstance(model, Model) else np.zeros((_count_rows(X), 1))
     data = Dataset.read(table, target, costs, sample_weight, groups)
@@ -74,9 +76,24 @@ def _count_rows(X: TableLike) -> int:
     return X.shape[0] if hasattr(X, "shape") else len(X)
 
 
+def _cost_settings(model: Any) -> dict[str, Costs | None]:
+    """The model's `costs` setting, or those of the models inside it."""
+    return {
+        key: value for key, value in model.get_params().items() if key.split("__")[-1] == "costs"
+    }
+
+
 def with_costs(model: Any, costs: Costs | None) -> Any:
-    wants_costs = costs is not None and getattr(model, "costs", costs) is None
-    return clone(model).set_params(costs=costs) if wants_costs else model
+    unset = [key for key, value in _cost_settings(model).items() if value is None]
+    return clone(model).set_params(**dict.fromkeys(unset, costs)) if costs and unset else model
+
+
+def predicts_classes(model: Any) -> bool:
+    require(
+        hasattr(model, "get_params") and hasattr(model, "predict") and not isinstance(model, type),
+        f"{model!r} is not a model, such as TreeClassifier().",
+    )
+    return is_classifier(model)
 
 
 def assess_on_folds(
@@ -107,11 +124,13 @@ def mean_of_tested(losses: Array, data: Dataset) -> tuple[float, float]:
 
 
 def fit_on_rows(model: Any, X: TableLike, data: Dataset, rows: Array) -> Any:
-    extras = {}
+    last, prefix, extras = model, "", {}
+    while isinstance(last, Pipeline):
+        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
     if (data.weights != 1).any():
-        extras["sample_weight"] = data.weights[rows]
-    if data.groups is not None and _takes_groups(model):
-        extras["groups"] = data.groups[rows]
+        extras[f"{prefix}sample_weight"] = data.weights[rows]
+    if data.groups is not None and _takes_groups(last):
+        extras[f"{prefix}groups"] = data.groups[rows]
     target = data.target.take(rows)  # minrisk's own models so keep one list of classes throughout
     y = target if isinstance(model, Model) else target.as_given()
     return clone(model).fit(_rows_for(model, X, data, rows), y, **extras)

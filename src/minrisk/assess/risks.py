@@ -5,16 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 
 from minrisk.core.costs import cost_matrix, decision_losses
-from minrisk.core.errors import listing, nearest, require
+from minrisk.core.errors import listing, require
 from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE, Risk, mean_and_se
 from minrisk.core.settings import one_of
 from minrisk.core.typing import Array, Costs, VectorLike
-from minrisk.tables.schema import NUMBER
-from minrisk.tables.series import Factor, narrowest, plain_vector, read_series
+from minrisk.tables.schema import BOOLEAN, NUMBER, loose
+from minrisk.tables.series import narrowest, read_series
 from minrisk.tables.targets import (
+    flatten,
     holds_classes,
     read_groups,
     read_labels,
+    read_numbers,
     read_response,
     read_weights,
     require_length,
@@ -63,16 +65,28 @@ def risk_of(
 
 
 def _are_labels(y: VectorLike, predicted: VectorLike) -> bool:
-    """Floats are labels only if they are a few whole numbers, all of which occur in y."""
-    plain = plain_vector(predicted)
-    if isinstance(plain, Factor):
-        plain = (
-            narrowest(plain.distinct) if read_series(predicted).kind == NUMBER else plain.distinct
-        )
-    if plain.dtype.kind != "f":
-        actual = read_series(y)
-        return actual.kind != NUMBER or not (actual.values % 1 > 0).any()
-    return holds_classes(y) and bool(np.isin(plain, read_response(y).values).all())
+    """Whole numbers can be either. Guess only where the evidence is plain, or it cannot matter."""
+    actual, guessed = read_series(flatten(y, "y")), read_series(flatten(predicted, "predicted"))
+    if not {actual.kind, guessed.kind} <= {NUMBER, BOOLEAN}:
+        return True
+    truth, guess = (
+        read_numbers(each.values, what) for each, what in ((actual, "y"), (guessed, "predicted"))
+    )
+    require_length(guess, len(truth), "predicted")
+    if (truth % 1).any() or (guess % 1).any():
+        return False
+    is_known, has_few_values = np.isin(guess, truth), holds_classes(truth)
+    if guessed.values.dtype.kind != "f":  # no regressor predicts integers
+        is_plain = 2 * is_known.sum() >= len(guess) or has_few_values
+    elif actual.values.dtype.kind != "f" or 2 * len(np.unique(truth)) > len(truth):
+        return False
+    else:
+        is_plain = has_few_values and is_known.all()
+    require(
+        is_plain or (np.abs(truth - guess) <= 1).all(),
+        "These whole numbers could be classes or amounts: pass loss='zero-one' or loss='squared'.",
+    )
+    return True
 
 
 def shared_codes(
@@ -80,8 +94,8 @@ def shared_codes(
 ) -> tuple[Array, Array, Array]:
     """One sorted list of classes, and both vectors as indices into it.
 
-    A small batch may lack a class that the costs name. That is taken for a slip only if the name
-    is of another type than the labels, or much like one of them.
+    A small batch may lack a class that the costs name, so that is an error only if the name is
+    another spelling of a label, or is paired with none that is here.
     """
     actual, guessed = read_labels(y), read_labels(predicted, "predicted")
     assert actual.classes is not None and guessed.classes is not None
@@ -92,11 +106,14 @@ def shared_codes(
         len({isinstance(label, str) for label in labels}) <= 1,
         f"y holds {listing(of_y)}, but predicted holds {listing(of_predicted)}.",
     )
-    is_text = any(isinstance(label, str) for label in labels)
+    here, spellings = set(labels), {loose(str(label)) for label in labels}
     for pair in costs if isinstance(costs, Mapping) else ():
-        for label in pair if isinstance(pair, tuple) else ():
-            if isinstance(label, str) == is_text and not (is_text and nearest(label, labels)):
-                labels.add(label)
+        if (
+            isinstance(pair, tuple)
+            and here & {*pair}
+            and len({isinstance(x, str) for x in pair}) == 1
+        ):
+            labels |= {label for label in pair if loose(str(label)) not in spellings}
     place = {label: index for index, label in enumerate(sorted(labels))}
     return (
         narrowest(np.array(list(place), object)),

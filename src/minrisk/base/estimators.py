@@ -6,6 +6,7 @@ in attributes that end in an underscore.
 """
 
 import copy
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
@@ -40,6 +41,10 @@ class Model(BaseEstimator):
         )
         costs = getattr(self, "costs", None)
         data = Dataset.read(X, self._read_target(y), costs, sample_weight, groups)
+        if (
+            data.weights.min() == data.weights.max() < 1
+        ):  # they change nothing, but would be rounded
+            data = dataclasses.replace(data, weights=np.ones(len(data)))
         # Learning on a blank copy leaves no stale attribute, and no half-made model after an error.
         blank = copy.copy(self)
         for name in self.learnt():
@@ -52,6 +57,11 @@ class Model(BaseEstimator):
     def learnt(self) -> dict[str, Any]:
         """The attributes that `fit` set."""
         return {name: value for name, value in vars(self).items() if name.endswith("_")}
+
+    def __getattr__(self, name: str) -> Any:
+        if name.endswith("_") and not name.startswith("_"):
+            self._require_fitted()
+        return object.__getattribute__(self, name)
 
     @property
     def n_features_in_(self) -> int:

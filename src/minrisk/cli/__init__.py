@@ -1,5 +1,6 @@
 """The `minrisk` command. Each command imports the library only when it runs, so help is instant."""
 
+import io
 import sys
 import warnings
 from typing import Any
@@ -48,12 +49,20 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake is one message and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.simplefilter("default", UserWarning)
         warnings.showwarning = _show_warning
         try:
             app(arguments, prog_name="minrisk")
-        except (InputError, OSError) as error:
-            has_file = isinstance(error, OSError) and error.filename is not None
-            note(f"Error: {error.filename}: {error.strerror}." if has_file else f"Error: {error}")  # type: ignore[union-attr]
+        except InputError as error:
+            note(f"Error: {error}")
+            sys.exit(2)
+        except OSError as error:
+            note(
+                f"Error: {error.filename}: {error.strerror}."
+                if error.filename
+                else f"Error: {error}"
+            )
             sys.exit(2)

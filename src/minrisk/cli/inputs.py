@@ -1,13 +1,14 @@
 """Turns a file and the command line's words into what the library takes."""
 
 import ast
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from minrisk.assess.comparison import choose_task
+from minrisk.assess.comparison import REGRESSION, choose_task
 from minrisk.base.estimators import Classifier, Model
 from minrisk.cli.output import note
 from minrisk.core.errors import InputError, listing, require, suggestion
@@ -16,7 +17,7 @@ from minrisk.tables.reading import TableFile
 from minrisk.tables.schema import CATEGORY, NUMBER, match_spellings
 from minrisk.tables.series import level_name
 from minrisk.tables.spellings import may_mean_missing
-from minrisk.tables.targets import read_labels
+from minrisk.tables.targets import FEW_VALUES, read_labels
 
 
 class Training(NamedTuple):
@@ -49,14 +50,18 @@ def read_training(
     kinds = dict.fromkeys([*source.find(text or []), *dropped], CATEGORY) | _side_kinds(
         groups, weights
     )
+    if task == REGRESSION:
+        kinds[target] = NUMBER
     table = source.typed(kinds, decimal)
-    table = table.filter(_has_value(table[target]))
+    table = table.filter(
+        _usable_rows(table[target], _column(table, groups), _column(table, weights))
+    )
     X = table[[name for name in table.columns if name not in (target, groups, weights, *dropped)]]
     require(X.width, "No column is left to predict from.")
 
     y = table[target]
     chosen = choose_task(y, costs, task)
-    if task is None and y.dtype.is_numeric():
+    if task is None and (y.dtype.is_numeric() or y.n_unique() > FEW_VALUES):
         note(
             f"Taking {target!r}, with {y.n_unique():,} different values, as {chosen}; --task overrides this."
         )
@@ -95,7 +100,15 @@ def read_labelled(
             for text, place in zip(written, places, strict=True)
             if place is not None or may_mean_missing(text)
         })  # fmt: skip
-    is_known = _has_value(y)
+    is_known = _usable_rows(y, _column(table, groups), _column(table, weights))
+    if labels:
+        new = [label for label in y.filter(is_known).unique().sort() if label not in labels]
+        complaint = (
+            f"{target!r} holds {listing(new)}, but the model's classes are {listing(labels)}."
+        )
+        require(len(new) < y.filter(is_known).n_unique(), complaint)
+        if new:
+            note(f"{complaint} Those rows count as errors.")
     table = table.filter(is_known)
     return X.filter(is_known), y.filter(is_known), _column(table, weights), _column(table, groups)
 
@@ -114,12 +127,22 @@ def _side_kinds(groups: str | None, weights: str | None) -> dict[str, str]:
     }
 
 
-def _has_value(y: pl.Series) -> pl.Series:
-    is_known = (y.fill_nan(None) if y.dtype.is_float() else y).is_not_null()
+def _usable_rows(y: pl.Series, groups: pl.Series | None, weights: pl.Series | None) -> pl.Series:
+    """Those with a target, each of which must have its group and weight."""
+    is_known = _has_value(y)
     require(is_known.any(), f"No row has a value in {y.name!r}.")
+    for column in (groups, weights):
+        if column is not None and (is_bare := is_known & ~_has_value(column)).any():
+            raise InputError(
+                f"Column {column.name!r} has no value in row {is_bare.arg_true()[0] + 1}."
+            )
     if not is_known.all():
         note(f"Leaving out {(~is_known).sum():,} of {len(y):,} rows, which have no {y.name!r}.")
     return is_known
+
+
+def _has_value(column: pl.Series) -> pl.Series:
+    return (column.fill_nan(None) if column.dtype.is_float() else column).is_not_null()
 
 
 def read_for_model(
@@ -150,7 +173,9 @@ def parse_costs(words: Sequence[str], classes: Array | None) -> Costs:
             pair = ""
         require(":" in pair, f"--cost takes ACTUAL:PREDICTED=COST, such as no:yes=5; got {word!r}.")
         cuts = [(pair[:i], pair[i + 1 :]) for i, char in enumerate(pair) if char == ":"]
-        for actual, predicted in (match_spellings(cut, names) for cut in cuts):
+        for actual, predicted in (
+            match_spellings([_as_label(text, names) for text in cut], names) for cut in cuts
+        ):
             if actual is not None and predicted is not None:
                 costs[labels[actual], labels[predicted]] = cost
                 break
@@ -159,6 +184,13 @@ def parse_costs(words: Sequence[str], classes: Array | None) -> Costs:
                 f"--cost {word} does not name two classes of {listing(names, most=20)}."
             )
     return costs
+
+
+def _as_label(text: str, names: Sequence[str]) -> str:
+    """So that +1 and 1.0 both name the class 1."""
+    with contextlib.suppress(ValueError):
+        return text if text in names else level_name(float(text))
+    return text
 
 
 def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
@@ -173,6 +205,6 @@ def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
         )
         try:
             settings[name] = ast.literal_eval(text.capitalize())
-        except (ValueError, SyntaxError):
+        except (ValueError, SyntaxError, TypeError):
             settings[name] = text
     return settings

@@ -3,7 +3,7 @@
 import contextvars
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import joblib
@@ -18,7 +18,8 @@ Result = TypeVar("Result")
 
 # Work is counted in steps of a few nanoseconds, such as one row passing one tree node.
 _WORTH_A_THREAD = 200_000
-_WORTH_INTERRUPTING = 20_000_000
+_WORTH_INTERRUPTING = 500_000
+_WAKING_SECONDS = 0.1
 
 _stop_flag: contextvars.ContextVar[Array] = contextvars.ContextVar("stop_flag")
 
@@ -51,7 +52,7 @@ def run_tasks(
     label: str,
 ) -> list[Result]:
     """Return `function(task)` for each task, in order. `work` is a rough count of steps in all."""
-    n_threads = min(count_threads(n_jobs), len(tasks)) if work > _WORTH_A_THREAD else 1
+    n_threads = min(count_threads(n_jobs), len(tasks) if work > _WORTH_A_THREAD else 1)
     # Python hears Ctrl-C only on the main thread and outside kernels, so long work leaves it.
     if n_threads <= 1 and (work < _WORTH_INTERRUPTING or _stop_flag.get(None) is not None):
         return [function(task) for task in tasks]
@@ -70,6 +71,10 @@ def run_tasks(
 
         try:
             futures = [pool.submit(contextvars.copy_context().run, run, task) for task in tasks]
+            # Ctrl-C does not end an untimed wait on Windows, or anywhere once polars is imported.
+            while wait(futures, _WAKING_SECONDS, FIRST_EXCEPTION).not_done:
+                for future in filter(Future.done, futures):
+                    future.result()
             return [future.result() for future in futures]
         except BaseException:
             stop[0] = 1

@@ -10,13 +10,16 @@ from typing import BinaryIO, TypeAlias
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
+_STREAMS = ("/dev/stdout", "/dev/stderr")
+
 
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[BinaryIO]:
     """Open a new file that takes the place of `path` once the block has finished without error."""
     given = Path(path).expanduser()
-    if given.exists() and not given.is_file():  # a pipe or device must not be replaced
-        with given.open("wb") as stream:
+    # A pipe or device must not be replaced, nor the file to which /dev/stdout is redirected.
+    if (given.exists() and not given.is_file()) or str(given) in _STREAMS:
+        with given.open("ab") as stream:
             yield stream
         return
     target = given.resolve()

@@ -1,6 +1,5 @@
 """The one fold maker."""
 
-from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,10 +24,14 @@ def deal_folds(n_folds: int, strata: Array, groups: Array | None, random_state: 
     sizes = np.bincount(units)
     require(
         len(sizes) > 1,
-        f"Cross-validation needs two {'rows' if groups is None else 'groups'} or more; got one.",
+        f"Cross-validation needs two {'rows' if groups is None else 'groups'} or more. "
+        "A model that tunes itself needs them inside each fold too.",
     )
-    unit_strata = np.empty(len(sizes), strata.dtype)
-    unit_strata[units] = strata
+    # Naming each stratum by its first row keeps the classes' names from changing the folds.
+    first_rows = np.full(strata.max() + 1, len(strata))
+    np.minimum.at(first_rows, strata, np.arange(len(strata)))
+    unit_strata = np.empty(len(sizes), np.intp)
+    unit_strata[units] = first_rows[strata]
     shuffled = generator(random_state).permutation(len(sizes))
     order = shuffled[np.lexsort((-sizes[shuffled], unit_strata[shuffled]))]
     fold_of_unit = np.empty(len(sizes), np.intp)
@@ -38,9 +41,11 @@ def deal_folds(n_folds: int, strata: Array, groups: Array | None, random_state: 
 
 def check_pairs(pairs: Any, n_rows: int, groups: Array | None) -> list[Fold]:
     """Check folds that the user made, as (train, test) pairs of row numbers."""
-    if not isinstance(pairs, Iterable) or isinstance(pairs, str):
-        raise refuse("cv", pairs, "a number of folds from 2 up, a splitter or (train, test) pairs")
-    folds = [Fold(np.asarray(train), np.asarray(test)) for train, test in pairs]
+    try:
+        folds = [Fold(np.asarray(train), np.asarray(test)) for train, test in pairs]
+    except (TypeError, ValueError) as error:
+        allowed = "a number of folds from 2 up, a splitter, or (train, test) pairs"
+        raise refuse("cv", pairs, allowed) from error
     require(folds, "cv gave no folds.")
     units = np.arange(n_rows) if groups is None else groups
     for fold in folds:
@@ -66,5 +71,5 @@ def make_folds(
         tests = (numbers == fold for fold in range(numbers.max() + 1))
         return [Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in tests]
     if hasattr(cv, "get_n_splits"):
-        cv = cv.split(response[:, None], response, groups)
+        cv = list(cv.split(response[:, None], response, groups))
     return check_pairs(cv, len(response), groups)

@@ -47,6 +47,9 @@ def draw_counts(resampling: Resampling, seed: int, counts: Array) -> int:
         for _ in range(n_draws):
             state, unit = random_below(state, n_units)
             counts[unsigned(unit)] += 1
+    elif n_draws == n_units:  # leaves the generator alone, so that the count of rows cannot matter
+        for unit in range(n_units):
+            counts[unit] = 1
     else:
         wanted = n_draws
         for unit in range(n_units):

@@ -1,6 +1,7 @@
 """Turns a forest's settings into a rule and a way to resample, and lists what to try for "oob"."""
 
 import math
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,8 +12,6 @@ from minrisk.core.settings import flag, is_share, is_whole, is_word, one_of, ref
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.records import Rule
 from minrisk.trees.settings import exact_rule
-
-import os
 
 #: Deep in a forest's unpruned trees, even a few levels are enough to memorise a node.
 _TRUSTED_LEVELS = int(os.environ.get("TL", 8))

@@ -57,6 +57,7 @@ def load(path: PathLike) -> Any:
 def unpack(path: PathLike) -> tuple[str, dict[str, Array]]:
     file = Path(path).expanduser()
     file.open("rb").close()  # for Python's own errors, which name the file and the cause
+    require(file.is_file(), f"{path} is not a regular file, as a model must be.")
     try:
         with safetensors.safe_open(file, framework="numpy") as contents:
             metadata = contents.metadata() or {}

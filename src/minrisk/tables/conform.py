@@ -1,5 +1,6 @@
 """Puts rows to be scored into the columns and level codes that a model was trained on."""
 
+import datetime
 import math
 import warnings
 
@@ -17,7 +18,7 @@ from minrisk.tables.schema import (
     loose,
     match_spellings,
 )
-from minrisk.tables.series import Series, as_category, level_name, read_series
+from minrisk.tables.series import Series, as_category, date_text, level_name, read_series
 from minrisk.tables.spellings import BOOLEANS, may_mean_missing
 
 
@@ -26,6 +27,10 @@ def conform(X: TableLike, schema: Schema, model_name: str) -> Array:
     if isinstance(X, np.ndarray) and X.dtype.kind == "U":
         X = X.astype(object)  # so that "007" stays text for a category
     table = as_table(X, schema.names)
+    if schema.names is None and table.schema.names is not None:
+        numbers = tuple(map(str, range(len(schema.kinds))))
+        if {*numbers} <= {*table.schema.names}:  # a bare array's columns, moved about in pandas
+            table = as_table(X, numbers)
     given = table.schema
     if len(given.kinds) != len(schema.kinds):
         raise InputError(
@@ -71,11 +76,6 @@ def _spelling(value: float, kind: str) -> str:
     return str(bool(value)) if kind == BOOLEAN else level_name(value)
 
 
-def date_text(seconds: float) -> str:
-    moment = np.datetime64(round(seconds * 1e6), "us")
-    return str(np.datetime_as_string(moment, unit="auto"))
-
-
 def _as_quantities(series: Series, kind: str, name: str) -> Array:
     if series.kind == CATEGORY:
         values = [_parse(text, kind, name) for text in series.levels]
@@ -90,7 +90,7 @@ def _parse(text: str, kind: str, name: str) -> float:
         return np.nan
     try:
         if kind == DATE:
-            return read_series(np.array([text.strip()], "M8[us]")).values[0]
+            return read_series([datetime.datetime.fromisoformat(text.strip())]).values[0]
         value = BOOLEANS[loose(text)] if loose(text) in BOOLEANS else float(text)
     except ValueError:
         value = np.nan

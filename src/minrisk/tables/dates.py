@@ -1,5 +1,7 @@
 """Reads dates and times in their usual spellings."""
 
+import datetime
+
 import polars as pl
 
 from minrisk.core.errors import InputError
@@ -7,54 +9,67 @@ from minrisk.core.errors import InputError
 _YEAR_FIRST = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"]
 _YEAR_LAST = ["%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y"]
 _YEAR_LAST += ["%d %B %Y", "%d-%B-%Y", "%d%B%Y", "%B %d, %Y", "%B %d %Y"]
-_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"]
-_DAY = r"(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]?[A-Za-z]{3,9}[- ]?\d{2,4}|[A-Za-z]{3,9} \d{1,2},? \d{4})"
-_PARTS = (
-    rf"^(?<day>{_DAY})([ T](?<clock>\d\d?:[\d:.]+( [AaPp][Mm])?) ?(?<zone>Z|UTC|[-+]\d\d:?\d\d)?)?$"
-)
+_SHORT_YEAR = [form.replace("%Y", "%y") for form in (*_YEAR_LAST, "%Y-%m-%d")]
+_CLOCKS = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S%p", "%I:%M%p"]
+_LATEST_SHORT_YEAR = 2040
+
+_DAYS = [
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?",
+    r"\d\d?[-/]\d\d?[-/]\d\d(\d\d)?",
+    r"\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d",  # 1.2.10 is more likely a version
+    r"\d\d?[- ]?[A-Za-z]{3,9}[- ]?\d\d(\d\d)?",
+    r"[A-Za-z]{3,9} \d\d?,? \d{4}",
+]
+_CLOCK = r"(?<clock>\d\d?:[\d:.]+( ?[AaPp][Mm])?) ?(Z|UTC|(?<hours>[-+]\d\d):?(?<minutes>\d\d)?)?"
+_PARTS = rf"^(?<day>{'|'.join(_DAYS)})([ T]{_CLOCK})?$"
+_SAMPLE = 20
+
+
+def look_like_dates(texts: pl.Series) -> pl.Series:
+    return texts.str.contains(_PARTS)
 
 
 def to_dates(texts: pl.Series) -> pl.Series | None:
-    """The dates, in UTC if they name a zone; or None unless one spelling fits every one."""
-    if not texts.drop_nulls().head(1).str.contains(_PARTS).all():
+    """Read in the spelling that fits most, with null for the rest, and in UTC if a zone is named.
+
+    None if the first few are not dates.
+    """
+    if not look_like_dates(texts.drop_nulls().head(_SAMPLE)).any():
         return None
     parts = texts.str.extract_groups(_PARTS).struct.unnest()
-    days = _days(parts["day"].alias(texts.name), texts.null_count())
-    if days is None or parts["clock"].is_null().all():
+    days = _days(parts["day"].alias(texts.name))
+    if parts["clock"].is_null().all():
         return days
-    clocks = [parts["clock"].str.to_time(form, strict=False) for form in _CLOCKS]
-    clock = pl.select(pl.coalesce(clocks)).to_series()
-    if clock.null_count() != parts["clock"].null_count():
-        return None
-    offset = parts["zone"].str.replace(":", "").cast(pl.Int64, strict=False).fill_null(0)
-    minutes = offset.sign() * (offset.abs() // 100 * 60 + offset.abs() % 100)
-    since_midnight = clock.cast(pl.Duration("us")).fill_null(0)
-    return (
-        days.cast(pl.Datetime("us"))
-        + since_midnight
-        - (minutes * 60_000_000).cast(pl.Duration("us"))
-    )
+    written = parts["clock"].str.replace(" ", "").fill_null("0:00")
+    clocks = [written.str.to_time(form, strict=False) for form in _CLOCKS]
+    clock = pl.select(pl.coalesce(clocks)).to_series().cast(pl.Duration("us"))
+    minutes = parts["hours"].str.head(1) + parts["minutes"]
+    offset = 60 * parts["hours"].cast(int).fill_null(0) + minutes.cast(int).fill_null(0)
+    return days.cast(pl.Datetime("us")) + clock - (offset * 60_000_000).cast(pl.Duration("us"))
 
 
-def _days(texts: pl.Series, n_missing: int) -> pl.Series | None:
-    if texts.str.contains(r"^\d{4}").all():
-        forms = _YEAR_FIRST
-    elif texts.str.contains(r"\d{4}$").all():
-        forms = _YEAR_LAST
-    elif (
-        texts.str.contains(r"^\d\d?\.\d\d?\.\d\d?$").all()
-        and not texts.str.contains(r"^\d\d\.\d\d\.\d\d$").all()
-    ):
-        return None  # more likely a version or a section
-    else:
-        forms = [form.replace("%Y", "%y") for form in _YEAR_LAST]
-    readings = [texts.str.to_date(form, strict=False) for form in forms]
-    readings = [days for days in readings if days.null_count() == n_missing]
-    for other in readings[1:]:
-        if not other.equals(readings[0]):
-            example = texts.filter(other != readings[0])[0]
-            raise InputError(
-                f"In column {texts.name!r}, {example!r} could be day first or month first. "
-                "Write dates as year-month-day."
-            )
-    return readings[0] if readings else None
+def _days(texts: pl.Series) -> pl.Series:
+    year_first, year_last = texts.str.contains(r"^\d{4}"), texts.str.contains(r"\d{4}$")
+    is_short = ~(year_first | year_last)
+    readings = [
+        texts.set(~applies.fill_null(False), None).str.to_date(form, strict=False)
+        for applies, forms in (
+            (year_first, _YEAR_FIRST),
+            (year_last, _YEAR_LAST),
+            (is_short, _SHORT_YEAR),
+        )
+        if applies.any()
+        for form in forms
+    ]
+    best = min(readings, key=pl.Series.null_count)
+    is_doubtful = is_short & (best > datetime.date(_LATEST_SHORT_YEAR, 1, 1))
+    doubt = "could be in either century"
+    for other in readings:
+        if other.null_count() == best.null_count() == texts.null_count() and not other.equals(best):
+            is_doubtful, doubt = other != best, "could have its day and month in another order"
+    if is_doubtful.any():
+        raise InputError(
+            f"In column {texts.name!r}, {texts.filter(is_doubtful)[0]!r} {doubt}. "
+            "Write dates as in 2027-01-31."
+        )
+    return best

@@ -10,12 +10,16 @@ from pathlib import Path
 
 import polars as pl
 
-from minrisk.core.errors import InputError, listing, require
+from minrisk.core.errors import InputError, require
+from minrisk.tables.schema import require_distinct
 
 _SEPARATORS = "\t;|,"  # of those that fit equally well, the one least likely inside a cell
 _ROWS_SAMPLED = 200
+_CHARACTERS_SAMPLED = 20_000_000
 _NOT_TEXT = "It is not UTF-8 text. Save it as CSV UTF-8, or as Parquet with the ending .parquet."
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
+_NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*\s*")
+_YEAR = re.compile(r"\s*(19|20)\d\d\s*")
+_TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 #: A row's first line, counted from 1, and its cells.
 Row = tuple[int, list[str]]
@@ -28,31 +32,32 @@ def read_cells(path: Path) -> tuple[pl.DataFrame, str]:
     except UnicodeDecodeError:
         raise InputError(_NOT_TEXT) from None
     require("\0" not in text, _NOT_TEXT)
-    separator, width, sample = _choose_separator(text)
-    first_line, header = _find_header(sample, width)
+    separator, sample = _choose_separator(text)
+    (_, header), *rows = sample[_find_header(sample) :]
     names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(header)]
-    repeated = [name for name, count in collections.Counter(names).items() if count > 1]
-    require(not repeated, f"More than one column is named {listing(repeated)}.")
+    require_distinct(names)
+    for name in names:  # polars would take it for a pattern
+        require(name != "*" and not (name[0] == "^" and name[-1] == "$"), f"Rename the column {name!r}.")
 
-    body_line = next((line for line, _ in sample if line > first_line), 0)
-    require(body_line, "It has a header, but no rows.")
-    body = text.split("\n", body_line - 1)[-1]
-    cells = _read_regular(body, separator, names)
+    first_line = rows[0][0] if rows else 1
+    body = text.split("\n", first_line - 1)[-1] if rows else ""
+    cells = _read_regular(body, separator, len(names))
     if cells is None:
-        cells = _read_row_by_row(body, separator, names, body_line)
-    for name, written in zip(names, header, strict=True):
-        if not written.strip() and _is_blank(cells[name]).all():
-            cells.drop_in_place(name)
-    return cells, separator
+        cells = _read_row_by_row(body, separator, len(names), first_line)
+    columns = [
+        column.alias(name)
+        for column, name, written in zip(cells, names, header, strict=True)
+        if written.strip() or not _is_blank(column).all()
+    ]
+    _refuse_total(columns[0])
+    return pl.DataFrame(columns), separator
 
 
-def _is_blank(cells: pl.Series) -> pl.Series:
-    return cells.str.strip_chars().fill_null("") == ""
-
-
-def _rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+def _rows(text: str, separator: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:
     """The rows that are not blank."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
     line = first_line
     try:
         for cells in reader:
@@ -60,62 +65,64 @@ def _rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
                 yield line, cells
             line = first_line + reader.line_num
     except csv.Error as error:
-        raise InputError(
-            f"Line {line} cannot be read, perhaps for an unclosed quote: {error}."
-        ) from None
+        raise InputError(f"Line {line} has a stray quote, or a very long cell: {error}.") from None
 
 
-def _choose_separator(text: str) -> tuple[str, int, list[Row]]:
-    """The separator that gives the most rows one width, with that width and the first rows."""
-    head = "".join(itertools.islice(io.StringIO(text[:20_000_000]), 5 * _ROWS_SAMPLED))
-    best: tuple[int, str, int, list[Row]] | None = None
-    for separator in _SEPARATORS:
-        if separator not in head and separator != ",":
-            continue
+def _choose_separator(text: str) -> tuple[str, list[Row]]:
+    """The separator that gives the most rows one width, and the first rows."""
+    head = "".join(itertools.islice(io.StringIO(text[:_CHARACTERS_SAMPLED]), 5 * _ROWS_SAMPLED))
+    samples, failure = {}, InputError("It is empty.")
+    for separator in [each for each in _SEPARATORS if each in head] or [","]:
         try:
-            sample = list(itertools.islice(_rows(head, separator), _ROWS_SAMPLED))
-        except InputError:  # under the wrong separator, one row can be a cell too long to read
-            continue
-        require(sample, "It is empty.")
-        widths = collections.Counter(len(cells) for _, cells in sample[::-1])
-        width, n_rows = widths.most_common(1)[0]
-        support = n_rows if width > 1 else 0
-        if best is None or support > best[0] or (best[0] == 0 and separator == ","):
-            best = (support, separator, width, sample)
-    if best is None:
-        raise InputError(
-            "Its first lines cannot be read as a table, perhaps for an unclosed quote."
-        )
-    return best[1:]
+            samples[separator] = list(itertools.islice(_rows(head, separator), _ROWS_SAMPLED))
+        except InputError as error:
+            failure = error
+    if not samples or not all(samples.values()):
+        raise failure
+
+    def support(separator: str) -> int:
+        widths = collections.Counter(len(cells) for _, cells in reversed(samples[separator]))
+        [(width, n_rows)] = widths.most_common(1)
+        return n_rows if width > 1 else 0
+
+    separator = max(samples, key=support)
+    return separator, samples[separator]
 
 
-def _find_header(sample: list[Row], width: int) -> Row:
-    """Pass over titles and notes: lines that fill few of the table's columns, or stand apart."""
-    for (line, cells), (next_line, following) in itertools.pairwise([*sample, (0, [])]):
-        n_filled = sum(1 for cell in cells if cell.strip())
-        is_sparse = (
-            2 * n_filled <= width
-            and bool(cells[0].strip())
-            and not (len(cells) == width and cells[-1].strip())
-        )
-        could_head = len(following) == width and not _has_numbers(following)
-        is_set_apart = len(cells) != width or (next_line > line + 1 and "\n" not in "".join(cells))
-        is_comment = cells[0].startswith("#") and len(cells) != width
-        if not (
-            is_sparse or is_comment or (is_set_apart and could_head and _has_numbers(sample[-1][1]))
-        ):
-            return line, cells
-    raise InputError("No line of it looks like a header.")
+def _find_header(sample: list[Row]) -> int:
+    """The first row that fills most of the columns in use. Titles and notes fill few."""
+    filled = [{j for j, cell in enumerate(cells) if cell.strip()} for _, cells in sample]
+    counts = collections.Counter(itertools.chain(*filled))
+    used = {j for j, count in counts.items() if 2 * count >= len(sample)}
+    if len(used) > 1:
+        used.discard(0)  # a column of row names may have no heading
+    place = next(
+        (i for i, each in enumerate(filled) if 3 * len(each & used) >= 2 * len(used)), None
+    )
+    if place is None or _looks_like_data(sample[place][1], sample[place + 1 :]):
+        line = sample[place or 0][0]
+        raise InputError(f"Line {line} does not look like a header. Each column needs a name.")
+    return place
 
 
-def _has_numbers(cells: list[str]) -> bool:
-    return any(map(_NUMBER.fullmatch, cells))
+def _looks_like_data(header: list[str], rows: list[Row]) -> bool:
+    """Numbers over every column of numbers, unless they could be names: years, or a rising scale."""
+    below = zip(header, rows[0][1] if rows else [], strict=False)
+    names = [name for name, cell in below if _NUMBER.fullmatch(cell)]
+    if not names or not all(map(_NUMBER.fullmatch, names)) or all(map(_YEAR.fullmatch, names)):
+        return False
+    rises = itertools.pairwise((len(name), name) for name in names)
+    return len(names) < 3 or not all(low < high for low, high in rises)
 
 
-def _read_regular(body: str, separator: str, names: list[str]) -> pl.DataFrame | None:
+def _is_blank(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().fill_null("") == ""
+
+
+def _read_regular(body: str, separator: str, width: int) -> pl.DataFrame | None:
     """The fast way. None if the file is irregular, or might be."""
     body = body.rstrip("\n")
-    if f'{separator} "' in body:
+    if f'{separator} "' in body or body.count('"') % 2:
         return None
     try:
         cells = pl.read_csv(
@@ -123,27 +130,28 @@ def _read_regular(body: str, separator: str, names: list[str]) -> pl.DataFrame |
         )
     except pl.exceptions.PolarsError:
         return None
-    if cells.width != len(names):
+    if cells.width != width:
         return None
     # polars fills out a row that is cut short, so count the separators that should be there.
     if cells[:, -1].has_nulls():
-        inside = cells.select(
-            pl.sum_horizontal(pl.all().str.count_matches(separator, literal=True).sum())
-        )
-        if body.count(separator) - inside.item() != cells.height * (cells.width - 1):
+        inside = sum(column.str.count_matches(separator, literal=True).sum() for column in cells)
+        if body.count(separator) - inside != cells.height * (width - 1):
             return None
-    cells.columns = names
     if _is_blank(cells[:, 0]).any():
-        return cells.filter(
-            ~pl.DataFrame([_is_blank(column) for column in cells]).fold(pl.Series.__and__)
-        )
+        return cells.filter(~pl.all_horizontal(map(_is_blank, cells)))
     return cells
 
 
-def _read_row_by_row(body: str, separator: str, names: list[str], first_line: int) -> pl.DataFrame:
-    rows, width = [], len(names)
-    for line, cells in _rows(body, separator, first_line):
+def _read_row_by_row(body: str, separator: str, width: int, first_line: int) -> pl.DataFrame:
+    rows = []
+    for line, cells in _rows(body, separator, first_line, strict=True):
         if len(cells) < width or any(cell.strip() for cell in cells[width:]):
             raise InputError(f"Line {line} has {len(cells)} cells, but the header has {width}.")
         rows.append([cell or None for cell in cells[:width]])
-    return pl.DataFrame(rows, schema=dict.fromkeys(names, pl.String), orient="row")
+    return pl.DataFrame(rows, schema={str(j): pl.String for j in range(width)}, orient="row")
+
+
+def _refuse_total(first_column: pl.Series) -> None:
+    last = first_column[-1] if len(first_column) > 2 else None
+    if last and _TOTAL.fullmatch(last) and (first_column == last).sum() == 1:
+        raise InputError(f"Its last row starts with {last!r}, and looks like a total. Remove it.")

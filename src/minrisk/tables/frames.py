@@ -1,15 +1,14 @@
 """Turns any table that a user passes into a `Table`."""
 
-import collections
 import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from minrisk.core.errors import InputError, InputTypeError, listing, require
+from minrisk.core.errors import InputError, InputTypeError, require
 from minrisk.core.typing import Array, TableLike
-from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, find_columns
+from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, find_columns, require_distinct
 from minrisk.tables.series import Series, as_array, is_from, read_series
 
 _MOST_CELLS_MADE_DENSE = 10**9
@@ -36,10 +35,7 @@ def as_table(X: TableLike, wanted: Sequence[str] | None = None) -> Table:
 
 
 def _from_array(X: Any) -> Table:
-    try:
-        array = as_array(X)
-    except ValueError:
-        raise InputError("The rows of X differ in length.") from None
+    array = as_array(X)
     if array.ndim != 2:
         raise InputError(
             f"X must have rows and columns, but has shape {array.shape}. Reshape your data with "
@@ -59,15 +55,11 @@ def _from_array(X: Any) -> Table:
 
 def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
     labels = frame.columns.tolist()
-    is_numbered = labels == list(range(len(labels)))
-    names = (
-        None
-        if is_numbered and not (wanted and set(wanted) <= set(map(str, labels)))
-        else tuple(map(str, labels))
-    )
+    names: tuple[str, ...] | None = tuple(map(str, labels))
+    if labels == list(range(len(labels))) and not (wanted and {*wanted} <= {*map(str, labels)}):
+        names = None  # pandas numbers the columns of a bare array
     if names is not None:
-        repeated = [name for name, count in collections.Counter(names).items() if count > 1]
-        require(not repeated, f"More than one column is named {listing(repeated)}.")
+        require_distinct(names)
         if wanted is not None and names != tuple(wanted):
             frame, names = frame.iloc[:, find_columns(wanted, names)], tuple(wanted)
     dtypes = set(frame.dtypes.tolist())
@@ -80,6 +72,7 @@ def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
 def _from_polars(X: Any, wanted: Sequence[str] | None) -> Table:
     import polars as pl
 
+    require_distinct(X.columns if isinstance(X, pl.DataFrame) else X.schema.names)
     frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
     names = tuple(frame.columns)
     if wanted is not None and names != tuple(wanted):

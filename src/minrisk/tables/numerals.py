@@ -5,34 +5,36 @@ import polars as pl
 POINT, COMMA = ".", ","
 
 
-def _pattern(mark: str, grouping: str) -> str:
-    whole = rf"([1-9]\d{{0,2}}([{grouping} '’\xa0\u202f]\d{{3}})+|\d+)"
-    return rf"^[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?%?$"
+def _grouping(mark: str) -> str:
+    return rf"[{COMMA if mark == POINT else POINT} '’\xa0\u202f]"
 
 
-_PATTERNS = {POINT: _pattern(POINT, COMMA), COMMA: _pattern(COMMA, POINT)}
-
-
-def tidy(texts: pl.Series) -> pl.Series:
-    """Without a currency sign, and with plain minus signs."""
+def _tidy(texts: pl.Series) -> pl.Series:
+    """Without a currency sign, and with any minus sign plain and in front."""
     plain = texts.str.replace_all(r"\s*[$€£¥]\s*", "").str.replace("−", "-", literal=True)
-    return plain.str.replace(r"\s+%$", "%").str.replace(r"^\(([\d.,]+)\)$", "-$1")
+    return plain.str.replace(r"\s+%$", "%").str.replace(
+        r"^\(([\d.,]+)\)$|^([\d.,]+)-$", "-${1}${2}"
+    )
+
+
+def are_plain(texts: pl.Series) -> bool:
+    """Whether all are numbers as a program writes them."""
+    return texts.cast(pl.Float64, strict=False).null_count() == texts.null_count()
 
 
 def fits(texts: pl.Series, mark: str) -> pl.Series:
-    """Which of these tidy texts are numbers with this decimal mark."""
-    return texts.str.contains(_PATTERNS[mark]) | texts.str.contains(r"^(?i)[-+]?inf(inity)?$")
+    """Which of these are numbers with this decimal mark."""
+    whole = rf"([1-9]\d{{0,2}}({_grouping(mark)}\d{{3}})+|\d+)"
+    number = rf"({whole}([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?%?"
+    return _tidy(texts).str.contains(rf"^[-+]?({number}|(?i:inf(inity)?))$")
 
 
 def to_numbers(texts: pl.Series, mark: str) -> pl.Series:
     """Whole numbers if all are written so, otherwise floats."""
-    bare = texts.str.replace_all(rf"[{COMMA if mark == POINT else POINT} '’\xa0\u202f]", "")
-    bare = bare.str.replace(mark, POINT, literal=True).str.replace(r"%$", "e-2")
-    return plain_numbers(bare)
-
-
-def plain_numbers(texts: pl.Series) -> pl.Series:
-    """Null where a text is not a number as a program writes it."""
-    reals = texts.cast(pl.Float64, strict=False).fill_nan(None)
+    if mark != POINT or not are_plain(texts):
+        bare = _tidy(texts).str.replace_all(_grouping(mark), "")
+        texts = bare.str.replace(mark, POINT, literal=True).str.replace("%$", "e-2")
     wholes = texts.cast(pl.Int64, strict=False)
-    return wholes if wholes.null_count() == reals.null_count() < len(texts) else reals
+    if wholes.null_count() == texts.null_count():
+        return wholes
+    return texts.cast(pl.Float64, strict=False).fill_nan(None)

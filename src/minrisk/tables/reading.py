@@ -52,7 +52,8 @@ class TableFile(NamedTuple):
             return cls(*read_cells(file))
         with file.open("rb") as stream:
             try:
-                return cls(pl.read_parquet(stream), None)
+                # pandas stores the row labels of a filtered or shuffled frame as a column.
+                return cls(pl.read_parquet(stream).drop("__index_level_0__", strict=False), None)
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise InputError(f"It cannot be read as Parquet: {error}") from None
 
@@ -64,6 +65,13 @@ class TableFile(NamedTuple):
         return self._replace(
             cells=self.cells[[name for name in dict.fromkeys(names) if name is not None]]
         )
+
+    def best_effort(self, name: str, decimal: str | None) -> pl.Series:
+        """A column of the kind that it fits, or in any doubt as it is stored."""
+        try:
+            return self.only([name]).typed({}, decimal).to_series()
+        except InputError:
+            return self.cells[name]
 
     def typed(self, kinds: Mapping[str, str], decimal: str | None) -> pl.DataFrame:
         """The columns named have these kinds, and the others the kind that their cells fit."""

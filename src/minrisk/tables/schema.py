@@ -1,12 +1,13 @@
 """What a table's columns are, and a table in the one form that methods take."""
 
+import collections
 import dataclasses
 import functools
 from collections.abc import Sequence
 
 import numpy as np
 
-from minrisk.core.errors import require, suggestion
+from minrisk.core.errors import InputError, listing, require, suggestion
 from minrisk.core.typing import Array
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
@@ -96,6 +97,12 @@ def match_spellings(wanted: Sequence[str], known: Sequence[str]) -> list[int | N
     return [exact.get(text, similar.get(loose(text))) for text in wanted]
 
 
+def require_distinct(names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        repeated = [name for name, count in collections.Counter(names).items() if count > 1]
+        raise InputError(f"More than one column is named {listing(repeated)}.")
+
+
 def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """The positions of these columns among `names`. An absent one is an error."""
     places, claimed = match_spellings(wanted, names), set(wanted)
@@ -103,7 +110,6 @@ def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     for name, place in zip(wanted, places, strict=True):
         if place is None or (names[place] != name and names[place] in claimed):
             others = [other for other in names if other not in claimed] or names
-            require(False, f"There is no column {name!r}. {suggestion(name, others)}")
-        else:
-            found.append(place)
+            raise InputError(f"There is no column {name!r}. {suggestion(name, others)}")
+        found.append(place)
     return found

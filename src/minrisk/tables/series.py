@@ -12,6 +12,7 @@ import numpy as np
 from minrisk.core.errors import InputError, InputTypeError
 from minrisk.core.typing import Array, VectorLike
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER
+from minrisk.tables.spellings import may_mean_missing
 
 _SECOND = np.timedelta64(1, "s")
 _EPOCH = np.datetime64(0, "s")
@@ -53,11 +54,14 @@ def plain_vector(vector: VectorLike) -> Array | Factor:
     return _factorise(array.tolist()) if array.dtype.kind in "OT" else array
 
 
-def as_array(values: Any) -> Array:
+def as_array(values: Any, what: str = "X") -> Array:
     """As `np.asarray`, but a list's numbers do not become text, nor are masked values lost."""
     if isinstance(values, np.ma.MaskedArray):
         return np.where(np.ma.getmaskarray(values), np.array(None), values.data)
-    array = np.asarray(values)
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"The rows of {what} differ in length.") from None
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         return np.asarray(values, dtype=object)
     return array
@@ -66,11 +70,12 @@ def as_array(values: Any) -> Array:
 def _from_polars(series: Any) -> Array | Factor:
     import polars as pl
 
+    series = series.alias("")  # polars would take a name such as ^x$ for a pattern
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         distinct = series.drop_nulls().unique().cast(pl.String)
         codes = series.cast(pl.String).cast(pl.Enum(distinct)).to_physical().cast(pl.Int64)
         return Factor(np.array(distinct.to_list(), object), codes.fill_null(-1).to_numpy())
-    if series.dtype in (pl.Decimal, pl.Int128, pl.Null):
+    if series.dtype in (pl.Decimal, pl.Int128, pl.UInt128, pl.Null):
         series = series.cast(pl.Float64)
     elif series.dtype == pl.Time:
         series = series.cast(pl.Duration)
@@ -141,12 +146,19 @@ def read_series(vector: VectorLike) -> Series:
     plain = plain_vector(vector)
     if not isinstance(plain, Factor):
         return _of_array(plain)
-    is_declared = str(getattr(vector, "dtype", "")) == "category"
-    distinct = plain.distinct if is_declared else narrowest(plain.distinct)
-    if is_declared or distinct.dtype.kind in "OU":
-        return as_category([level_name(value) for value in distinct], plain.codes)
-    kind, values, _ = _of_array(distinct)
-    return Series(kind if len(values) else NUMBER, np.append(values, np.nan)[plain.codes])
+    distinct, codes = plain
+    if str(getattr(vector, "dtype", "")) != "category":
+        # Markers such as "?" do not make text of numbers.
+        is_value = np.array(
+            [not (isinstance(v, str) and may_mean_missing(v)) for v in distinct], bool
+        )
+        values = narrowest(distinct[is_value])
+        if is_value.any() and values.dtype.kind not in "OU":
+            kind, values, _ = _of_array(values)
+            by_code = np.full(len(distinct) + 1, np.nan)
+            by_code[:-1][is_value] = values
+            return Series(kind, by_code[codes])
+    return as_category([level_name(value) for value in distinct], codes)
 
 
 def _of_array(array: Array) -> Series:
@@ -171,8 +183,15 @@ def as_category(names: Sequence[str], codes: Array) -> Series:
     )
 
 
+def date_text(seconds: float) -> str:
+    moment = np.datetime64(round(seconds * 1e6), "us")
+    return str(np.datetime_as_string(moment, unit="auto"))
+
+
 def level_name(value: Any) -> str:
     """One spelling for a value whatever its type, so that 3 and 3.0 are one level."""
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
+    if isinstance(value, datetime.date | np.datetime64):
+        return date_text(_of_array(np.array([_in_utc(value)], "M8[us]")).values[0])
     return value.decode(errors="replace") if isinstance(value, bytes) else str(value)

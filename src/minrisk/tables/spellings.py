@@ -7,10 +7,10 @@ MISSING_ANYWHERE = ("", "?", "n/a", "#n/a", "null", "<na>", "\\n")
 #: These mean missing among numbers or dates, but may be real levels among text.
 MISSING_AMONG_NUMBERS = (
     *MISSING_ANYWHERE,
-    *("na", "nan", "nat", "n.a.", "none", "nil", "missing", "-", "--", "–", "—", "."),
+    *("na", "nan", "nat", "n.a.", "none", "nil", "missing", "unknown", "-", "--", "–", "—", "."),
     *("#div/0!", "#value!", "#num!", "#ref!"),
 )
-BOOLEANS = {"true": 1.0, "false": 0.0}
+BOOLEANS = {"true": True, "false": False}
 
 
 def may_mean_missing(text: str) -> bool:

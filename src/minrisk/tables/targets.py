@@ -11,7 +11,7 @@ from minrisk.tables.schema import BOOLEAN, NUMBER
 from minrisk.tables.series import Factor, as_array, is_from, narrowest, plain_vector, read_series
 
 MOST_CLASSES = 2_000
-_FEW_VALUES = 20
+FEW_VALUES = 20
 _LARGEST_RESPONSE = 1e70  # a standard error of squared errors takes its fourth power
 
 
@@ -33,7 +33,7 @@ class Target:
 def read_labels(y: VectorLike, what: str = "y") -> Target:
     if isinstance(y, Target):
         return y
-    y = _flat(y, what)
+    y = flatten(y, what)
     distinct, codes = _sorted_factor(y, what)
     require(distinct.dtype.kind != "c", "Complex data not supported.")
     if distinct.dtype.kind == "f" and not _are_whole(distinct):
@@ -51,7 +51,7 @@ def read_labels(y: VectorLike, what: str = "y") -> Target:
 def read_response(y: VectorLike, what: str = "y") -> Target:
     if isinstance(y, Target):
         return y
-    y = _flat(y, what)
+    y = flatten(y, what)
     values = read_numbers(y, what)
     require(
         not (np.abs(values) > _LARGEST_RESPONSE).any(),
@@ -62,12 +62,12 @@ def read_response(y: VectorLike, what: str = "y") -> Target:
 
 def holds_classes(y: VectorLike) -> bool:
     """Text, categories and booleans are classes. So are a few whole numbers that repeat."""
-    series = read_series(_flat(y, "y"))
+    series = read_series(flatten(y, "y"))
     if series.kind != NUMBER:
         return True
     distinct = np.unique(series.values[~np.isnan(series.values)])
     return _are_whole(distinct) and len(distinct) <= min(
-        _FEW_VALUES, max(2, len(series.values) // 2)
+        FEW_VALUES, max(2, len(series.values) // 2)
     )
 
 
@@ -85,19 +85,18 @@ def read_weights(sample_weight: VectorLike | None, n_rows: int) -> Array:
         return np.ones(n_rows)
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = read_numbers(_flat(sample_weight, "sample_weight"), "sample_weight")
+    weights = read_numbers(flatten(sample_weight, "sample_weight"), "sample_weight")
     require_length(weights, n_rows, "sample_weight")
     _require_complete(weights < 0, "sample_weight", "negative")
     require(weights.any(), "sample_weight is zero in every row.")
     require(weights.max() <= _LARGEST_RESPONSE, f"A weight is beyond {_LARGEST_RESPONSE:g}.")
-    # Only ratios matter below 1, so this changes no result; it keeps equal weights exact.
-    return weights / weights.max() if weights.max() < 1 else weights
+    return weights
 
 
 def read_groups(groups: VectorLike | None, n_rows: int) -> Array | None:
     if groups is None:
         return None
-    codes = _factor(_flat(groups, "groups"), "groups").codes
+    codes = _factor(flatten(groups, "groups"), "groups").codes
     require_length(codes, n_rows, "groups")
     return number_groups(codes)
 
@@ -112,11 +111,11 @@ def require_length(values: Array, n_rows: int, what: str) -> None:
     require(len(values) == n_rows, f"{what} has {len(values):,} rows, but {n_rows:,} are needed.")
 
 
-def _flat(vector: VectorLike, what: str) -> VectorLike:
+def flatten(vector: VectorLike, what: str) -> VectorLike:
     if is_from("pyarrow", vector, "Array", "ChunkedArray"):
         return vector
     if not hasattr(vector, "shape"):
-        vector = as_array(vector)
+        vector = as_array(vector, what)
     if len(vector.shape) == 2 and vector.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 

@@ -6,39 +6,38 @@ import polars as pl
 
 from minrisk.core.errors import InputError
 from minrisk.tables import numerals
-from minrisk.tables.dates import to_dates
+from minrisk.tables.dates import look_like_dates, to_dates
 from minrisk.tables.numerals import COMMA, POINT
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER
 from minrisk.tables.spellings import BOOLEANS, MISSING_AMONG_NUMBERS, MISSING_ANYWHERE
 
-#: With this share of numbers, and this many different ones, other text is a slip and not a level.
-_MOSTLY, _VARIED = 0.95, 10
+#: Among this many different numbers or dates, a few other words are slips, and not levels.
+_VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05
 
 
 def type_columns(
     cells: pl.DataFrame, kinds: Mapping[str, str], separator: str, decimal: str | None
 ) -> pl.DataFrame:
     """Give each column the kind named for it, or else the kind that all its cells fit."""
-    typed, written = {}, {}
+    typed, numeric = {}, {}
     for column in cells:
-        texts, kind = column.str.strip_chars(), kinds.get(column.name)
-        typed[column.name] = _as_text(texts, is_declared=kind == CATEGORY)
-        if kind == CATEGORY:
+        name, texts, kind = column.name, column.str.strip_chars(), kinds.get(column.name)
+        if kind == CATEGORY:  # a model knows whether NA or ? is one of its levels
+            typed[name] = _without(texts, ("",))
             continue
-        texts = _without(texts, MISSING_AMONG_NUMBERS)
-        other = _as_other_than_numbers(texts, kind)
-        if other is not None:
-            typed[column.name] = other
-        elif kind == NUMBER or not _is_code(texts, typed[column.name]):
-            written[column.name] = texts
+        present = _without(texts, MISSING_AMONG_NUMBERS)
+        other = _as_booleans_or_dates(present, kind)
+        if other is None and (kind or not _is_code(present)):
+            marks = _possible_marks(present, kind, [decimal] if decimal else [POINT, COMMA])
+            if marks:
+                numeric[name], other = (present, marks), present
+        typed[name] = _as_text(texts) if other is None else other
 
-    marks = {name: _possible_marks(texts, name in kinds) for name, texts in written.items()}
     # 1.234 and 1,234 can be read either way, so the file's other columns decide.
-    certain = {possible[0] for possible in marks.values() if len(possible) == 1}
-    usual = decimal or (certain.pop() if len(certain) == 1 else POINT if separator == "," else None)
-    for name, possible in marks.items():
-        if possible:
-            typed[name] = _as_numbers(written[name], possible, usual)
+    certain = {marks[0] for _, marks in numeric.values() if len(marks) == 1}
+    for name, (texts, marks) in numeric.items():
+        mark = marks[0] if len(marks) == 1 else _likely_mark(texts, certain, separator)
+        typed[name] = numerals.to_numbers(texts, mark)
     return pl.DataFrame(typed)
 
 
@@ -47,78 +46,86 @@ def _without(texts: pl.Series, markers: tuple[str, ...]) -> pl.Series:
     return texts.set(is_marker, None) if is_marker.any() else texts
 
 
-def _as_text(texts: pl.Series, is_declared: bool) -> pl.Series:
-    """R writes NA for missing, and Python nan. But among two-letter codes, NA is one of them."""
+def _mostly(tests: pl.Series) -> bool:
+    return 2 * tests.sum() > tests.count()
+
+
+def _as_text(texts: pl.Series) -> pl.Series:
+    """R writes NA for missing, and Python nan. But among codes such as EU and US, NA is one more."""
     texts = _without(texts, MISSING_ANYWHERE)
     is_marker = texts.is_in(["NA", "NaN", "nan"]).fill_null(False)
-    if is_declared or not is_marker.any():  # the model knows whether NA is one of its levels
+    if not is_marker.any():
         return texts
-    others = texts.filter(~is_marker).drop_nulls()
-    return (
-        texts
-        if len(others) and others.str.contains("^[A-Z]{2}$").mean() > 0.5
-        else texts.set(is_marker, None)
-    )  # type: ignore[operator]
+    others = texts.filter(~is_marker)
+    has_codes = (
+        _mostly(others.str.contains("^[A-Z]{2,5}$")) and others.str.contains("^[A-Z]{2}$").any()
+    )
+    return texts if has_codes and not others.is_in(["YES"]).any() else texts.set(is_marker, None)
 
 
-def _as_other_than_numbers(texts: pl.Series, kind: str | None) -> pl.Series | None:
+def _as_booleans_or_dates(texts: pl.Series, kind: str | None) -> pl.Series | None:
     first = texts.drop_nulls().head(1).str.to_lowercase()
     if first.is_empty():
         return None
-    if kind in (None, BOOLEAN) and first[0] in BOOLEANS:
-        lowered = texts.str.to_lowercase()
-        if lowered.is_in(list(BOOLEANS)).all():
-            return lowered == "true"
+    if kind == BOOLEAN or (kind != DATE and first[0] in BOOLEANS):
+        spellings = BOOLEANS | ({"1": True, "0": False} if kind else {})
+        values = texts.str.to_lowercase().replace_strict(spellings, default=None)
+        if _all_fit(texts, values.is_not_null(), "true or false", is_meant=kind == BOOLEAN):
+            return values
     dates = to_dates(texts) if kind in (None, DATE) else None
-    if dates is None and kind == DATE:
-        raise InputError(f"Column {texts.name!r} must hold dates, all in one spelling.")
-    return dates
-
-
-def _is_code(texts: pl.Series, as_text: pl.Series) -> bool:
-    """Digits that a number would spoil, such as 007 or a 20-digit key; or only words like None."""
-    if texts.is_null().all():
-        return as_text.drop_nulls().str.contains("[A-Za-z]").any()
+    if dates is None:
+        if kind == DATE:
+            _all_fit(texts, look_like_dates(texts), "dates", is_meant=True)
+        return None
+    is_meant = kind == DATE or (look_like_dates(texts).all() and _mostly(dates.is_not_null()))
     return (
-        texts.str.contains(r"^(0\d+|\d{17,})$").any() and texts.str.contains(r"^\d+$").mean() > 0.5
-    )  # type: ignore[operator]
+        dates if _all_fit(texts, dates.is_not_null(), "dates of one spelling", is_meant) else None
+    )
 
 
-def _possible_marks(texts: pl.Series, is_declared: bool) -> list[str]:
-    """The decimal marks under which every cell is a number."""
-    distinct = texts.drop_nulls()
-    if not distinct.cast(pl.Float64, strict=False).has_nulls():
-        has_plain_point = distinct.str.contains(r"\.") & ~distinct.str.contains(
-            r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+def _all_fit(texts: pl.Series, fits: pl.Series, what: str, is_meant: bool) -> bool:
+    """Whether every cell fits. If those that do not look like slips, that is an error."""
+    is_stray = texts.is_not_null() & ~fits.fill_null(False)
+    if not is_stray.any():
+        return True
+    strays, good = texts.filter(is_stray), texts.filter(~is_stray).drop_nulls()
+    are_few = strays.n_unique() <= _FEW_WORDS or len(strays) <= _FEW_ROWS * texts.count()
+    if is_meant or (are_few and len(good) > len(strays) and good.n_unique() > _VARIED):
+        raise InputError(
+            f"Column {texts.name!r} should hold {what}, but row {is_stray.arg_true()[0] + 1} has "
+            f"{strays[0]!r}. Correct it or, in training, declare the column text (text=, --text)."
         )
-        return [POINT] if has_plain_point.any() else [POINT, COMMA]
-    tidy = numerals.tidy(texts)
-    fitting = {mark: numerals.fits(tidy, mark) for mark in (POINT, COMMA)}
-    possible = [mark for mark, fits in fitting.items() if fits.all()]
-    if not possible:
-        fits = max(fitting.values(), key=lambda each: each.sum())
-        is_slip = fits.sum() >= _MOSTLY * len(distinct) and tidy.filter(fits).n_unique() > _VARIED
-        if is_declared or is_slip:
-            row = (~fits).fill_null(False).arg_true()[0]
-            remedy = "" if is_declared else ", or declare the column text (text=, --text)"
-            raise InputError(
-                f"Column {texts.name!r} holds numbers, but data row {row + 1} has {texts[row]!r}. "
-                f"Correct it{remedy}."
-            )
-    return possible
+    return False
 
 
-def _as_numbers(texts: pl.Series, possible: list[str], usual: str | None) -> pl.Series:
-    mark = possible[0] if len(possible) == 1 else usual
-    if mark is None:
-        commas = texts.filter(texts.str.contains(",", literal=True))
-        if len(commas):
-            raise InputError(
-                f"In column {texts.name!r}, the comma of {commas[0]!r} could mark decimals or "
-                "thousands. Name the decimal mark (decimal=, --decimal)."
-            )
-    if mark != COMMA:
-        plain = numerals.plain_numbers(texts)
-        if plain.null_count() == texts.null_count():
-            return plain
-    return numerals.to_numbers(numerals.tidy(texts), mark or POINT)
+def _is_code(texts: pl.Series) -> bool:
+    """Digits that a number would spoil, such as 007 or a 20-digit key; or nothing to go by."""
+    is_spoilt = texts.str.contains(r"^(0\d+|\d{17,})$").any()
+    return texts.count() == 0 or (is_spoilt and _mostly(texts.str.contains(r"^\d+$")))
+
+
+def _possible_marks(texts: pl.Series, kind: str | None, allowed: list[str]) -> list[str]:
+    """The decimal marks under which every cell is a number."""
+    if POINT in allowed and numerals.are_plain(texts):
+        could_group = texts.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$").all()
+        return allowed if could_group else [POINT]
+    fitting = {mark: numerals.fits(texts, mark) for mark in allowed}
+    best = max(fitting.values(), key=pl.Series.sum)
+    if not _all_fit(texts, best, "numbers", is_meant=kind == NUMBER):
+        return []
+    return [mark for mark, fits in fitting.items() if fits.all()]
+
+
+def _likely_mark(texts: pl.Series, certain: set[str], separator: str) -> str:
+    marked = texts.filter(texts.str.contains("[.,]"))
+    if marked.is_empty() or (separator == "," and POINT in marked[0]):
+        return POINT
+    if len(certain) == 1:
+        return next(iter(certain))
+    # Semicolons are the habit of places with decimal commas, but not only of those.
+    if separator == "," or (separator != ";" and POINT in marked[0]):
+        return POINT
+    raise InputError(
+        f"In column {texts.name!r}, {marked[0]!r} could have decimals or thousands. "
+        "Name the decimal mark (decimal=, --decimal)."
+    )

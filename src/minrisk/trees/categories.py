@@ -11,18 +11,16 @@ from minrisk.core.bits import trailing_zeros
 from minrisk.core.jit import inlined, subroutine, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.trees.histogram import occupied_bins
-from minrisk.trees.node import units_in
-from minrisk.trees.records import BLOCK, Levels, Rule
+from minrisk.trees.records import BLOCK, Levels
 
 _MOST_POWER_STEPS = 50
 _SETTLED = 1e-4
 
 
 @inlined
-def put_in_order(
-    n_levels: int, histogram: Array, plane: int, levels: Levels, state: Record
-) -> None:
+def put_in_order(histogram: Array, plane: int, levels: Levels, state: Record) -> None:
     """Put the levels back in the histogram's first bins, in order."""
+    n_levels = state.n_entries
     if state.n_fields > 2 and n_levels > 2:
         _project_on_first_component(n_levels, state.n_fields, levels)
     # With the first level always low, the order does not depend on which class is called first.
@@ -50,29 +48,27 @@ def take_levels(histogram: Array, plane: int, n_bins: int, levels: Levels, state
                 place = unsigned(word * plane + slot)
                 levels.sums[unsigned(n_levels * n_words + word)] = histogram[place]
                 histogram[place] = 0
-            levels.bins[unsigned(n_levels)] = slot
+            levels.bins[unsigned(n_levels)], levels.entry[unsigned(n_levels)] = slot, n_levels
             n_levels += 1
+    state.n_entries = n_levels
     return n_levels
 
 
 @inlined
-def find_deviations(
-    is_numeric: bool, n_levels: int, fields: Array, levels: Levels, state: Record
-) -> float:
+def find_deviations(is_numeric: bool, fields: Array, levels: Levels, state: Record) -> float:
     """Note each level's weight, and how its means differ from the node's, the last as its key.
 
     Return the sum of squares between levels.
     """
     n_fields, mask, between = state.n_fields, (1 << state.field_bits) - 1, 0.0
-    for level in range(n_levels):
+    last_mask = -1 if is_numeric else mask  # a sum of responses takes the rest of its word
+    for level in range(state.n_entries):
         sums = levels.sums[level * state.n_words :]
         weight = sums[0] & mask
         for i in range(1, 1 if is_numeric else n_fields):
             weight += (sums[unsigned(fields[i].word)] >> fields[i].shift) & mask
         for i in range(is_numeric, n_fields):
-            amount = (sums[unsigned(fields[i].word)] >> fields[i].shift) & (
-                -1 if is_numeric else mask
-            )
+            amount = (sums[unsigned(fields[i].word)] >> fields[i].shift) & last_mask
             deviation = (amount * state.weight - fields[i].total * weight) / (weight * state.weight)
             levels.keys[level] = levels.deviations[unsigned(level * n_fields + i)] = deviation
             between += weight * deviation * deviation
@@ -146,45 +142,13 @@ def _place_by_heap(n_levels: int, sign: float, levels: Levels) -> None:
 
 @inlined
 def list_smaller_side(n_levels: int, last_place: int, levels: Levels, state: Record) -> None:
-    """Send the lighter side of a cut right. Levels that the node never saw then go with most rows."""
+    """Send a cut's lighter side right, so that levels that the node never saw go with most rows."""
     low_weight = 0
-    for level in range(n_levels):
+    for level in range(state.n_entries):
         low_weight += levels.weights[level] * (levels.place[level] <= last_place)
     low_goes_right = 2 * low_weight < state.weight
     n_listed = 0
     for level in range(n_levels):
         levels.going_right[unsigned(n_listed)] = levels.bins[level]
-        n_listed += (levels.place[level] <= last_place) == low_goes_right
+        n_listed += (levels.place[unsigned(levels.entry[level])] <= last_place) == low_goes_right
     state.n_right_levels = n_listed
-
-
-@subroutine
-def measure_noise(rule: Rule, tokens: Array, fields: Array, state: Record) -> None:
-    """Note the node's sum of squares, and how many independent rows it is worth.
-
-    That is Kish's count: copies made by a resample, and unequal weights, bring less than a row each.
-    """
-    field_bits = 32 if rule.n_classes else state.field_bits
-    mean, squared_units, impurity = fields[1].total / state.weight, 0.0, 0.0
-    for token in tokens:
-        units = float(units_in(token, rule, field_bits))
-        squared_units += units * units
-        if rule.n_classes == 0:
-            impurity += ((token >> field_bits) - mean * units) ** 2 / units
-    for i in range(state.n_fields if rule.n_classes else 0):
-        impurity += fields[i].total * (1 - fields[i].total / state.weight)
-    state.impurity = impurity
-    state.n_effective = state.size if rule.is_exact else state.weight**2 / squared_units
-
-
-@inlined
-def share_beyond_chance(between: float, n_levels: int, state: Record) -> float:
-    """How much of the variance between levels is more than noise would give; 0 or less for none.
-
-    Ordering L levels by their own responses fits L − 1 free parameters. On n rows of pure noise
-    they explain (L − 1)/(n − 1) of the variance, give or take √(2/(L − 1)) of that. Unchecked, a
-    column of many thin levels wins every node by memorising its rows.
-    """
-    chance = (n_levels - 1) / (state.n_effective - 1)
-    margin = 3 * np.sqrt(2 / (n_levels - 1)) * max(0.0, 1 - chance)
-    return 1 - chance * (1 + margin) * (1 + 1e-9) * state.impurity / between

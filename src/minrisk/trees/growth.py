@@ -201,6 +201,7 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
         ),
         levels=records.Levels(
             bins=zeros(n_levels, kind=np.uint32),
+            entry=zeros(n_levels),
             weights=zeros(n_levels),
             sums=zeros(n_levels * n_words),
             deviations=zeros(n_levels * n_fields, kind=float),

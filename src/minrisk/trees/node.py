@@ -20,8 +20,6 @@ from minrisk.core.typing import Array, Record
 from minrisk.trees.records import LOW_HALF, Rows, Rule, Sample, Tally
 
 _MOST_UNITS = 2.0**30
-_UNITS_PER_SIZE = 2.0**16
-_LARGEST_SIZE = 2.0**20  # of one row: keeps sums of sizes within a double's whole numbers
 _ENOUGH_STEPS = 4096.0
 
 
@@ -69,14 +67,14 @@ def load_node(
     """Lay out a node's fields, and return whether it is mixed enough and large enough to split."""
     weight = units_in(node.total, rule, node.field_bits)
     state.weight, state.n_effective = weight, 0.0
-    state.size = _load_sizes(data, counts, tally.sizes, rows) if state.is_rounded else weight
+    state.size = _size_of(data, counts, rows) if state.is_rounded else weight
     is_large_enough = state.size >= rule.min_split_size
     if rule.n_classes > 2:
         if not (_count_classes(rule, tally, state, tokens) > 1 and is_large_enough):
             return False
         _pack_classes(tally, state, tokens, weight)
     elif rule.n_classes == 2:
-        if not (is_large_enough & (0 < node.total >> 32) & (node.total >> 32 < weight)):
+        if not (is_large_enough & (node.total >> 32 > 0) & (node.total >> 32 < weight)):
             return False
         _declare_two_fields(tally, state, node)
     else:
@@ -89,7 +87,9 @@ def load_node(
         _declare_two_fields(tally, state, node)
     scale = node.scale if rule.n_classes == 0 else 1.0
     state.gain_unit = 1 / (weight * scale * state.units_per_weight) / scale
-    _set_size_limits(rule, tally.sizes[: len(rows)], state)
+    state.min_size, state.max_size = rule.min_leaf_size, weight - rule.min_leaf_size
+    if state.has_sizes:
+        _load_sizes(data, rule, counts, tally.sizes, state, rows)
     return True
 
 
@@ -173,23 +173,26 @@ def _pack_classes(tally: Tally, state: Record, tokens: Array, weight: int) -> No
 
 
 @subroutine
-def _load_sizes(data: Rows, counts: Array, sizes: Array, rows: Array) -> float:
+def _size_of(data: Rows, counts: Array, rows: Array) -> float:
     """Toward a size, a row counts for its weight, but never for less than one."""
     total = 0.0
-    for i in range(len(rows)):
-        size = counts[rows[i]] * max(1.0, data.weights[rows[i]])
-        sizes[i] = np.ceil(min(size, _LARGEST_SIZE) * _UNITS_PER_SIZE)
-        total += size
+    for row in rows:
+        total += counts[row] * max(1.0, data.weights[row])
     return total
 
 
-@inlined
-def _set_size_limits(rule: Rule, sizes: Array, state: Record) -> None:
-    """Bound the left side of a cut. Sizes that are not the weights take one more word a bin."""
-    least, total = rule.min_leaf_size, state.weight
-    if state.has_sizes:
-        least, total = least * _UNITS_PER_SIZE, 0.0
-        for size in sizes:
-            total += size
-        state.n_words += 1
-    state.min_size, state.max_size = least, total - least
+@subroutine
+def _load_sizes(
+    data: Rows, rule: Rule, counts: Array, sizes: Array, state: Record, rows: Array
+) -> None:
+    """Where units of weight do not measure size, sizes take one more word a bin.
+
+    They are in steps of a least leaf. No row need count for more than one such leaf.
+    """
+    steps_per_leaf, total = float(1 << (51 - bit_length(len(rows)))), 0.0
+    for i in range(len(rows)):
+        size = counts[rows[i]] * max(1.0, data.weights[rows[i]])
+        sizes[i] = np.ceil(min(size / rule.min_leaf_size, 1.0) * steps_per_leaf)
+        total += sizes[i]
+    state.n_words += 1
+    state.min_size, state.max_size = steps_per_leaf, total - steps_per_leaf

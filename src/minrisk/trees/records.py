@@ -54,7 +54,7 @@ STATE = _record(
     words=(
         "random n_nodes n_shares n_levels "
         "field_bits n_fields n_words "
-        "n_cuts score cut n_right_levels"
+        "n_cuts score cut n_entries n_right_levels"
     ),
     reals="units_per_weight weight size min_size max_size gain_unit impurity n_effective",
     flags="is_rounded has_sizes",
@@ -141,12 +141,13 @@ class Cuts(NamedTuple):
 
 
 class Levels(NamedTuple):
-    """One node's levels in one category."""
+    """One node's levels in one category. Each has an *entry* of its own, unless it is pooled."""
 
-    bins: Array
-    weights: Array
-    sums: Array  # levels × words, flat
-    deviations: Array  # levels × fields, flat
+    bins: Array  # by level
+    entry: Array
+    weights: Array  # by entry
+    sums: Array  # entries × words, flat
+    deviations: Array  # entries × fields, flat
     axis: Array  # 2 × fields
     keys: Array
     order: Array

@@ -7,8 +7,8 @@ import numpy as np
 
 from minrisk.core.display import figure, printable
 from minrisk.core.typing import Array
-from minrisk.tables.conform import date_text
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, Schema
+from minrisk.tables.series import date_text
 from minrisk.trees.packed import PackedTrees
 from minrisk.trees.records import LOW_HALF
 from minrisk.trees.thresholds import LARGEST, values_of

@@ -14,6 +14,7 @@ from minrisk.core.typing import Array, Record
 from minrisk.core.vectors import LANES
 from minrisk.trees import categories, cuts
 from minrisk.trees.binning import close_gaps, coarsening, gather_eight, gather_ranks, is_inside
+from minrisk.trees.chance import weigh_against_chance
 from minrisk.trees.histogram import clear_bins, occupied_bins, tally_coarse, tally_fine
 from minrisk.trees.records import (
     BLOCK,
@@ -253,22 +254,20 @@ def _try_levels(
     """Score a category's cuts at once, while its order is known. Return whether one is the best."""
     fields, listed, levels = search.tally.fields, search.cuts, search.levels
     n_levels = categories.take_levels(histogram, plane, n_bins, levels, state)
-    between = categories.find_deviations(rule.n_classes == 0, n_levels, fields, levels, state)
+    between = categories.find_deviations(rule.n_classes == 0, fields, levels, state)
     credit = 1.0
     if column.n_values > rule.trusted_levels:
-        if state.n_effective == 0:
-            categories.measure_noise(rule, tokens, fields, state)
-        credit = categories.share_beyond_chance(between, n_levels, state)
-        if not credit > 0:
+        credit = weigh_against_chance(rule, between, tokens, fields, levels, state)
+        if credit == 0:
             return False
-    categories.put_in_order(n_levels, histogram, plane, levels, state)
+    categories.put_in_order(histogram, plane, levels, state)
 
     if state.n_cuts:
         cuts.score_cuts(rule.criterion, 1.0, fields, listed, state)
     cuts.start_column(histogram, plane, listed, state)
     is_best = False
-    for block in range(0, n_levels, BLOCK):
-        filled = signed(unsigned(-1) >> unsigned(max(0, block + BLOCK - n_levels)))
+    for block in range(0, state.n_entries, BLOCK):
+        filled = signed(unsigned(-1) >> unsigned(max(0, block + BLOCK - state.n_entries)))
         name = cuts.name_cut(j, column.n_values < BLOCK, block)
         cuts.list_block(histogram[block:], plane, filled, name, 0, listed, state)
         is_best |= cuts.score_cuts(rule.criterion, credit, fields, listed, state)

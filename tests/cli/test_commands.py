@@ -1,0 +1,156 @@
+import io
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import minrisk as mr
+from minrisk.cli import main
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch, penguins_file):
+    """Runs a command in an empty folder that holds p.csv, and returns its output and notes."""
+    monkeypatch.chdir(tmp_path)
+    Path("p.csv").write_text(penguins_file.read_text())
+
+    def run_command(line, status=0):
+        with pytest.raises(SystemExit) as stopped:
+            main(line.split())
+        out, err = capsys.readouterr()
+        assert stopped.value.code == status, err
+        return out, err
+
+    return run_command
+
+
+def test_compare_save_predict_and_evaluate(run, penguins):
+    out, err = run("compare p.csv --target Species --save m --json")
+    result, expected = json.loads(out), mr.compare(*penguins)
+    assert (result["best"], err) == ("forest", "Saved the forest to m.\n")
+    assert [row["risk"] for row in result["methods"]] == expected.table["risk"].to_list()
+
+    out, _ = run("predict m p.csv")
+    given = Path("p.csv").read_text().splitlines()
+    assert all(line.startswith(row) for line, row in zip(out.splitlines(), given, strict=True))
+    scored = pl.read_csv(io.StringIO(out))
+    assert scored.columns[-4:] == [
+        "prediction",
+        *(f"probability_{name}" for name in ("Adelie", "Chinstrap", "Gentoo")),
+    ]
+    assert (scored[:, -3:].to_numpy() == expected.best_.predict_proba(penguins[0])).all()
+
+    facts = json.loads(run("evaluate m p.csv --json")[0])
+    assert facts["risk"] == pytest.approx((scored["prediction"] != scored["species"]).mean())
+    assert "actual \\ predicted" in run("evaluate m p.csv")[0]
+
+
+@pytest.mark.parametrize("ending", ["csv", "tsv", "parquet"])
+def test_regression_leaves_out_rows_without_a_target_but_scores_them(run, ending):
+    _, err = run(
+        "fit p.csv --target body_mass_g --method forest --set n_estimators=7 --set oob_score=true --save m"
+    )
+    assert "Leaving out 2 of 344 rows" in err
+    assert (mr.load("m").n_estimators, mr.load("m").oob_score) == (7, True)
+    run(f"predict m p.csv --output out.{ending}")
+    scored = mr.read_table(f"out.{ending}")
+    assert len(scored) == 344
+    risk = ((scored["prediction"] - scored["body_mass_g"]) ** 2).mean()
+    assert json.loads(run("evaluate m p.csv --json")[0])["risk"] == pytest.approx(risk)
+
+
+@pytest.mark.parametrize(
+    ("method", "text", "key"),
+    [
+        ("baseline", "Always predicts Adelie", "shares"),
+        ("tree", "if ", "rules"),
+        ("forest", "100 trees", "importances"),
+    ],
+)
+def test_show(run, method, text, key):
+    run(f"fit p.csv --target species --method {method} --save m")
+    assert text in run("show m")[0]
+    assert json.loads(run("show m --json")[0])[key]
+
+
+def test_costs_groups_weights_and_dropped_columns(run):
+    Path("t.csv").write_text(
+        "x,id,w,junk,y\n"
+        + "".join(f"1,{i // 2},{1 + i % 2},{i},{'+1' if i % 4 else '-1'}\n" for i in range(40))
+    )
+    options = "--target y --groups id --weights w --drop junk --cost -1:+1=9 --save m"
+    best = json.loads(run(f"compare t.csv {options} --json")[0])["methods"][0]
+    assert (best["method"], best["risk"]) == ("baseline", pytest.approx(5 / 6))
+    model = mr.load("m")
+    assert (model.feature_names_in_.tolist(), model.costs) == (["x"], {(-1, 1): 9})
+
+
+def test_a_scoring_file_is_read_with_the_models_kinds(run):
+    table = pl.DataFrame({"code": ["007", "7", "?", None] * 3, "y": ["a", "b", "N/A", "d"] * 3})
+    table.write_parquet("t.parquet")
+    run("fit t.parquet --target y --method tree --set prune=None --save m")
+    Path("new.csv").write_text("Y;note;CODE\nB;=1+1;7\nN/A;-3;?\n")
+    assert json.loads(run("evaluate m new.csv --json")[0])["risk"] == 0
+    lines = run("predict m new.csv")[0].splitlines()
+    assert [line.split(",")[:4] for line in lines[1:]] == [
+        ["B", "'=1+1", "7", "b"],
+        ["N/A", "-3", "?", "N/A"],
+    ]
+    Path("new.csv").write_text("code\nx\n")
+    assert (
+        run("predict m new.csv")[1]
+        == "Levels not seen in training count as missing: 'x' in 'code'.\n"
+    )
+    Path("new.csv").write_text("code\n")
+    assert run("predict m new.csv")[0].startswith("code,prediction,")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare absent.csv --target y", "absent.csv: No such file"),
+        (
+            "compare p.csv --target speces",
+            "p.csv: There is no column 'speces'. Did you mean 'species'?",
+        ),
+        ("compare p.csv --target species --cost Adelie=2", "--cost takes"),
+        ("compare p.csv --target species --cost Adelie:Emu=2", "does not name two classes"),
+        ("compare p.csv --target species --groups sex", "'sex' has no value in row 4"),
+        ("compare p.csv --target species --task regression", "row 1 has 'Adelie'"),
+        ("compare p.csv --target species --save p.csv", "would be overwritten"),
+        ("compare p.csv --target species --save nowhere/m", "no folder"),
+        ("fit p.csv --target species --method trees --save n", "Did you mean 'tree'?"),
+        (
+            "fit p.csv --target species --method tree --set depth=2 --save n",
+            "Did you mean 'max_depth'?",
+        ),
+        (
+            "fit p.csv --target species --method tree --set max_depth=deep --save n",
+            "max_depth must be",
+        ),
+        ("predict p.csv p.csv", "p.csv is not a minrisk model"),
+        ("predict m p.csv --output m", "would be overwritten"),
+        ("predict m p.csv --output o.xlsx", "written as .csv"),
+        ("predict m other.csv", "other.csv: There is no column 'island'"),
+        ("evaluate m p.csv --target sex", "the model's classes are 'Adelie'"),
+    ],
+)
+def test_a_mistake_is_one_message_and_status_2(run, line, message):
+    run("fit p.csv --target species --method baseline --save m")
+    Path("other.csv").write_text("a,b\n1,2\n")
+    out, err = run(line, status=2)
+    errors = [each for each in err.splitlines() if each.startswith("Error: ")]
+    assert (out, len(errors)) == ("", 1)
+    assert message in errors[0]
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "minrisk", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "compare" in done.stdout
+    assert "typer" in imported
+    assert not imported & {"numba", "sklearn", "polars", "numpy"}
