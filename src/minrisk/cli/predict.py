@@ -45,7 +45,12 @@ def predict(
 
     rows = source.cells
     if output is not None and is_parquet(output) and source.separator is not None:
-        rows = pl.DataFrame([X[name] if name in X.columns else source.best_effort(name, decimal) for name in rows.columns])
+        rows = pl.DataFrame(
+            [
+                X[name] if name in X.columns else source.best_effort(name, decimal)
+                for name in rows.columns
+            ]
+        )
     scored = rows.hstack(pl.DataFrame(added))
     if output is None or output == Path("-"):
         write_delimited(scored, sys.stdout.buffer)

@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -41,6 +42,13 @@ def count_threads(n_jobs: int | None) -> int:
     if not is_whole(n_jobs, at_least=-(2**31)) or n_jobs == 0:
         raise refuse("n_jobs", n_jobs, "a whole number other than 0, or None")
     return n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
+
+
+def even_share(n_items: int, most_per_task: int, n_jobs: int | None) -> int:
+    """How many items to give each task, so that every thread gets the same number of tasks."""
+    n_threads = count_threads(n_jobs)
+    n_rounds = max(1, math.ceil(n_items / (n_threads * max(1, most_per_task))))
+    return max(1, math.ceil(n_items / (n_threads * n_rounds)))
 
 
 def run_tasks(

@@ -1,7 +1,7 @@
 """Turns a forest's settings into a rule and a way to resample, and lists what to try for "oob"."""
 
 import math
-import os
+
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +14,7 @@ from minrisk.trees.records import Rule
 from minrisk.trees.settings import exact_rule
 
 #: Deep in a forest's unpruned trees, even a few levels are enough to memorise a node.
-_TRUSTED_LEVELS = int(os.environ.get("TL", 8))
+_TRUSTED_LEVELS = 16
 
 
 def forest_resampling(settings: Mapping[str, Any], data: Dataset) -> Resampling:
@@ -55,6 +55,8 @@ def _count(name: str, value: Any, total: int, what: str) -> int:
 
 def candidates(settings: Mapping[str, Any], data: Dataset) -> dict[str, list[Any]]:
     """For each setting given as "oob", values from the most flexible to the simplest."""
+    if not any(is_word(value, "oob") for value in settings.values()):
+        return {}
     n_rows, n_columns = data.table.matrix.shape
 
     def steps(least: int, most: int, count: int) -> list[int]:

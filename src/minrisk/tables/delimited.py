@@ -37,7 +37,9 @@ def read_cells(path: Path) -> tuple[pl.DataFrame, str]:
     names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(header)]
     require_distinct(names)
     for name in names:  # polars would take it for a pattern
-        require(name != "*" and not (name[0] == "^" and name[-1] == "$"), f"Rename the column {name!r}.")
+        require(
+            name != "*" and not (name[0] == "^" and name[-1] == "$"), f"Rename the column {name!r}."
+        )
 
     first_line = rows[0][0] if rows else 1
     body = text.split("\n", first_line - 1)[-1] if rows else ""

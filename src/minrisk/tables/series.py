@@ -87,6 +87,9 @@ def _from_polars(series: Any) -> Array | Factor:
 def _from_pandas(series: Any) -> Array | Factor:
     import pandas as pd
 
+    if isinstance(series.dtype, pd.CategoricalDtype):
+        categorical = getattr(series, "array", series)
+        return Factor(np.asarray(categorical.categories), categorical.codes)
     if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
         return series.to_numpy()
     if series.dtype.kind in "iuf":

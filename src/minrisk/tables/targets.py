@@ -135,7 +135,8 @@ def _factor(vector: VectorLike, what: str) -> Factor:
         distinct = np.unique(plain)
         plain = Factor(distinct, np.where(plain == plain, np.searchsorted(distinct, plain), -1))
     _require_complete(plain.codes < 0, what, "missing (NaN)")
-    return plain
+    is_used = np.bincount(plain.codes, minlength=len(plain.distinct)) > 0
+    return Factor(plain.distinct[is_used], (np.cumsum(is_used) - 1)[plain.codes])
 
 
 def _sorted_factor(vector: VectorLike, what: str) -> Factor:

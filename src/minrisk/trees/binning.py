@@ -9,6 +9,9 @@ from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES, Vector
 from minrisk.trees.records import Bins, Ranks
 
+#: A node whose rows span fewer of a column's coarse bins reads its fine ranks instead.
+ENOUGH_COARSE_BINS = 8
+
 
 @inlined
 def is_inside(start: int, n_rows: int) -> Vector:
@@ -17,8 +20,7 @@ def is_inside(start: int, n_rows: int) -> Vector:
 
 
 @inlined
-def gather_eight(table: Ranks, j: int, rows: Array, start: int) -> Vector:
-    buffer, rank_bytes = table.fine[unsigned(j)], table.columns[unsigned(j)].rank_bytes
+def gather_eight(buffer: Array, rank_bytes: int, rows: Array, start: int) -> Vector:
     ranks = vectors.filled(np.uint32(0))
     for lane in range(LANES):
         row = vectors.lane_of(vectors.load(rows, start), lane)
@@ -29,9 +31,12 @@ def gather_eight(table: Ranks, j: int, rows: Array, start: int) -> Vector:
 @inlined
 def gather_ranks(table: Ranks, j: int, rows: Array, out: Array) -> tuple[int, int]:
     """Copy out the rows' ranks. Return the lowest and highest, missing values aside."""
+    buffer, rank_bytes = table.fine[unsigned(j)], table.columns[unsigned(j)].rank_bytes
     below_lowest, highest = vectors.filled(np.uint32(2**31)), vectors.filled(np.uint32(1))
     for start in range(0, len(rows), LANES):
-        ranks = vectors.where(is_inside(start, len(rows)), gather_eight(table, j, rows, start), 0)
+        ranks = vectors.where(
+            is_inside(start, len(rows)), gather_eight(buffer, rank_bytes, rows, start), 0
+        )
         vectors.store(out, start, ranks)
         below_lowest = vectors.minimum(below_lowest, ranks - 1)  # missing wraps round to the top
         highest = vectors.maximum(highest, ranks)

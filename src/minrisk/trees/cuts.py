@@ -68,19 +68,6 @@ def list_block(
 
 
 @inlined
-def list_after_each_row(ranks: Array, amounts: Array, name: int, cuts: Cuts, state: Record) -> None:
-    """For a handful of rows, summing over every pair beats a histogram."""
-    for start in range(0, len(ranks), LANES):
-        last_left = vectors.widen(vectors.load(ranks, start), np.int64)
-        left = vectors.filled(0)
-        for i in range(len(ranks)):
-            left += vectors.where(last_left >= ranks[i], vectors.filled(amounts[i]), 0)
-        vectors.store(cuts.left[0], state.n_cuts + start, left)
-        vectors.store(cuts.names, state.n_cuts + start, last_left | name)
-    state.n_cuts += len(ranks)
-
-
-@inlined
 def list_again_with_missing_right(n_before: int, cuts: Cuts, state: Record) -> None:
     n_new = state.n_cuts - n_before
     for cut in range(n_before, state.n_cuts):

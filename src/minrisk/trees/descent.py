@@ -5,8 +5,6 @@ branches on the data, so the processor overlaps their reads. A walker on a leaf 
 every few steps those that have arrived are set aside.
 """
 
-import numpy as np
-
 from minrisk.core.bits import float_of, prefetch
 from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
@@ -16,6 +14,7 @@ from minrisk.trees.records import LOW_HALF
 #: What `predict_block` does with the leaves that it finds.
 SUM_MEANS, SUM_SHARES, LIST_LEAVES = range(3)
 
+_KEYS, _MASKS, _LISTS = range(3)
 _WALKERS = 128
 _ABREAST = 8
 _STEPS = 8
@@ -71,10 +70,13 @@ def predict_block(
                 )
                 n_walkers += len(skipped) == 0 or not (skipped[tree, row >> 3] >> (row & 7)) & 1
             tree, first_row = (tree + 1, 0) if last_row == n_rows else (tree, last_row)
-        if has_categories:
-            _walk(nodes, levels, layout, np.bool_(True), words, at, tags, n_walkers, leaves)
+        # Each call is compiled to a loop of its own, with no test that it does not need.
+        if not has_categories:
+            _walk(nodes, levels, layout, signed(_KEYS), words, at, tags, n_walkers, leaves)
+        elif first_wide == len(cells):
+            _walk(nodes, levels, layout, signed(_MASKS), words, at, tags, n_walkers, leaves)
         else:
-            _walk(nodes, levels, layout, np.bool_(False), words, at, tags, n_walkers, leaves)
+            _walk(nodes, levels, layout, signed(_LISTS), words, at, tags, n_walkers, leaves)
         _collect(action, nodes, shares, leaves[:n_walkers], targets, out)
 
 
@@ -91,14 +93,14 @@ def _walk(
     nodes: Array,
     levels: Array,
     layout: Cells,
-    has_masks: bool,
+    needs: int,
     words: Array,
     at: Array,
     tags: Array,
     n_walking: int,
     leaves: Array,
 ) -> None:
-    trees = (nodes, levels, layout.cell_bits, layout.first_wide, has_masks)
+    trees = (nodes, levels, layout.cell_bits, layout.first_wide, needs)
     while n_walking:
         for spare in range(_ABREAST):
             at[unsigned(n_walking + spare)], tags[unsigned(n_walking + spare)] = at[0], tags[0]
@@ -139,13 +141,13 @@ def _walk(
 
 
 @inlined
-def _step(trees: tuple[Array, Array, int, int, bool], words: Array, at: int, tag: int) -> int:
-    nodes, levels, cell_bits, first_wide, has_masks = trees
+def _step(trees: tuple[Array, Array, int, int, int], words: Array, at: int, tag: int) -> int:
+    nodes, levels, cell_bits, first_wide, needs = trees
     link, payload = signed(nodes[unsigned(at)].link), nodes[unsigned(at)].payload
     cell, start = link & ((1 << cell_bits) - 1), tag & LOW_HALF
-    if not has_masks:
+    if needs == _KEYS:
         goes_right = unsigned(payload) > unsigned(words[unsigned(start + cell)])
-    elif cell < first_wide:
+    elif needs == _MASKS or cell < first_wide:
         key, mask = words[unsigned(start + 2 * cell)], words[unsigned(start + 2 * cell + 1)]
         goes_right = unsigned(payload & mask) > unsigned(key)
     else:

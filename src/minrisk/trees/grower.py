@@ -10,10 +10,10 @@ from minrisk.core.jit import inlined, kernel, subroutine
 from minrisk.core.resamples import Resampling, draw_counts
 from minrisk.core.typing import Array, Record
 from minrisk.trees.leaves import leaf_payload
-from minrisk.trees.node import load_node, load_sample
+from minrisk.trees.node import load_node, load_sample, range_of
 from minrisk.trees.partition import apply_split
 from minrisk.trees.records import Frontier, Harvest, Ranks, Rows, Rule, Sample, Search
-from minrisk.trees.search import find_split, range_of, shuffle_one
+from minrisk.trees.search import find_split, shuffle_one
 
 
 @kernel
@@ -38,7 +38,7 @@ def grow_trees(
         state.random = draw_counts(resampling, seeds[tree], sample.counts)
         load_sample(data, rule, sample, state, nodes[0])
         _draw_tree_columns(table.columns, rule, search, state, nodes[0])
-        packed = harvest.nodes[state.n_nodes :]
+        harvest.roots[tree], packed = state.n_nodes, harvest.nodes[state.n_nodes :]
         to_visit[0], n_to_visit, n_waiting, n_leaves = 0, 1, 0, 1
 
         while n_to_visit or n_waiting:
@@ -83,7 +83,6 @@ def grow_trees(
             n_leaves += 1
 
         state.n_nodes += 2 * n_leaves - 1
-        harvest.ends[tree] = state.n_nodes
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from minrisk.core.errors import require
-from minrisk.core.executor import count_threads, run_tasks, stop_flag
+from minrisk.core.executor import even_share, run_tasks, stop_flag
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
@@ -16,12 +16,12 @@ from minrisk.tables.dataset import Dataset
 from minrisk.trees import records
 from minrisk.trees.cells import Cells, assign_cells
 from minrisk.trees.grower import grow_trees
-from minrisk.trees.packed import PackedTrees, pure_shares
+from minrisk.trees.packed import PackedTrees, join_records, pure_shares
 from minrisk.trees.ranks import rank_columns
 from minrisk.trees.records import BLOCK, Harvest, Ranks, Rows, Rule
 from minrisk.trees.thresholds import place_thresholds
 
-_ROWS_PER_BATCH = 1 << 16  # of all its trees: enough to dwarf a call from Python
+_WORK_PER_BATCH = 1 << 22  # enough to dwarf a call from Python
 _LINK_BITS = 32
 
 
@@ -74,8 +74,8 @@ def grow_forest(
     seeds: Array,
     n_jobs: int | None,
 ) -> Grown:
-    n_rows, n_columns = table.matrix.shape
-    batch_size = max(1, min(_ROWS_PER_BATCH // n_rows, len(seeds) // (2 * count_threads(n_jobs))))
+    work = growing_work(len(table.matrix), rule)
+    batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs)
     own = threading.local()
 
     def grow_batch(batch_seeds: Array) -> Grown:
@@ -87,7 +87,7 @@ def grow_forest(
         grow_batch,
         [seeds[start : start + batch_size] for start in range(0, len(seeds), batch_size)],
         n_jobs=n_jobs,
-        work=len(seeds) * growing_work(n_rows, rule),
+        work=len(seeds) * work,
         label="Growing trees",
     )
     gains = np.concatenate([batch.gains for batch in batches])
@@ -123,7 +123,7 @@ class _Grower:
                 rule.n_classes + n_trees * min(n_rows, most_leaves * rule.n_classes), records.SHARE
             ),
             levels=np.empty(n_trees * n_rows, np.int32),
-            ends=np.empty(n_trees, np.int64),
+            roots=np.empty(n_trees, np.int64),
             gains=np.empty((n_trees, table.matrix.shape[1])),
         )
         self.harvest.shares[: rule.n_classes] = pure_shares(rule.n_classes)
@@ -136,18 +136,20 @@ class _Grower:
                 table.ranks, data, self.rule, resampling, seeds, layout.cell_bits,
                 self.sample, self.search, self.frontier, self.harvest, states, stop_flag(),
             )  # fmt: skip
-            n_nodes, n_shares, n_levels = states[["n_nodes", "n_shares", "n_levels"]][0].item()
+            n_nodes, n_shares, n_levels = (
+                states[name][0] for name in ("n_nodes", "n_shares", "n_levels")
+            )
             if n_levels <= len(self.harvest.levels):
                 break
             self.harvest = self.harvest._replace(levels=np.empty(2 * n_levels, np.int32))
 
         harvest = self.harvest
-        nodes = harvest.nodes[:n_nodes].view(np.uint8).copy().view(records.NODE)
+        nodes = join_records([harvest.nodes[:n_nodes]])
         place_thresholds(nodes, layout.cells, layout.cell_bits, table.ranks.columns, table.matrix)
         trees = PackedTrees(
             nodes=nodes,
-            roots=np.r_[0, harvest.ends[: len(seeds) - 1]],
-            shares=harvest.shares[:n_shares].copy(),
+            roots=harvest.roots[: len(seeds)].copy(),
+            shares=join_records([harvest.shares[:n_shares]]),
             levels=harvest.levels[:n_levels].copy(),
             cells=layout.cells,
             n_classes=self.rule.n_classes,
@@ -182,7 +184,6 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
             class_weights=zeros(n_fields + BLOCK),
             field_of_class=zeros(n_fields),
             coarse_histogram=zeros(n_words * records.COARSE_PLANE),
-            occupied=zeros(len(columns)),
             slots=zeros(n_rows + LANES, kind=np.int32),
             histogram=zeros(max(whole_bins * n_words, exact_bins) + LANES),
         ),

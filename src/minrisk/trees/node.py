@@ -14,12 +14,13 @@ With more classes, each node gives fields only to the classes in it, as narrow a
 
 import numpy as np
 
-from minrisk.core.bits import bit_length, trailing_zeros
+from minrisk.core.bits import bit_length, prefetch, trailing_zeros
 from minrisk.core.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.trees.records import LOW_HALF, Rows, Rule, Sample, Tally
 
 _MOST_UNITS = 2.0**30
+_NEAR_LEAVES = 24
 _ENOUGH_STEPS = 4096.0
 
 
@@ -54,6 +55,17 @@ def units_in(token: int, rule: Rule, field_bits: int) -> int:
 
 
 @inlined
+def range_of(node: Record) -> int:
+    return signed(node.start) << 32 | node.end
+
+
+@inlined
+def lies_in(rows: int, outer: int) -> bool:
+    """Ranges of rows nest as nodes do, so this tells whether a note is from an ancestor."""
+    return (outer >> 32 <= rows >> 32) & (rows & LOW_HALF <= outer & LOW_HALF)
+
+
+@inlined
 def load_node(
     data: Rows,
     rule: Rule,
@@ -80,6 +92,9 @@ def load_node(
     else:
         if not is_large_enough:
             return False
+        if len(rows) <= _NEAR_LEAVES:  # they will read these responses, long since out of cache
+            for row in rows:
+                prefetch(data.response, row)
         # A node inherits its parent's fixed point, unless that has grown too coarse for it.
         is_usable = not rule.is_exact and _spans_enough_steps(tokens, node.field_bits)
         if not (is_usable or _fix_point(data.response, node, rows, tokens)):

@@ -16,7 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from minrisk.core.errors import require
-from minrisk.core.executor import count_threads, run_tasks
+from minrisk.core.executor import even_share, run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.schema import Schema
 from minrisk.trees.cells import CELL, NUMBER, Cells
@@ -33,6 +33,11 @@ def pure_shares(n_classes: int) -> Array:
     shares = np.ones(n_classes, SHARE)
     shares["label"] = np.arange(n_classes)
     return shares
+
+
+def join_records(arrays: Sequence[Array]) -> Array:
+    """Concatenate as bytes, since NumPy copies records field by field."""
+    return np.concatenate([array.view(np.uint8) for array in arrays]).view(arrays[0].dtype)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +68,7 @@ class PackedTrees:
 
     @classmethod
     def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
-        nodes = np.concatenate([part.nodes.view(np.uint8) for part in parts]).view(NODE)
+        nodes = join_records([part.nodes for part in parts])
         roots, n_nodes, n_shares, n_levels = [], 0, 0, 0
         for part in parts:
             payloads = nodes["payload"][n_nodes : n_nodes + len(part.nodes)]
@@ -80,7 +85,7 @@ class PackedTrees:
             first,
             nodes=nodes,
             roots=np.concatenate(roots),
-            shares=np.concatenate(
+            shares=join_records(
                 [first.shares, *(part.shares[first.n_classes :] for part in parts[1:])]
             ),
             levels=np.concatenate([part.levels for part in parts]),
@@ -118,22 +123,21 @@ class PackedTrees:
             self._descend_block(matrix[rows], bits, action, out[rows])
 
         steps_per_row = len(self.roots) * _STEPS_PER_DESCENT + len(self.cells)
-        size = self._block_size(len(matrix), steps_per_row, count_threads(n_jobs))
+        size = self._block_size(len(matrix), steps_per_row, n_jobs)
         blocks = [slice(start, start + size) for start in range(0, len(matrix), size)]
         run_tasks(
             descend, blocks, n_jobs=n_jobs, work=len(matrix) * steps_per_row, label="Predicting"
         )
         return out
 
-    def _block_size(self, n_rows: int, steps_per_row: int, n_threads: int) -> int:
+    def _block_size(self, n_rows: int, steps_per_row: int, n_jobs: int | None) -> int:
         """Few rows stay in cache from tree to tree; many repay the fetching of a large tree."""
         tree_bytes = self.nodes.nbytes // len(self.roots)
         block_bytes = min(max(_LEAST_BLOCK_BYTES, 8 * tree_bytes), _MOST_BLOCK_BYTES)
         most_rows = min(
             block_bytes // 8 // self.layout.words_per_row, _MOST_BLOCK_STEPS // steps_per_row
         )
-        n_blocks = n_threads * math.ceil(n_rows / (n_threads * max(1, most_rows)))
-        return 8 * max(1, math.ceil(n_rows / (8 * max(1, n_blocks))))
+        return 8 * math.ceil(even_share(n_rows, most_rows, n_jobs) / 8)  # whole bytes of `skipped`
 
     def _descend_block(self, block: Array, skipped: Array, action: int, out: Array) -> None:
         if not (block.dtype == np.float64 and block.flags.carray):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core import vectors
-from minrisk.core.bits import bit_length, trailing_zeros
+from minrisk.core.bits import trailing_zeros
 from minrisk.core.jit import inlined, signed, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.core.vectors import LANES
@@ -29,26 +29,24 @@ def apply_split(
     node.column, node.cell, node.gain = j, column.cell, gain_of(state.score) * state.gain_unit
     going_right = search.levels.going_right[: state.n_right_levels]
     right_bins, missing_seen = 0, True
-    if is_coarse and column.is_category:
-        for level in going_right:
-            right_bins |= 1 << level
-        node.payload = right_bins
-    elif is_coarse:
-        occupied, right_bins = search.tally.occupied[j], -2 << last_left
-        low, high = (
-            bit_length(occupied & ~right_bins) - 1,
-            trailing_zeros(occupied & right_bins) & 63,
-        )
-        node.payload = signed(table.edge_rows[j, low, 1]) << 32 | table.edge_rows[j, high, 0]
-        right_bins, missing_seen = right_bins | missing_right, occupied & 1 == 1
-    else:
+    if not is_coarse:
         gather_ranks(table, j, rows, sides)
         if column.is_category:
             _side_by_level(going_right, search.levels.goes_right, sides[: len(rows)])
             node.payload = _store_levels(going_right, stored_levels, state)
         else:
             node.payload, missing_seen = _side_by_rank(last_left, missing_right, rows, sides)
-    _move_rows(sample, node, table.coarse[j], right_bins, sides)
+    elif column.is_category:
+        for level in going_right:
+            right_bins |= 1 << level
+        node.payload = right_bins
+    else:
+        right_bins = -2 << last_left | missing_right
+    occupied = _move_rows(sample, node, table.coarse[j], right_bins, sides)
+    if is_coarse and not column.is_category:
+        first_right = trailing_zeros(occupied & -2 << last_left) & 63  # or 0, for missing
+        edge_rows, missing_seen = table.edge_rows[j], occupied & 1 == 1
+        node.payload = signed(edge_rows[last_left, 1]) << 32 | edge_rows[first_right, 0]
     if not missing_seen and column.has_missing:  # they will go with most rows
         missing_right = 2 * units_in(node.left_total, rule, node.field_bits) < state.weight
     node.cell += missing_right
@@ -104,21 +102,25 @@ def _store_levels(going_right: Array, stored: Array, state: Record) -> int:
 
 
 @inlined
-def _move_rows(sample: Sample, node: Record, coarse: Array, right_bins: int, sides: Array) -> None:
+def _move_rows(sample: Sample, node: Record, coarse: Array, right_bins: int, sides: Array) -> int:
     """Fill the other line from both ends, with no branch on the data.
 
-    Rows go right by a mask of coarse bins or, if that is 0, as `sides` says. Each child comes out ascending or descending, which keeps later reads in cache.
+    Rows go right by a mask of coarse bins or, if that is 0, as `sides` says. Each child comes out
+    ascending or descending, which keeps later reads in cache. Return the coarse bins that occur.
     """
-    line, start, n_rows = node.depth & 1, node.start, node.end - node.start
+    line, start, n_rows = node.depth & 1, unsigned(node.start), node.end - node.start
     rows, tokens = sample.rows[line][start:], sample.tokens[line][start:]
     out_rows, out_tokens = sample.rows[1 - line][start:], sample.tokens[1 - line][start:]
-    low, high, right_total = 0, n_rows - 1, 0
+    low, high, right_total, occupied = 0, n_rows - 1, 0, 0
     for i in range(n_rows):
         row, token = rows[i], tokens[i]
-        is_right = (right_bins >> coarse[row]) & 1 if right_bins else signed(sides[i])
+        bit = 1 << signed(coarse[row]) if right_bins else 0
+        is_right = signed(bit & right_bins != 0) if right_bins else signed(sides[i])
+        occupied |= bit
         place = unsigned(high if is_right else low)
         out_rows[place], out_tokens[place] = row, token
         low += 1 - is_right
         high -= is_right
         right_total += token * is_right
-    node.middle, node.left_total = start + low, node.total - right_total
+    node.middle, node.left_total = node.start + low, node.total - right_total
+    return occupied

@@ -6,7 +6,7 @@ Splits depend on order alone, so ranks lose nothing, whatever a column's units o
 import numpy as np
 
 from minrisk.core.bits import bit_length, bits_of, write_four_bytes
-from minrisk.core.executor import run_tasks
+from minrisk.core.executor import even_share, run_tasks
 from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.typing import Array
 from minrisk.trees.records import BLOCK, COLUMN, Ranks
@@ -25,7 +25,7 @@ def rank_columns(
     table = Ranks(
         columns=np.zeros(n_columns, COLUMN),
         fine=np.empty((n_columns, n_rows * most_bytes + _OVERHANG), np.uint8),
-        coarse=np.empty((n_columns, n_rows), np.uint8),
+        coarse=np.empty((n_columns, n_rows + _OVERHANG), np.uint8),
         last_ranks=np.empty((n_columns, BLOCK), np.uint32),
         edge_rows=np.empty((n_columns, BLOCK, 2), np.uint32),
     )
@@ -42,7 +42,7 @@ def rank_columns(
         scratch = np.empty((3, n_rows + 1), np.uint32)
         _write_ranks(values, distinct, weights, is_exact, slots, scratch, part)
 
-    width = max(1, _CELLS_PER_TASK // n_rows)
+    width = even_share(n_columns, _CELLS_PER_TASK // n_rows, n_jobs)
     blocks = [slice(start, start + width) for start in range(0, n_columns, width)]
     run_tasks(rank, blocks, n_jobs=n_jobs, work=4 * matrix.size, label="Ranking columns")
     return table

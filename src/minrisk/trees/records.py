@@ -116,7 +116,6 @@ class Tally(NamedTuple):
     class_weights: Array  # by class; all zero between uses
     field_of_class: Array
     coarse_histogram: Array  # all zero between uses
-    occupied: Array  # by column: the mask of its coarse bins
     histogram: Array  # all zero between uses, but for the spill at its end
     slots: Array  # by position in the node
 
@@ -183,7 +182,7 @@ class Harvest(NamedTuple):
     nodes: Array
     shares: Array
     levels: Array
-    ends: Array  # by tree: one past its last node
+    roots: Array
     gains: Array  # trees × columns
 
 

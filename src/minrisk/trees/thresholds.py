@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core.bits import bits_of
-from minrisk.core.jit import inlined, kernel, subroutine
+from minrisk.core.jit import inlined, kernel, subroutine, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.trees.records import LOW_HALF
 
@@ -82,7 +82,9 @@ def place_thresholds(
     values = matrix.ravel("K")  # a view, so that one compilation serves either memory order
     values.flags.writeable = False
     steps = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
-    _place_thresholds(nodes, cells, cell_bits, columns, values, *steps)
+    _place_thresholds(
+        nodes, cells, cell_bits, columns, values, *steps, np.empty(len(nodes), np.uint32)
+    )
 
 
 @kernel
@@ -94,10 +96,16 @@ def _place_thresholds(
     values: Array,
     row_step: int,
     column_step: int,
+    splits: Array,
 ) -> None:
-    for node in nodes:
+    n_splits = 0
+    for i in range(len(nodes)):  # listing them first spares a mispredicted branch a node
+        splits[unsigned(n_splits)] = i
+        n_splits += nodes[i].link != 0
+    for i in splits[:n_splits]:
+        node = nodes[i]
         j = cells[node.link & ((1 << cell_bits) - 1)].column
-        if node.link != 0 and not columns[j].is_category:
+        if not columns[j].is_category:
             low = np.float64(values[(node.payload >> 32) * row_step + j * column_step])
             high = np.float64(values[(node.payload & LOW_HALF) * row_step + j * column_step])
             node.payload = key_of(_between(low, high, columns[j]))

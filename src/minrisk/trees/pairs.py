@@ -1,0 +1,59 @@
+"""Lists a column's cuts in a node of a few rows, where summing over all pairs beats a histogram."""
+
+import numpy as np
+
+from minrisk.core import vectors
+from minrisk.core.jit import inlined
+from minrisk.core.typing import Array, Record
+from minrisk.core.vectors import LANES
+from minrisk.trees.binning import ENOUGH_COARSE_BINS, gather_eight, is_inside
+from minrisk.trees.cuts import list_again_with_missing_right, name_cut
+from minrisk.trees.node import lies_in, range_of
+from minrisk.trees.records import BLOCK, Ranks, Search
+
+FEW_ROWS = 16
+
+
+@inlined
+def list_by_pairs(
+    table: Ranks, search: Search, state: Record, node: Record, rows: Array, amounts: Array, j: int
+) -> bool:
+    """List a cut after each row. Return False, and list none, if the column is constant."""
+    column, keys, cuts = table.columns[j], search.bins.ranks[: len(rows)], search.cuts
+    # The coarse bins are still in cache from the node's ancestors, and the fine ranks may not be.
+    is_coarse, varies = not lies_in(range_of(node), search.fine_over[j]), False
+    if is_coarse:
+        reach = 0 if column.n_values < BLOCK else ENOUGH_COARSE_BINS // 2
+        varies = _gather(table.coarse[j], 1, reach, rows, keys)
+        is_coarse = varies | (reach == 0)
+    if not is_coarse:
+        varies = _gather(table.fine[j], column.rank_bytes, 0, rows, keys)
+
+    n_before = state.n_cuts
+    for start in range(0, len(rows), LANES):
+        last_left, left = vectors.widen(vectors.load(keys, start), np.int64), vectors.filled(0)
+        for i in range(len(rows)):
+            left += vectors.where(last_left >= keys[i], vectors.filled(amounts[i]), 0)
+        vectors.store(cuts.left[0], n_before + start, left)
+        vectors.store(cuts.names, n_before + start, last_left | name_cut(j, is_coarse, 0))
+    state.n_cuts += len(rows) * varies
+    if column.has_missing:
+        cuts.missing[0] = 0
+        for i in range(len(rows)):
+            cuts.missing[0] += amounts[i] * (keys[i] == 0)
+        if cuts.missing[0]:
+            list_again_with_missing_right(n_before, cuts, state)
+    return varies
+
+
+@inlined
+def _gather(buffer: Array, width: int, reach: int, rows: Array, keys: Array) -> bool:
+    """Copy out the rows' keys. Return whether any is more than `reach` from the first."""
+    first, beyond_reach = np.uint32(0), 0
+    for start in range(0, len(rows), LANES):
+        eight = gather_eight(buffer, width, rows, start)
+        vectors.store(keys, start, eight)
+        first = first if start else vectors.lane_of(eight, 0)
+        is_beyond = eight - first + reach > 2 * reach  # those below wrap round
+        beyond_reach |= vectors.as_bits(is_beyond & is_inside(start, len(rows)))
+    return beyond_reach != 0
