@@ -30,5 +30,7 @@ def test_ranks_match_a_sort(n_rows):
 
 def test_a_common_value_has_a_coarse_bin_to_itself():
     values = np.r_[np.zeros(500), np.random.default_rng(0).normal(size=500)]
-    coarse = rank_columns(values[:, None], np.zeros(1, bool), np.ones(1000), False, 1).coarse[0, :1000]
+    coarse = rank_columns(values[:, None], np.zeros(1, bool), np.ones(1000), False, 1).coarse[
+        0, :1000
+    ]
     assert np.array_equal(coarse == coarse[0], values == 0)

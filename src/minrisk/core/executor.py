@@ -2,9 +2,11 @@
 
 import contextvars
 import functools
+import itertools
 import math
+import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import joblib
@@ -18,7 +20,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Work is counted in steps of a few nanoseconds, such as one row passing one tree node.
-_WORTH_A_THREAD = 200_000
+_WORTH_A_THREAD = 100_000
 _WORTH_INTERRUPTING = 500_000
 _WAKING_SECONDS = 0.1
 
@@ -33,6 +35,16 @@ def stop_flag() -> Array:
 @functools.cache
 def _usable_cores() -> int:
     return joblib.cpu_count()  # respects affinity and container quotas
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    """Threads start as they are needed, and are kept: starting one costs as much as a small job."""
+    return ThreadPoolExecutor(max_workers=4096, thread_name_prefix="minrisk")
+
+
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -65,27 +77,27 @@ def run_tasks(
     if n_threads <= 1 and (work < _WORTH_INTERRUPTING or _stop_flag.get(None) is not None):
         return [function(task) for task in tasks]
 
-    stop = stop_flag()
-    pool = ThreadPoolExecutor(n_threads, thread_name_prefix="minrisk")
-    with progress(label, len(tasks)) as job:
+    stop, places = stop_flag(), itertools.count()
+    results: dict[int, Result] = {}
 
-        def run(task: Task) -> Result:
-            _stop_flag.set(stop)
-            result = function(task)
-            if stop[0]:
-                raise KeyboardInterrupt  # a kernel gave up half-way, so its result is not whole
+    def work_through_tasks() -> None:
+        _stop_flag.set(stop)
+        while not stop[0] and (place := next(places)) < len(tasks):
+            results[place] = function(tasks[place])
             job.done += 1
-            return result
 
+    with progress(label, len(tasks)) as job:
         try:
-            futures = [pool.submit(contextvars.copy_context().run, run, task) for task in tasks]
-            # Ctrl-C does not end an untimed wait on Windows, or anywhere once polars is imported.
-            while wait(futures, _WAKING_SECONDS, FIRST_EXCEPTION).not_done:
-                for future in filter(Future.done, futures):
-                    future.result()
-            return [future.result() for future in futures]
+            contexts = [contextvars.copy_context() for _ in range(n_threads)]
+            running = {_pool().submit(context.run, work_through_tasks) for context in contexts}
+            while running:
+                # Ctrl-C does not end an untimed wait on Windows, or anywhere once polars is loaded.
+                finished, running = wait(running, _WAKING_SECONDS, FIRST_EXCEPTION)
+                for worker in finished:
+                    worker.result()
         except BaseException:
             stop[0] = 1
             raise
-        finally:
-            pool.shutdown(wait=not stop[0], cancel_futures=True)
+    if stop[0]:
+        raise KeyboardInterrupt  # an outer job was abandoned, so these results are not whole
+    return [results[place] for place in range(len(tasks))]

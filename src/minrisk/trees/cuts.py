@@ -14,7 +14,6 @@ from minrisk.core.bits import float_of, trailing_zeros
 from minrisk.core.jit import inlined, signed, unsigned
 from minrisk.core.typing import Array, Record
 from minrisk.core.vectors import LANES
-from minrisk.trees.binning import is_inside
 from minrisk.trees.impurity import as_floats, gini_gain, other_gain, variance_gain
 from minrisk.trees.records import GINI, LOW_HALF, VARIANCE, Cuts
 
@@ -82,8 +81,13 @@ def list_again_with_missing_right(n_before: int, cuts: Cuts, state: Record) -> N
 @inlined
 def score_cuts(criterion: int, credit: float, fields: Array, cuts: Cuts, state: Record) -> bool:
     """Empty the list. Keep its best cut, and return True, if that beats the best so far."""
+    n_cuts, n_words, least, most = state.n_cuts, state.n_words, state.min_size, state.max_size
+    for word in range(n_words):  # cuts with nothing on the left fill out the last eight
+        vectors.store(cuts.left[word], n_cuts, vectors.filled(0))
     best = vectors.filled(-1.0)
-    for start in range(0, state.n_cuts, LANES):
+    # A cut's place in the list rides in the dropped bits, so one maximum finds both.
+    places = vectors.widen(vectors.lane_numbers(), np.int64)
+    for start in range(0, n_cuts, LANES):
         if criterion == VARIANCE:
             size, gain = variance_gain(cuts.left, start, fields, state)
         elif criterion == GINI:
@@ -91,15 +95,13 @@ def score_cuts(criterion: int, credit: float, fields: Array, cuts: Cuts, state: 
         else:
             size, gain = other_gain(criterion, cuts.left, start, fields, state)
         if state.has_sizes:
-            size = as_floats(vectors.load(cuts.left[unsigned(state.n_words - 1)], start))
-        is_allowed = (size >= state.min_size) & (size <= state.max_size)
+            size = as_floats(vectors.load(cuts.left[unsigned(n_words - 1)], start))
         # The floor keeps scores off the subnormal numbers, which are slow.
-        bits = vectors.reinterpret(vectors.where(gain > 1e-300, gain * credit, 1e-300), np.int64)
-        # A cut's place in the list rides in the dropped bits, so one maximum finds both.
-        places = vectors.widen(vectors.lane_numbers() + start, np.int64)
+        bits = vectors.reinterpret(vectors.where(gain > 1e-300, gain, 1e-300) * credit, np.int64)
         scores = vectors.reinterpret(((bits + _OFF_ROUND_NUMBERS) | _DROPPED) - places, np.float64)
-        is_better = is_allowed & is_inside(start, state.n_cuts) & (scores > best)
-        best = vectors.where(is_better, scores, best)
+        is_allowed = vectors.minimum(size - least, most - size) >= 0
+        best = vectors.maximum(vectors.where(is_allowed, scores, -1.0), best)
+        places += LANES
     state.n_cuts = 0
     top = vectors.greatest(vectors.reinterpret(best, np.int64))
     if top | _DROPPED <= state.score:

@@ -55,9 +55,8 @@ class RankedTable:
 
 
 def training_rows(data: Dataset, weights: Array) -> Rows:
-    return Rows(
-        np.array(data.target.values, float), weights, bool((weights == np.floor(weights)).all())
-    )
+    are_whole, is_unweighted = (weights == np.floor(weights)).all(), (weights == 1).all()
+    return Rows(np.array(data.target.values, float), weights, bool(are_whole), bool(is_unweighted))
 
 
 def grow_tree(table: RankedTable, data: Rows, rule: Rule) -> PackedTrees:

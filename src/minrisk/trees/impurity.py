@@ -31,8 +31,9 @@ def _left_sum(left: Array, start: int, field: Record, state: Record) -> Vector:
 @inlined
 def variance_gain(left: Array, start: int, fields: Array, state: Record) -> tuple[Vector, Vector]:
     """(l·W − t·w)² / (w·(W − w)), which cancels less than a difference of sums of squares."""
-    left_weight = _left_sum(left, start, fields[0], state)
-    left_sum = as_floats(vectors.load(left[0], start) >> state.field_bits)
+    words = vectors.load(left[0], start)
+    left_weight = as_floats(words & (1 << state.field_bits) - 1)
+    left_sum = as_floats(words >> state.field_bits)
     contrast = left_sum * state.weight - left_weight * fields[1].total
     return left_weight, contrast * contrast / (left_weight * (state.weight - left_weight))
 
@@ -40,6 +41,13 @@ def variance_gain(left: Array, start: int, fields: Array, state: Record) -> tupl
 @inlined
 def gini_gain(left: Array, start: int, fields: Array, state: Record) -> tuple[Vector, Vector]:
     """Gini's impurity is the summed variance of the class indicators: the same, over classes."""
+    if state.n_fields == 2:  # twice the variance of either indicator
+        first, second = (
+            _left_sum(left, start, fields[0], state),
+            _left_sum(left, start, fields[1], state),
+        )
+        both, contrast = first + second, first * fields[1].total - second * fields[0].total
+        return both, 2 * (contrast * contrast) / (both * (state.weight - both))
     left_weight = squares = products = vectors.filled(0.0)
     total_squares, weight = 0.0, state.weight
     for i in range(state.n_fields):

@@ -29,18 +29,25 @@ def load_sample(data: Rows, rule: Rule, sample: Sample, state: Record, root: Rec
     """List the rows that were drawn, each with its token, as the root."""
     counts, rows, tokens = sample.counts, sample.rows[0], sample.tokens[0]
     n_rows, total_weight = 0, 0.0
-    for row in range(len(counts)):
-        weight = counts[row] * data.weights[row]
-        rows[unsigned(n_rows)] = row
-        n_rows += weight > 0
-        total_weight += weight
+    if data.is_unweighted:
+        for row in range(len(counts)):
+            rows[unsigned(n_rows)] = row
+            n_rows += counts[row] > 0
+    else:
+        for row in range(len(counts)):
+            weight = counts[row] * data.weights[row]
+            rows[unsigned(n_rows)] = row
+            n_rows += weight > 0
+            total_weight += weight
     state.is_rounded = not data.are_whole or total_weight > _MOST_UNITS
     state.has_sizes = state.is_rounded and rule.min_leaf_size > 1
     units_per_weight = _MOST_UNITS / total_weight if state.is_rounded else 1.0
     total = 0
     for i in range(n_rows):
         row = rows[i]
-        units = counts[row] * max(1, signed(data.weights[row] * units_per_weight + 0.5))
+        units = signed(counts[row])
+        if not data.is_unweighted:
+            units *= max(1, signed(data.weights[row] * units_per_weight + 0.5))
         label = signed(data.response[row]) if rule.n_classes else 0
         tokens[i] = units << (32 * label) if rule.n_classes == 2 else units | label << 32
         total += tokens[i]
@@ -134,8 +141,9 @@ def _fix_point(response: Array, node: Record, rows: Array, tokens: Array) -> boo
     mask, origin = (1 << node.field_bits) - 1, response[rows[0]]
     lowest, above_origin = origin, 0.0
     for i in range(len(rows)):
-        lowest = min(lowest, response[rows[i]])
-        above_origin += (tokens[i] & mask) * (response[rows[i]] - origin)
+        value = response[rows[i]]
+        lowest = value if value < lowest else lowest
+        above_origin += (tokens[i] & mask) * (value - origin)
     weight = node.total & mask
     above_lowest = above_origin + weight * (origin - lowest)
     if above_lowest <= 0:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core import vectors
-from minrisk.core.jit import inlined
+from minrisk.core.jit import inlined, signed
 from minrisk.core.typing import Array, Record
 from minrisk.core.vectors import LANES
 from minrisk.trees.binning import ENOUGH_COARSE_BINS, gather_eight, is_inside
@@ -24,10 +24,12 @@ def list_by_pairs(
     is_coarse, varies = not lies_in(range_of(node), search.fine_over[j]), False
     if is_coarse:
         reach = 0 if column.n_values < BLOCK else ENOUGH_COARSE_BINS // 2
-        varies = _gather(table.coarse[j], 1, reach, rows, keys)
-        is_coarse = varies | (reach == 0)
+        varies, is_spread = _gather(table.coarse[j], 1, reach, rows, keys)
+        last_ranks, slot = table.last_ranks[j], signed(keys[0])
+        holds_one_value = last_ranks[slot] - last_ranks[max(0, slot - 1)] <= 1
+        is_coarse = is_spread | ((not varies) & holds_one_value)
     if not is_coarse:
-        varies = _gather(table.fine[j], column.rank_bytes, 0, rows, keys)
+        varies, _ = _gather(table.fine[j], column.rank_bytes, 0, rows, keys)
 
     n_before = state.n_cuts
     for start in range(0, len(rows), LANES):
@@ -47,13 +49,14 @@ def list_by_pairs(
 
 
 @inlined
-def _gather(buffer: Array, width: int, reach: int, rows: Array, keys: Array) -> bool:
-    """Copy out the rows' keys. Return whether any is more than `reach` from the first."""
-    first, beyond_reach = np.uint32(0), 0
+def _gather(buffer: Array, width: int, reach: int, rows: Array, keys: Array) -> tuple[bool, bool]:
+    """Copy out the rows' keys. Return whether any differs from the first, and by over `reach`."""
+    first, differing, beyond_reach = np.uint32(0), 0, 0
     for start in range(0, len(rows), LANES):
         eight = gather_eight(buffer, width, rows, start)
         vectors.store(keys, start, eight)
         first = first if start else vectors.lane_of(eight, 0)
-        is_beyond = eight - first + reach > 2 * reach  # those below wrap round
-        beyond_reach |= vectors.as_bits(is_beyond & is_inside(start, len(rows)))
-    return beyond_reach != 0
+        steps = vectors.where(is_inside(start, len(rows)), eight - first, 0)
+        differing |= vectors.as_bits(steps != 0)
+        beyond_reach |= vectors.as_bits(steps + reach > 2 * reach)  # those below wrap round
+    return differing != 0, beyond_reach != 0

@@ -121,6 +121,6 @@ def _move_rows(sample: Sample, node: Record, coarse: Array, right_bins: int, sid
         out_rows[place], out_tokens[place] = row, token
         low += 1 - is_right
         high -= is_right
-        right_total += token * is_right
+        right_total += token & -is_right
     node.middle, node.left_total = node.start + low, node.total - right_total
     return occupied

@@ -40,9 +40,10 @@ def rank_columns(
         most_values = int(part.columns["n_values"].max())
         slots = np.empty(4 << most_values.bit_length(), np.uint32)
         scratch = np.empty((3, n_rows + 1), np.uint32)
-        _write_ranks(values, distinct, weights, is_exact, slots, scratch, part)
+        _write_ranks(values, distinct, weights, weights.sum(), is_exact, slots, scratch, part)
 
-    width = even_share(n_columns, _CELLS_PER_TASK // n_rows, n_jobs)
+    # Neighbouring columns may share cache lines, but a task's scratch space must stay small.
+    width = even_share(n_columns, max(_CELLS_PER_TASK // n_rows, min(8, n_columns // 16)), n_jobs)
     blocks = [slice(start, start + width) for start in range(0, n_columns, width)]
     run_tasks(rank, blocks, n_jobs=n_jobs, work=4 * matrix.size, label="Ranking columns")
     return table
@@ -72,6 +73,7 @@ def _write_ranks(
     values: Array,
     distinct: Array,
     weights: Array,
+    total_weight: float,
     is_exact: bool,
     slots: Array,
     scratch: Array,
@@ -83,16 +85,15 @@ def _write_ranks(
         slot_bits = _index_values(known[: column.n_values], slots)
         for rank in range(column.n_values + 1):
             counts[rank] = 0
-        weighted_sum, total_weight = 0.0, 0.0
+        least, weighted_sum = known[0], 0.0
         for row in range(len(line)):
             value = line[row]
             rank = 0 if np.isnan(value) else signed(slots[_slot_of(value, known, slots, slot_bits)])
-            ranks[row], row_of_rank[rank] = rank, row
-            counts[rank] += 1
+            ranks[row], row_of_rank[unsigned(rank)] = rank, row
+            counts[unsigned(rank)] += 1
             # Deviations from the least value keep the digits that an offset would take.
-            weighted_sum += weights[row] * (value - known[0])
-            total_weight += weights[row]
-        mean = known[0] + weighted_sum / total_weight
+            weighted_sum += weights[row] * (value - least)
+        mean = least + weighted_sum / total_weight
         column.mean = mean if np.isfinite(mean) else 0.0
 
         column.has_coarse = column.n_values < BLOCK or not (is_exact or column.is_category)

@@ -96,6 +96,7 @@ class Rows(NamedTuple):
     response: Array  # a number, or a class code as a float
     weights: Array
     are_whole: bool  # every weight is a whole number
+    is_unweighted: bool  # every weight is 1
 
 
 class Sample(NamedTuple):

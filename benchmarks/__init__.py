@@ -1,0 +1,1 @@
+"""Measures minrisk beside its peers. Run `python -m benchmarks --help`."""
