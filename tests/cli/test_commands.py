@@ -50,9 +50,8 @@ def test_compare_save_predict_and_evaluate(run, penguins):
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "parquet"])
 def test_regression_leaves_out_rows_without_a_target_but_scores_them(run, ending):
-    _, err = run(
-        "fit p.csv --target body_mass_g --method forest --set n_estimators=7 --set oob_score=true --save m"
-    )
+    settings = "--set n_estimators=7 --set oob_score=true"
+    _, err = run(f"fit p.csv --target body_mass_g --method forest {settings} --save m")
     assert "Leaving out 2 of 344 rows" in err
     assert (mr.load("m").n_estimators, mr.load("m").oob_score) == (7, True)
     run(f"predict m p.csv --output out.{ending}")

@@ -100,7 +100,8 @@ def test_three_classes_by_entropy():
 
 
 def test_weighted_regression():
-    # The leaves' yval in rpart(y ~ a + b + c + g, d, weights = 0.1 + 0.9 * u(17), control = control)
+    # The leaves' yval in
+    # rpart(y ~ a + b + c + g, d, weights = 0.1 + 0.9 * u(17), control = control)
     means = [-0.41240139411, 0.03891536976, 0.15476856987, 0.16231556990, 0.73499220404]
     means += [
         1.04327836409,

@@ -55,8 +55,9 @@ class Comparison(Displayed):
             ]
             for place, (name, risk, se, gap, gap_se, seconds) in enumerate(self.table.iter_rows())
         ]
+        task = f"{self.task.capitalize()} on {self.n_rows:,} rows"
         return [
-            f"{self.task.capitalize()} on {self.n_rows:,} rows, by {self.n_folds}-fold cross-validation.",
+            f"{task}, by {self.n_folds}-fold cross-validation.",
             Grid(["method", f"{self.measure} ± SE", "above the best ± SE", "seconds"], rows),
         ]
 

@@ -23,7 +23,7 @@ _CORNER = "actual \\ predicted"
 class Confusion(Displayed):
     """`matrix[i, j]` is the weight of rows of class `classes[i]` predicted as `classes[j]`.
 
-    With two classes it also has `tp`, `fp`, `fn`, `tn`, `sensitivity`, `specificity` and `precision`.
+    Two classes add `tp`, `fp`, `fn`, `tn`, `sensitivity`, `specificity` and `precision`.
     """
 
     classes: Array
@@ -127,7 +127,8 @@ def confusion(
     """Count each pair of actual and predicted class.
 
     `positive` names the class that sensitivity and precision are about; of two, it is the later in
-    sorted order unless given. `classes` are listed even if these rows lack them. The other arguments are those of `risk`.
+    sorted order unless given. `classes` are listed even if these rows lack them. The other
+    arguments are those of `risk`.
     """
     classes, actual, guessed = shared_codes(y, predicted, costs, classes)
     losses = decision_losses(actual, guessed, cost_matrix(costs, classes))

@@ -27,7 +27,7 @@ from minrisk.tables.targets import read_labels, read_response
 class CrossValidation(Displayed):
     """The `risk` on held-out rows and its `se`, over rows or groups.
 
-    `losses` has each row's held-out loss, NaN if it was in no test fold, and `fold_risks` each fold's.
+    `losses` has each row's held-out loss, NaN if it was never tested, and `fold_risks` each fold's.
     """
 
     risk: float

@@ -34,7 +34,7 @@ class Model(BaseEstimator):
         sample_weight: VectorLike | None = None,
         groups: VectorLike | None = None,
     ) -> Self:
-        """Learn from a table as it is. Rows of one group stay together in every fold and resample."""
+        """Learn from a table as it is. A group stays whole in every fold and resample."""
         require(
             y is not None,
             f"{type(self).__name__} requires y to be passed, but the target y is None.",

@@ -62,9 +62,8 @@ def read_training(
     y = table[target]
     chosen = choose_task(y, costs, task)
     if task is None and (y.dtype.is_numeric() or y.n_unique() > FEW_VALUES):
-        note(
-            f"Taking {target!r}, with {y.n_unique():,} different values, as {chosen}; --task overrides this."
-        )
+        count = f"{y.n_unique():,} different values"
+        note(f"Taking {target!r}, with {count}, as {chosen}; --task overrides this.")
     named_costs = parse_costs(costs, read_labels(y).classes) if costs else None
     return Training(X, y, _column(table, weights), _column(table, groups), named_costs, chosen)
 

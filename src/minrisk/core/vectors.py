@@ -190,7 +190,7 @@ def _conversion(instruction: str) -> Any:
     return intrinsic(declare)
 
 
-#: `reinterpret(vector, np.float64)` reads the same bits as another type; `widen` pads them with zeros.
+#: `reinterpret(vector, np.float64)` reads the same bits as another type; `widen` pads with zeros.
 reinterpret, widen = _conversion("bitcast"), _conversion("zext")
 
 

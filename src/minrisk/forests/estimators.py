@@ -44,7 +44,8 @@ class _FittedForest(Tuned):
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         sections, facts = super()._explain()
         n_trees, importances = len(self.trees_.roots), self.feature_importances_
-        summary = f"{n_trees:,} trees, with {len(self.trees_.nodes) / n_trees / 2 + 0.5:,.0f} leaves on average."
+        n_leaves = self.trees_.is_leaf.sum() / n_trees
+        summary = f"{n_trees:,} trees, with {n_leaves:,.0f} leaves on average."
         if hasattr(self, "oob_risk_"):
             summary += f" Out-of-bag risk {plus_minus(self.oob_risk_, self.oob_se_)} (± SE)."
             facts |= {"oob_risk": self.oob_risk_, "oob_se": self.oob_se_}
@@ -85,7 +86,8 @@ class _RandomForest(_FittedForest):
         self.seeds_ = seeds = generator(self.random_state).integers(2**63, size=n_trees)
         grids = candidates(vars(self), data)
         # Until its turn comes, a setting to be tuned has its default.
-        defaults = vars(type(self)()) | {"max_samples": grids.get("max_samples", [None])[0]}
+        defaults = {field.name: field.default for field in dataclasses.fields(self)}
+        defaults |= {"max_samples": grids.get("max_samples", [None])[0]}
         settings = vars(self) | {name: defaults[name] for name in grids}
         resampling = forest_resampling(settings, data)
         is_exact = forest_rule(settings, data, resampling).is_exact
@@ -166,8 +168,8 @@ class ForestClassifier(Classifier, _RandomForest):
 class ForestRegressor(Regressor, _RandomForest):
     """A random forest of regression trees.
 
-    It has the settings of `ForestClassifier` but for `voting` and `costs`. By default a third of the
-    columns are drawn, and a leaf holds at least five rows.
+    It has the settings of `ForestClassifier` but for `voting` and `costs`. By default a third of
+    the columns are drawn, and a leaf holds at least five rows.
     """
 
     criterion: str = "squared_error"

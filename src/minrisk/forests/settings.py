@@ -1,7 +1,6 @@
 """Turns a forest's settings into a rule and a way to resample, and lists what to try for "oob"."""
 
 import math
-
 from collections.abc import Mapping
 from typing import Any
 

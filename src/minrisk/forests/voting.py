@@ -1,4 +1,4 @@
-"""Averages a forest's trees: all of them for new rows, or for a training row those that left it out."""
+"""Averages a forest's trees: all for a new row, or for a training row those that left it out."""
 
 import numpy as np
 

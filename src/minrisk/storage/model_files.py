@@ -78,7 +78,7 @@ def _check_format(number: str | None, path: PathLike) -> None:
         raise ModelFileError(f"{path} is not a minrisk model.")
     if number != str(FORMAT):
         raise ModelFileError(
-            f"{path} is in format {number!r}, and this minrisk reads up to {FORMAT}. Upgrade minrisk."
+            f"{path} is in format {number!r}, and this reads up to {FORMAT}. Upgrade minrisk."
         )
 
 

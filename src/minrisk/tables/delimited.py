@@ -108,7 +108,7 @@ def _find_header(sample: list[Row]) -> int:
 
 
 def _looks_like_data(header: list[str], rows: list[Row]) -> bool:
-    """Numbers over every column of numbers, unless they could be names: years, or a rising scale."""
+    """Numbers over every column of numbers, unless they could be names: years, or a scale."""
     below = zip(header, rows[0][1] if rows else [], strict=False)
     names = [name for name, cell in below if _NUMBER.fullmatch(cell)]
     if not names or not all(map(_NUMBER.fullmatch, names)) or all(map(_YEAR.fullmatch, names)):

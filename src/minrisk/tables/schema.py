@@ -15,7 +15,7 @@ NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "categor
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
-    """The columns' names (None for an array), their kinds, and each category's levels by position."""
+    """The columns' names (None for an array), their kinds, and by position each one's levels."""
 
     names: tuple[str, ...] | None
     kinds: tuple[str, ...]
@@ -50,7 +50,7 @@ class Schema:
 class Table:
     """Rows × columns of floats, with NaN for missing.
 
-    A boolean is 0 or 1, a date is seconds since 1970 in UTC, and a category is its level's position.
+    A boolean is 0 or 1, a date is seconds since 1970 in UTC, and a category is its level's index.
     """
 
     matrix: Array
@@ -86,7 +86,7 @@ def loose(text: str) -> str:
 
 
 def match_spellings(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
-    """Where each text is in `known`: itself, or else its one match but for case and outer spaces."""
+    """Where each text is in `known`: itself, or its one match but for case and outer spaces."""
     exact: dict[str, int | None] = {text: place for place, text in enumerate(known)}
     places = [exact.get(text) for text in wanted]
     if None not in places:

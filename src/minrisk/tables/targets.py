@@ -121,7 +121,7 @@ def flatten(vector: VectorLike, what: str) -> VectorLike:
 
         message = "A column-vector y was passed when a 1d array was expected; it was flattened."
         warnings.warn(message.replace(" y ", f" {what} "), DataConversionWarning, stacklevel=5)
-        return getattr(vector, "iloc", vector)[:, 0]
+        return vector.iloc[:, 0] if hasattr(vector, "iloc") else vector[:, 0]
     require(
         len(vector.shape) == 1,
         f"{what} should be a 1d array with one value a row, but has shape {vector.shape}.",

@@ -51,7 +51,7 @@ def _mostly(tests: pl.Series) -> bool:
 
 
 def _as_text(texts: pl.Series) -> pl.Series:
-    """R writes NA for missing, and Python nan. But among codes such as EU and US, NA is one more."""
+    """R writes NA for missing, and Python nan. But among codes such as EU, NA is one more."""
     texts = _without(texts, MISSING_ANYWHERE)
     is_marker = texts.is_in(["NA", "NaN", "nan"]).fill_null(False)
     if not is_marker.any():

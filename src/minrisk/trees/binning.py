@@ -58,13 +58,13 @@ def close_gaps(bins: Bins, n_rows: int, lowest: int, highest: int) -> int:
     This is a sort in linear time: mark each rank in a bit set, then count the marks below it. A
     second bit set, of the first one's nonzero words, skips the long gaps of a small node.
     """
-    ranks, rank_of_bin, present, present_words, ranks_before = bins
+    ranks, rank_of_bin, present, present_words, ranks_before, words_used = bins
     for i in range(n_rows):
         rank = signed(ranks[i])
         present[rank >> 6] |= 1 << (rank & 63)
         present_words[rank >> 12] |= 1 << ((rank >> 6) & 63)
     present[0] &= ~1
-    ranks_before[0], n_distinct = 0, 0
+    ranks_before[0], n_distinct, n_used = 0, 0, 0
     for block in range(lowest >> 12, (highest >> 12) + 1):
         words = present_words[unsigned(block)]
         present_words[unsigned(block)] = 0
@@ -73,11 +73,12 @@ def close_gaps(bins: Bins, n_rows: int, lowest: int, highest: int) -> int:
             words &= words - 1
             ranks_before[word] = n_distinct
             n_distinct += count_ones(present[word])
+            words_used[unsigned(n_used)], n_used = word, n_used + 1
     present_words[0] = rank_of_bin[0] = 0
     for i in range(n_rows):
         rank = signed(ranks[i])
         slot = ranks_before[rank >> 6] + count_ones(present[rank >> 6] << (63 - (rank & 63)))
         ranks[i], rank_of_bin[unsigned(slot)] = slot, rank
-    for slot in range(n_distinct + 1):
-        present[signed(rank_of_bin[slot]) >> 6] = 0
+    for i in range(n_used):
+        present[words_used[i]] = 0
     return n_distinct

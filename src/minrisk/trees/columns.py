@@ -7,8 +7,6 @@ bins are equal steps in rank over the node's own range, and so grow finer with d
 
 from typing import NamedTuple
 
-import numpy as np
-
 from minrisk.core.bits import bit_length, count_ones, trailing_zeros
 from minrisk.core.jit import inlined, signed, unsigned
 from minrisk.core.typing import Array, Record
@@ -29,6 +27,7 @@ from minrisk.trees.records import (
     Search,
 )
 
+_GAPS_PER_ROW = 6  # with more empty bins than this, closing them is cheaper than passing them
 _LARGE_NODE = 2048  # rows; from here on, 256 fine bins cost little beside them
 
 
@@ -60,7 +59,7 @@ def list_column(
     column, tally, listed = table.columns[j], search.tally, search.cuts
     histogram, plane = tally.coarse_histogram[unsigned(max(0, coarse_block)) :], COARSE_PLANE
     binning, occupied, is_coarse = (
-        _Binning(signed(BLOCK), signed(1), signed(0), np.bool_(False)),
+        _Binning(BLOCK, 1, 0, False),
         0,
         False,
     )
@@ -73,7 +72,7 @@ def list_column(
                 return False
             search.fine_over[j] = range_of(node)
     if not is_coarse:
-        binning = _bin_finely(table, rule, search.bins, rows, j)
+        binning = _bin_finely(table, rule, search.bins, state.n_words, rows, j)
         if binning.n_bins == 0:
             return False
         histogram, plane = tally.histogram, (binning.n_bins + BLOCK) & -BLOCK
@@ -123,13 +122,15 @@ def _is_fine_enough(occupied: int, last_ranks: Array) -> bool:
 
 
 @inlined
-def _bin_finely(table: Ranks, rule: Rule, bins: Bins, rows: Array, j: int) -> _Binning:
+def _bin_finely(
+    table: Ranks, rule: Rule, bins: Bins, n_words: int, rows: Array, j: int
+) -> _Binning:
     column, ranks = table.columns[j], bins.ranks[: len(rows)]
     lowest, highest = gather_ranks(table, j, rows, ranks)
     span, shift, has_closed_gaps = highest - lowest + 1, 0, False
     if not (rule.is_exact or column.is_category):
         shift = coarsening(span, 8 if len(rows) >= _LARGE_NODE else 6)
-    elif span > max(BLOCK - 1, len(rows)):
+    elif span * n_words > _GAPS_PER_ROW * len(rows) + 4 * BLOCK:
         lowest, span, has_closed_gaps = 1, close_gaps(bins, len(rows), lowest, highest), True
     varies = span > 1 or (column.has_missing and _varies(ranks))
     return _Binning((((span - 1) >> shift) + 2) * varies, lowest, shift, has_closed_gaps)

@@ -3,8 +3,8 @@
 A cut's *name* holds its column, whether missing values go right, and its last coarse bin or fine
 rank on the left.
 
-Its *score* is its gain's bit pattern less the last 20 bits. Scores order as gains do, but gains that
-differ only by rounding tie, so the first of them wins in any units.
+Its *score* is its gain's bit pattern less the last 20 bits. Scores order as gains do, but gains
+that differ only by rounding tie, so the first of them wins in any units.
 """
 
 import numpy as np

@@ -107,31 +107,15 @@ def _walk(
         for first in range(0, n_walking, _ABREAST):
             here, tag = at[unsigned(first) :], tags[unsigned(first) :]
             # Named one by one, so that they stay in registers.
-            a, b, c, d, e, f, g, h = (
-                here[0],
-                here[1],
-                here[2],
-                here[3],
-                here[4],
-                here[5],
-                here[6],
-                here[7],
-            )
+            a, b, c, d = here[0], here[1], here[2], here[3]
+            e, f, g, h = here[4], here[5], here[6], here[7]
             for _ in range(_STEPS):
                 a, b = _step(trees, words, a, tag[0]), _step(trees, words, b, tag[1])
                 c, d = _step(trees, words, c, tag[2]), _step(trees, words, d, tag[3])
                 e, f = _step(trees, words, e, tag[4]), _step(trees, words, f, tag[5])
                 g, h = _step(trees, words, g, tag[6]), _step(trees, words, h, tag[7])
-            here[0], here[1], here[2], here[3], here[4], here[5], here[6], here[7] = (
-                a,
-                b,
-                c,
-                d,
-                e,
-                f,
-                g,
-                h,
-            )
+            here[0], here[1], here[2], here[3] = a, b, c, d
+            here[4], here[5], here[6], here[7] = e, f, g, h
         n_still_walking = 0
         for i in range(n_walking):
             node, tag, kept = at[i], tags[i], unsigned(n_still_walking)

@@ -153,8 +153,8 @@ class TreeClassifier(Classifier, _GreedyTree):
     max_leaf_nodes : int or "cv", optional
         Grows the best split first.
     prune : "1se", "min", float or None
-        The smallest subtree within one standard error of the least cross-validated risk, the subtree
-        of least such risk, the best subtree under a penalty for each leaf, or no pruning.
+        The smallest subtree within one standard error of the least cross-validated risk; the
+        subtree of least such risk; the best subtree under a penalty for each leaf; or no pruning.
     cv : int, splitter or (train, test) pairs
     costs : {(actual, predicted): cost}, optional
         Drive the decisions, the pruning and the tuning. Other errors cost 1.

@@ -44,8 +44,8 @@ def grow_trees(
         while n_to_visit or n_waiting:
             if n_to_visit:
                 n_to_visit -= 1
-                index = to_visit[n_to_visit]
-                node = nodes[index]
+                slot = to_visit[n_to_visit]
+                node = nodes[slot]
                 rows = sample.rows[node.depth & 1][node.start : node.end]
                 tokens = sample.tokens[node.depth & 1][node.start : node.end]
                 if not (
@@ -54,31 +54,31 @@ def grow_trees(
                     and n_leaves != rule.max_leaves
                     and find_split(table, rule, search, state, node, rows, tokens, stop)
                 ):
-                    packed[index].link = 0
-                    packed[index].payload = leaf_payload(
+                    packed[node.index].link = 0
+                    packed[node.index].payload = leaf_payload(
                         data, rule, sample.counts, search, harvest.shares, state, node, rows, tokens
                     )
                     continue
                 apply_split(table, rule, sample, search, harvest.levels, state, node, rows)
                 if rule.max_leaves:
-                    heap.push(priorities, waiting, n_waiting, -_rounded(node.gain), index)
+                    heap.push(priorities, waiting, n_waiting, -_rounded(node.gain), slot)
                     n_waiting += 1
                     continue
             else:
                 heap.pop(priorities, waiting, n_waiting)
                 n_waiting -= 1
-                index = waiting[n_waiting]
-                node = nodes[index]
+                slot = waiting[n_waiting]
+                node = nodes[slot]
                 if n_leaves == rule.max_leaves:  # no room for children: visit it again, as a leaf
-                    to_visit[0], n_to_visit = index, 1
+                    to_visit[0], n_to_visit = slot, 1
                     continue
 
-            left = 2 * n_leaves - 1
-            _make_children(node, nodes[left], nodes[left + 1])
-            packed[index].link = (left - index) << cell_bits | node.cell
-            packed[index].payload = node.payload
+            left_index, left_slot = 2 * n_leaves - 1, n_leaves if rule.max_leaves else slot + 1
+            packed[node.index].link = (left_index - node.index) << cell_bits | node.cell
+            packed[node.index].payload = node.payload
             harvest.gains[tree, node.column] += node.gain
-            to_visit[n_to_visit], to_visit[n_to_visit + 1] = left + 1, left
+            _make_children(node, nodes[left_slot], left_index)
+            to_visit[n_to_visit], to_visit[n_to_visit + 1] = slot, left_slot
             n_to_visit += 2
             n_leaves += 1
 
@@ -86,12 +86,17 @@ def grow_trees(
 
 
 @inlined
-def _make_children(node: Record, left: Record, right: Record) -> None:
-    left.start, left.end, left.total = node.start, node.middle, node.left_total
-    right.start, right.end, right.total = node.middle, node.end, node.total - node.left_total
-    left.depth = right.depth = node.depth + 1
-    left.field_bits = right.field_bits = node.field_bits
-    left.scale = right.scale = node.scale
+def _make_children(node: Record, left: Record, left_index: int) -> None:
+    """The node itself becomes its right child."""
+    left.index, left.start, left.end, left.total = (
+        left_index,
+        node.start,
+        node.middle,
+        node.left_total,
+    )
+    node.index, node.start, node.total = left_index + 1, node.middle, node.total - node.left_total
+    left.depth = node.depth = node.depth + 1
+    left.field_bits, left.scale = node.field_bits, node.scale
 
 
 @inlined

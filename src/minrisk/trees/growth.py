@@ -56,7 +56,9 @@ class RankedTable:
 
 def training_rows(data: Dataset, weights: Array) -> Rows:
     are_whole, is_unweighted = (weights == np.floor(weights)).all(), (weights == 1).all()
-    return Rows(np.array(data.target.values, float), weights, bool(are_whole), bool(is_unweighted))
+    return Rows(
+        np.asarray(data.target.values, float), weights, bool(are_whole), bool(is_unweighted)
+    )
 
 
 def grow_tree(table: RankedTable, data: Rows, rule: Rule) -> PackedTrees:
@@ -111,7 +113,7 @@ class _Grower:
         )
         self.search = _allocate_search(table.ranks.columns, n_rows, rule)
         self.frontier = records.Frontier(
-            nodes=np.empty(2 * most_leaves, records.NODE_IN_GROWTH),
+            nodes=np.empty(most_leaves + 1, records.NODE_IN_GROWTH),
             to_visit=np.empty(most_leaves + 1, np.int64),
             priorities=np.empty(most_leaves),
             waiting=np.empty(most_leaves, np.int64),
@@ -191,6 +193,7 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
             rank_of_bin=zeros(most_values + 1 + BLOCK, kind=np.uint32),
             present=zeros(most_values // BLOCK + 1),
             present_words=zeros(most_values // BLOCK**2 + 1),
+            words_used=zeros(most_values // BLOCK + 1, kind=np.uint32),
             ranks_before=zeros(most_values // BLOCK + 1, kind=np.uint32),
         ),
         cuts=records.Cuts(

@@ -61,7 +61,7 @@ def risk_curve(
     unit_shares = np.concatenate([np.bincount(units[f.rows], shares[f.rows]) for f in folds])
     deviations = squares - 2 * risks * products + risks**2 * (unit_shares @ unit_shares)
     # A unit that is tested in several folds brings no more evidence than one that is tested once.
-    n_units = np.count_nonzero(np.bincount(units[tested]))
+    n_units = int(np.count_nonzero(np.bincount(units[tested])))
     n_repeats = np.count_nonzero(unit_shares) / n_units
     return np.maximum(risks, 0), standard_error(deviations * n_repeats, n_units)
 

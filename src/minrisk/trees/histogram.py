@@ -83,7 +83,7 @@ def tally_fine(
     tally: Tally,
     state: Record,
 ) -> None:
-    """Sum the rows in one plane's worth of bins from `first_bin`. Bin 1 starts at the lowest rank."""
+    """Sum the rows in a plane's worth of bins from `first_bin`. Bin 1 starts at `lowest`."""
     histogram, slots, n_words = tally.histogram, tally.slots, state.n_words
     spill = vectors.lane_numbers() + (len(histogram) - LANES)  # for rows that belong in no bin
     for start in range(0, len(ranks), LANES):

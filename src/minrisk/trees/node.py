@@ -52,7 +52,8 @@ def load_sample(data: Rows, rule: Rule, sample: Sample, state: Record, root: Rec
         tokens[i] = units << (32 * label) if rule.n_classes == 2 else units | label << 32
         total += tokens[i]
     state.units_per_weight = units_per_weight
-    root.start, root.end, root.depth, root.total, root.field_bits = 0, n_rows, 0, total, 32
+    root.index, root.depth, root.start, root.end = 0, 0, 0, n_rows
+    root.total, root.field_bits = total, 32
 
 
 @inlined

@@ -12,7 +12,7 @@ from minrisk.core.typing import Array
 from minrisk.trees.records import BLOCK, COLUMN, Ranks
 from minrisk.trees.thresholds import note_decimals
 
-_CELLS_PER_TASK = 1 << 17
+_CELLS_PER_TASK = 1 << 16
 _OVERHANG = 3  # ranks are moved four bytes at a time
 
 

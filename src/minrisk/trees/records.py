@@ -11,7 +11,7 @@ GINI, ENTROPY, MISCLASSIFICATION, VARIANCE = range(4)
 
 #: Bins are visited in blocks of one machine word, a bit for each. Bin 0 holds missing values.
 BLOCK = 64
-#: Room for one column's coarse bins, and for four. The gap keeps them out of each other's cache sets.
+#: Room for one column's coarse bins, and for four. The gap spreads them over the cache.
 COARSE_BLOCK = BLOCK + 8
 COARSE_PLANE = 4 * COARSE_BLOCK
 #: A category with more levels than this has no room in a word, and is called wide.
@@ -46,7 +46,7 @@ COLUMN = _record(
 NODE_IN_GROWTH = _record(
     words="total left_total payload",
     reals="scale gain",
-    counts="start middle end depth field_bits column cell",
+    counts="index start middle end depth field_bits column cell",
 )
 
 #: Where the grower is: in the batch and the tree, in the node, and in that node's search.
@@ -129,6 +129,7 @@ class Bins(NamedTuple):
     present: Array  # a bit for each rank; all zero between uses
     present_words: Array  # a bit for each word of `present`
     ranks_before: Array  # by word of `present`
+    words_used: Array
 
 
 class Cuts(NamedTuple):
@@ -171,7 +172,7 @@ class Search(NamedTuple):
 
 
 class Frontier(NamedTuple):
-    nodes: Array  # NODE_IN_GROWTH records
+    nodes: Array  # NODE_IN_GROWTH records, each reused by its node's right child
     to_visit: Array  # a stack
     priorities: Array  # with `waiting`, a heap
     waiting: Array

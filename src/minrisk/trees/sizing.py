@@ -46,9 +46,8 @@ class Sizer:
 
     def choose_node_size(self, rule: Rule) -> Curve:
         def node_sizes(tree: Tree, leaves: Array, weights: Array) -> Array:
-            return Tree.fill(
-                tree.packed, leaves, self.data, self.data.sizes * (weights > 0)
-            ).weights
+            sizes = self.data.sizes * (weights > 0)
+            return Tree.fill(tree.packed, leaves, self.data, sizes).weights
 
         _, held_out = self._grow(rule, node_sizes, self.folds)
         largest = min(np.floor(self.data.sizes.sum()) + 1, NO_LIMIT)
@@ -60,9 +59,8 @@ class Sizer:
         def earliness(tree: Tree, leaves: Array, weights: Array) -> Array:
             return -(tree.packed.left_children // 2.0)  # children are numbered as they are made
 
-        whole, held_out = self._grow(
-            rule._replace(max_leaves=len(self.data)), earliness, self.folds
-        )
+        best_first = rule._replace(max_leaves=len(self.data))
+        whole, held_out = self._grow(best_first, earliness, self.folds)
         counts = np.arange(whole.tree.n_leaves, 0, -1.0)
         curve = risk_curve(held_out, 1 - counts, self.data, self.n_jobs)
         return Curve.choose("max_leaf_nodes", counts, *curve)
@@ -71,21 +69,15 @@ class Sizer:
         self, rule: Rule, prune: str | float | None
     ) -> tuple[Tree, PruningPath, Curve | None]:
         """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
-        data, is_tuned = self.data, isinstance(prune, str)
+        data, folds = self.data, self.folds if isinstance(prune, str) else ()
 
         def link_strengths(tree: Tree, leaves: Array, weights: Array) -> Array:
-            return split_strengths(
-                tree.packed.left_children, tree.falls_in_loss(data) / tree.weights[0]
-            )
+            return split_strengths(tree.packed.left_children, tree.falls_in_risk(data))
 
-        (tree, leaves, strengths), held_out = self._grow(
-            rule, link_strengths, self.folds if is_tuned else ()
-        )
-        is_split = ~tree.packed.is_leaf
-        full_risk = np.average(
-            data.losses(data.decide(tree.estimates)[leaves]), weights=data.weights
-        )
-        falls = tree.falls_in_loss(data) / tree.weights[0]
+        (tree, leaves, strengths), held_out = self._grow(rule, link_strengths, folds)
+        is_split, falls = ~tree.packed.is_leaf, tree.falls_in_risk(data)
+        losses = data.losses(data.decide(tree.estimates)[leaves])
+        full_risk = losses @ data.weights / tree.weights[0]
         path, curve = PruningPath.of(strengths[is_split], falls[is_split], full_risk), None
         if isinstance(prune, str):
             risks, ses = risk_curve(held_out, path.typical_alphas, data, self.n_jobs)

@@ -81,10 +81,9 @@ def place_thresholds(
     """Replace the pair of rows in each numeric split's payload by its threshold's key."""
     values = matrix.ravel("K")  # a view, so that one compilation serves either memory order
     values.flags.writeable = False
-    steps = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
-    _place_thresholds(
-        nodes, cells, cell_bits, columns, values, *steps, np.empty(len(nodes), np.uint32)
-    )
+    row_step, column_step = (matrix.shape[1], 1) if matrix.flags.c_contiguous else (1, len(matrix))
+    splits = np.empty(len(nodes), np.uint32)
+    _place_thresholds(nodes, cells, cell_bits, columns, values, row_step, column_step, splits)
 
 
 @kernel

@@ -52,10 +52,10 @@ class Tree:
         )
         return falls
 
-    def falls_in_loss(self, data: Dataset) -> Array:
-        """By node, how far its split lowers the total loss."""
+    def falls_in_risk(self, data: Dataset) -> Array:
+        """By node, how far its split lowers the whole tree's mean loss."""
         if not data.n_classes:
-            return self.falls_in_variance()
+            return self.falls_in_variance() / self.weights[0]
         decisions = bayes_rule(self.estimates, data.costs)
         if data.costs is None:
             risks = 1 - self.estimates[np.arange(len(decisions)), decisions]
@@ -66,10 +66,10 @@ class Tree:
         # A split whose children both decide as it does changes nothing, whatever rounding says.
         is_useful = (decisions[left] != decisions) | (decisions[right] != decisions)
         falls = np.where(is_useful, losses - losses[left] - losses[right], 0)
-        return np.where(falls > 1e-12 * losses, falls, 0)
+        return np.where(falls > 1e-12 * losses, falls, 0) / self.weights[0]
 
     def subtree(self, stays_split: Array) -> "Tree":
-        """Keep the root, and the children of the splits that stay, whose ancestors must stay too."""
+        """Keep only these splits, whose ancestors must be among them."""
         packed, left = self.packed, self.packed.left_children
         kept = np.sort(np.r_[0, left[stays_split], left[stays_split] + 1])
         distances = np.searchsorted(kept, left[kept]) - np.arange(len(kept))

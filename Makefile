@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint benchmark
+
+demo: .venv/minrisk
+	$(BIN)/minrisk compare examples/penguins.csv --target species
+
+test: .venv/dev
+	$(BIN)/pytest -q
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# DATA names a folder of Parquet files. Without it, only generated tables are measured.
+benchmark: .venv/peers
+	$(BIN)/python -m benchmarks $(DATA)
+
+.venv/minrisk: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable .
+	touch $@
+
+.venv/dev .venv/peers: .venv/minrisk
+	$(BIN)/python -m pip install --quiet --group $(@F)
+	touch $@
