@@ -15,7 +15,9 @@ from benchmarks import datasets, processes, tables
 
 # Some machines set these to work round old BLAS builds, and they slow current ones.
 _SLOWING_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
-_FOR_THE_COMMAND_LINE = ("pima", "khan", "adult", "flights", "friedman_30k")
+# Beyond this they take minutes, and YDF's fast engine refuses the trees.
+_SLOW_PEERS, _MOST_ROWS_FOR_SLOW_PEERS = ("YDF", "ranger", "rpart"), 100_000
+_FOR_THE_COMMAND_LINE = ("khan", "adult", "flights", "friedman_30k")
 _FOR_SCALING = ("friedman_30k", "friedman_300k", "clusters_30k", "clusters_300k")
 
 
@@ -71,24 +73,32 @@ def main():
     sources = {
         datasets.name_of(source): source for source in [*map(str, files), *datasets.GENERATED]
     }
+    n_rows, raw = {}, []
+    for name, source in sources.items():
+        X = datasets.load(source).drop(columns="target")
+        n_rows[name] = len(X)
+        raw += [name] if X.isna().any(axis=None) or X.select_dtypes("category").size else []
     results, cores = Results(options.results), joblib.cpu_count()
 
-    def run(job, *libraries, is_repeated=False):
+    def run(job, *libraries, is_repeated=False, only=None):
         """By table, by (library, threads)."""
         present = [(library, n) for library, n in libraries if is_installed(library)]
         return {
             name: {
                 (library, n): results.of(job, library, source, n, is_repeated)
                 for library, n in present
+                if library not in _SLOW_PEERS or n_rows[name] <= _MOST_ROWS_FOR_SLOW_PEERS
             }
             for name, source in sources.items()
+            if only is None or name in only
         }
 
+    not_large = [name for name in sources if n_rows[name] <= _MOST_ROWS_FOR_SLOW_PEERS]
     forest_libraries = ("minrisk", "oneDAL", "scikit-learn", "YDF", "ranger")
     forests = run("forest", *((library, cores) for library in forest_libraries), is_repeated=True)
-    frames = run("frame", ("minrisk", cores), ("oneDAL", cores))
+    frames = run("frame", ("minrisk", cores), ("oneDAL", cores), only=raw)
     trees = run("tree", ("minrisk", 1), ("scikit-learn", 1), is_repeated=True)
-    pruned = run("pruned", ("minrisk", cores), ("minrisk", 1), ("rpart", 1))
+    pruned = run("pruned", ("minrisk", cores), ("minrisk", 1), ("rpart", 1), only=not_large)
     scaling = {
         (job, name): results.of(job, "minrisk", name, n)
         for job, n in (("forest", cores), ("tree", 1))

@@ -8,7 +8,7 @@ from sklearn.datasets import make_classification, make_friedman1
 
 GENERATED = ("friedman_30k", "clusters_30k")
 #: With this many held-out rows in all, two methods' errors differ by an SE of about 0.002.
-_TEST_ROWS_WANTED, _MOST_SPLITS = 16_000, 300
+_TEST_ROWS_WANTED, _MOST_SPLITS = 8_000, 100
 
 
 def load(source: str) -> pd.DataFrame:

@@ -39,7 +39,7 @@ with(as.list(numbers), {
   }
   least_time <- function(call) {
     times <- c()
-    while (length(times) < 200 && sum(times) < 1.5) {
+    while (length(times) < 200 && sum(times) < 0.4) {
       started <- Sys.time()
       result <- call()
       times <- c(times, as.numeric(Sys.time() - started, units = "secs"))

@@ -70,6 +70,9 @@ def _errors(forests, trees, pruned):
     for name in forests:
         rows.append([name])
         for results in (forests, trees, pruned):
+            if name not in results:
+                rows[-1] += ["", ""]
+                continue
             [mine, *_], peers = _sides(results[name])
             cells = [f"{np.mean(mine['losses']):.4f}", ""]
             if peers:

@@ -15,7 +15,8 @@ import numpy as np
 
 from benchmarks import contenders, datasets
 
-_SECONDS_EACH, _MOST_REPEATS = 1.5, 200
+_SECONDS_EACH, _MOST_REPEATS = 0.4, 200
+_SECONDS_TO_REPEAT = 1.5
 _STATUS = Path("/proc/self/status")
 
 
@@ -60,7 +61,7 @@ def in_python(job, library, X, y, splits, is_regression, n_threads):
         started = time.perf_counter()
         model.fit(X_train, y_train)
         result["fit"] = time.perf_counter() - started
-    if result["fit"] < 3 * _SECONDS_EACH:
+    if result["fit"] < _SECONDS_TO_REPEAT:
         result["fit"] = min(result["fit"], least_time(lambda: model.fit(X_train, y_train)))
     if job in ("forest", "frame"):
         row = X_test[:1]

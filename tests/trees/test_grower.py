@@ -137,7 +137,7 @@ def test_each_forest_tree_fits_its_own_sample(n_classes):
     X, y = mixed_table(6, 6000, n_classes)
     y = y if n_classes else np.where(np.arange(len(y)) == 7, 1e15, y)  # dwarfs all other steps
     model, counts = (
-        forest(n_classes, n_estimators=1, min_samples_leaf=1).fit(X, y),
+        forest(n_classes, n_estimators=1, min_samples_leaf=1, max_features=None).fit(X, y),
         np.empty(6000, np.int32),
     )
     draw_counts(Resampling(6000, 6000, True, np.empty(0, np.int32)), int(model.seeds_[0]), counts)

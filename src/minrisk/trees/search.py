@@ -24,16 +24,18 @@ def find_split(
 ) -> bool:
     """Leave the best cut in `state`, and return whether there is one.
 
-    Columns that are constant in the node do not count as drawn. If none of the others can split
-    it, more are drawn until one can.
+    A column that is constant in the node still counts as drawn, unless it has at most two values.
+    If none of those drawn can split the node, more are drawn until one can. But a tiny node of a
+    resampled tree then becomes a leaf, since forcing it apart mostly fits noise.
     """
     amounts = search.tally.amounts if rule.n_classes > 2 else tokens
-    # Pairs list cuts in the order of the rows, and an exact search must break ties by rank.
-    by_pairs = (len(rows) <= FEW_ROWS) & (state.n_words == 1) & (not rule.is_exact)
+    # An exact search never gives up, and breaks ties by rank where pairs go by the order of rows.
+    is_tiny = (len(rows) <= FEW_ROWS) & (not rule.is_exact)
+    by_pairs = is_tiny & (state.n_words == 1)
     state.score, state.n_cuts = NO_SCORE, 0
     n_seen, n_wanted = 0, rule.columns_per_split
     while n_seen < rule.columns_per_tree and not stop[0]:
-        n_seen, n_drawn, n_coarse = _draw_columns(
+        n_seen, n_wanted, n_drawn, n_coarse = _draw_columns(
             table.columns, rule, search, state, range_of(node), by_pairs, n_seen, n_wanted
         )
         if n_coarse:
@@ -49,15 +51,21 @@ def find_split(
                 varies = list_column(table, rule, search, state, node, rows, tokens, j, block)
                 place += is_tallied
             search.constant_over[j] = search.constant_over[j] if varies else range_of(node)
-            n_wanted -= varies
+            n_wanted -= varies | _always_counts(table.columns[j])
         is_done = n_wanted == 0 or n_seen == rule.columns_per_tree
         if is_done or state.n_cuts > CUTS_AT_ONCE:
             score_cuts(rule.criterion, 1.0, search.tally.fields, search.cuts, state)
         if is_done:
-            if state.score != NO_SCORE:
-                return True
+            if state.score != NO_SCORE or is_tiny:
+                return state.score != NO_SCORE
             n_wanted = 1
     return False
+
+
+@inlined
+def _always_counts(column: Record) -> bool:
+    """Indicators are mostly constant in deep nodes, and many of them would crowd out the rest."""
+    return column.n_values > 2
 
 
 @inlined
@@ -70,7 +78,7 @@ def _draw_columns(
     by_pairs: bool,
     n_seen: int,
     n_wanted: int,
-) -> tuple[int, int, int]:
+) -> tuple[int, int, int, int]:
     """Draw up to four more columns that no ancestor found constant, and note which to tally."""
     order, random = search.column_order, state.random
     n_drawn, n_coarse = 0, 0
@@ -82,10 +90,11 @@ def _draw_columns(
         is_coarse = (not lies_in(here, search.fine_over[j])) & (columns[j].is_category >= by_pairs)
         search.drawn[unsigned(n_drawn)] = search.drawn_coarse[unsigned(n_coarse)] = j
         n_drawn += may_vary
+        n_wanted -= (not may_vary) & _always_counts(columns[j])
         n_coarse += may_vary & is_coarse
         n_seen += 1
     state.random = random
-    return n_seen, n_drawn, n_coarse
+    return n_seen, n_wanted, n_drawn, n_coarse
 
 
 @inlined

@@ -1,0 +1,34 @@
+"""Runs the manual's examples. A `text` block is the output of the example before it."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from minrisk.cli import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = {
+    page.name: blocks
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if (blocks := re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples(page, tmp_path, monkeypatch, capsys):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    names, output = {}, ""
+    for language, code in PAGES[page]:
+        if language == "text":
+            assert output == code
+        elif language == "python":
+            exec(code, names)
+        for command in re.findall(r"^minrisk (.*)", code, re.M) if language == "sh" else []:
+            with pytest.raises(SystemExit) as stopped:
+                main(shlex.split(command, comments=True))
+            assert stopped.value.code == 0
+        output = capsys.readouterr().out
