@@ -1,0 +1,54 @@
+"""Saves an example of each kind of model that the current format lacks, with its answers.
+
+Run it from the `tests` folder, as `python -m storage.saved.add_examples`.
+"""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from helpers import estimates, mixed_table
+
+import minrisk as mr
+from minrisk.storage.codec import MODELS
+from minrisk.storage.model_files import FORMAT
+
+SETTINGS = {
+    "costs": {("c0", "c1"): 3},
+    "n_estimators": 3,
+    "max_leaf_nodes": 24,
+    "oob_score": True,
+}
+
+
+def table(seed, n_rows, n_classes):
+    """Adds a narrow category, a boolean and a date to the wide category and the numbers."""
+    X, y = mixed_table(seed, n_rows, n_classes, n_levels=70)
+    X = X.with_columns(
+        parity=(pl.col("tied") % 2).cast(str).replace({"0": "even", "1": "odd"}),
+        is_high=pl.col("smooth") > 0.5,
+        day=(pl.col("gappy") * 100 + 20_000).fill_nan(None).cast(pl.Int32).cast(pl.Date),
+    )
+    return X.drop("tied"), pl.Series("y", np.char.add("c", y.astype(str)) if n_classes else y)
+
+
+folder = Path(__file__).with_name(f"format-{FORMAT}")
+folder.mkdir(exist_ok=True)
+if not (folder / "rows.csv").exists():
+    table(1, 12, 0)[0].write_csv(folder / "rows.csv")
+rows = mr.read_table(folder / "rows.csv")
+
+for name, kind in MODELS.items():
+    for n_classes in (2, 3) if name.endswith("Classifier") else (0,):
+        file = folder / (f"{name}-{n_classes}.minrisk" if n_classes else f"{name}.minrisk")
+        if file.exists():
+            continue
+        model = kind(**{key: SETTINGS[key] for key in SETTINGS if key in kind().get_params()})
+        mr.save(model.fit(*table(0, 900, n_classes)), file)
+        answers = {
+            "estimates": estimates(model, rows).tolist(),
+            "predictions": model.predict(rows).tolist(),
+            "facts": model._explain()[1],
+        }
+        file.with_suffix(".json").write_text(json.dumps(answers) + "\n")
