@@ -73,7 +73,8 @@ class _Yggdrasil:
             label="y",
             task=ydf.Task.REGRESSION if is_regression else ydf.Task.CLASSIFICATION,
             num_trees=N_TREES,
-            num_candidate_attributes=n_drawn,
+            # YDF 0.17 tries one more: given 1 of 2 columns, its stumps never take the worse.
+            num_candidate_attributes=max(1, n_drawn - 1),
             min_examples=least_leaf,
             max_depth=-1,
             winner_take_all=False,

@@ -26,9 +26,9 @@ def path(tmp_path):
 @pytest.fixture(scope="module")
 def fitted():
     X, y = mixed_table(0, 3000, 3, n_levels=70)
-    return forest(
-        3, n_estimators=2, min_samples_leaf=150, max_features=None, costs={(0, 1): 2}
-    ).fit(X, y), X
+    return forest(3, n_estimators=2, min_samples_leaf=150, max_features=1, costs={(0, 1): 2}).fit(
+        X, y
+    ), X
 
 
 @pytest.mark.parametrize("name", MODELS)

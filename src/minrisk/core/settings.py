@@ -1,7 +1,6 @@
 """Checks of an estimator's settings, with messages that say what is allowed."""
 
 import math
-import numbers
 from collections.abc import Collection
 from typing import Any
 
@@ -9,19 +8,25 @@ import numpy as np
 
 from minrisk.core.errors import InputError
 
+_INTEGERS, _FLOATS = int | np.integer, float | np.floating
 
-def is_whole(value: object, at_least: int) -> bool:
-    is_integer = isinstance(value, numbers.Integral) and not isinstance(value, bool)
-    return is_integer and at_least <= value < 2**31  # type: ignore[operator]
+
+def is_whole(value: Any, at_least: int) -> bool:
+    is_integer = isinstance(value, _INTEGERS) and not isinstance(value, bool)
+    return is_integer and at_least <= value < 2**31
 
 
 def is_real(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and not math.isnan(value)
+    return (
+        isinstance(value, _INTEGERS | _FLOATS)
+        and not isinstance(value, bool)
+        and not math.isnan(value)
+    )
 
 
 def is_share(value: Any) -> bool:
     """A float in (0, 1]. As in scikit-learn, 1.0 means all, and 1 means one."""
-    return is_real(value) and not isinstance(value, numbers.Integral) and 0 < value <= 1
+    return isinstance(value, _FLOATS) and 0 < value <= 1
 
 
 def is_word(value: object, *words: str) -> bool:

@@ -96,7 +96,7 @@ def read_weights(sample_weight: VectorLike | None, n_rows: int) -> Array:
 def read_groups(groups: VectorLike | None, n_rows: int) -> Array | None:
     if groups is None:
         return None
-    codes = _factor(flatten(groups, "groups"), "groups").codes
+    codes = _sorted_factor(flatten(groups, "groups"), "groups").codes
     require_length(codes, n_rows, "groups")
     return number_groups(codes)
 
@@ -129,23 +129,20 @@ def flatten(vector: VectorLike, what: str) -> VectorLike:
     return vector
 
 
-def _factor(vector: VectorLike, what: str) -> Factor:
+def _sorted_factor(vector: VectorLike, what: str) -> Factor:
+    """The values that occur, in order, with no row missing."""
     plain = plain_vector(vector)
     if not isinstance(plain, Factor):
+        _require_complete(plain != plain, what, "missing (NaN)")
         distinct = np.unique(plain)
-        plain = Factor(distinct, np.where(plain == plain, np.searchsorted(distinct, plain), -1))
+        return Factor(distinct, distinct.searchsorted(plain))
     _require_complete(plain.codes < 0, what, "missing (NaN)")
     is_used = np.bincount(plain.codes, minlength=len(plain.distinct)) > 0
-    return Factor(plain.distinct[is_used], (np.cumsum(is_used) - 1)[plain.codes])
-
-
-def _sorted_factor(vector: VectorLike, what: str) -> Factor:
-    distinct, codes = _factor(vector, what)
     try:
-        classes, places = np.unique(narrowest(distinct), return_inverse=True)
+        distinct, places = np.unique(narrowest(plain.distinct[is_used]), return_inverse=True)
     except TypeError:
         raise InputError(f"Unknown label type: {what} mixes text with other values.") from None
-    return Factor(classes, places[codes])
+    return Factor(distinct, places[is_used.cumsum() - 1][plain.codes])
 
 
 def _are_whole(values: Array) -> bool:

@@ -4,8 +4,9 @@ Ordering L levels by their own responses fits L − 1 free parameters. On n rows
 explain (L − 1)/(n − 1) of the variance, give or take √(2/(L − 1)) of that. So a split's gain is
 credited only with the share of the variance between levels that lies beyond chance.
 
-Where none does, the thin levels are pooled and the rest are tried again. They keep a token credit,
-so that columns which matter only together can still be split on, when nothing better is drawn.
+Where that share is within three such deviations of nothing, the thin levels are pooled and the rest
+are tried again. They keep a token credit, so that columns which matter only together can still be
+split on, when nothing better is drawn.
 """
 
 import numpy as np
@@ -64,7 +65,8 @@ def _measure_noise(rule: Rule, tokens: Array, fields: Array, state: Record) -> N
 def _share_beyond_chance(between: float, state: Record) -> float:
     chance = (state.n_entries - 1) / (state.n_effective - 1)
     margin = _STANDARD_DEVIATIONS * np.sqrt(2 / (state.n_entries - 1)) * max(1e-9, 1 - chance)
-    return 1 - chance * (1 + margin) * state.impurity / between
+    by_chance = chance * state.impurity / between
+    return 1 - by_chance if by_chance * (1 + margin) < 1 else 0.0
 
 
 @inlined

@@ -25,6 +25,7 @@ from minrisk.trees.records import LOW_HALF, NARROW_LEVELS, NODE, SHARE
 
 _LEAST_BLOCK_BYTES, _MOST_BLOCK_BYTES = 1 << 17, 1 << 23
 _MOST_BLOCK_STEPS = 1 << 26  # keeps Ctrl-C prompt
+_FEW_STEPS = 1 << 15
 _STEPS_PER_DESCENT = 16
 _NONE_SKIPPED = np.empty((0, 0), np.uint8)
 
@@ -68,6 +69,8 @@ class PackedTrees:
 
     @classmethod
     def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
+        if len(parts) == 1:
+            return parts[0]
         nodes = join_records([part.nodes for part in parts])
         roots, n_nodes, n_shares, n_levels = [], 0, 0, 0
         for part in parts:
@@ -114,7 +117,8 @@ class PackedTrees:
         skipped: Array = _NONE_SKIPPED,
     ) -> Array:
         out = np.zeros((len(matrix), width))
-        if len(matrix) == 1 and not len(skipped):  # worth sparing the microseconds below
+        steps_per_row = len(self.roots) * _STEPS_PER_DESCENT + len(self.cells)
+        if 0 < len(matrix) * steps_per_row < _FEW_STEPS:  # not worth dividing
             self._descend_block(matrix, skipped, action, out)
             return out
 
@@ -122,7 +126,6 @@ class PackedTrees:
             bits = np.ascontiguousarray(skipped[:, rows.start // 8 : rows.stop // 8])
             self._descend_block(matrix[rows], bits, action, out[rows])
 
-        steps_per_row = len(self.roots) * _STEPS_PER_DESCENT + len(self.cells)
         size = self._block_size(len(matrix), steps_per_row, n_jobs)
         blocks = [slice(start, start + size) for start in range(0, len(matrix), size)]
         run_tasks(

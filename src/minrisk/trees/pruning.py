@@ -25,10 +25,11 @@ class PruningPath:
     @classmethod
     def of(cls, strengths: Array, falls: Array, full_risk: float) -> "PruningPath":
         """From the splits' strengths and falls in risk, and the risk of the whole tree."""
-        alphas, step = np.unique(np.r_[0.0, strengths], return_inverse=True)
-        n_pruned = np.bincount(step[1:], minlength=len(alphas)).cumsum()
-        risks = full_risk + np.bincount(step[1:], falls, len(alphas)).cumsum()
-        return cls(alphas, 1 + len(strengths) - n_pruned, risks)
+        order = strengths.argsort()
+        ascending = np.concatenate(([0.0], strengths[order]))
+        [n_pruned] = (np.concatenate((ascending[1:], [np.inf])) > ascending).nonzero()
+        risks = np.concatenate(([full_risk], falls[order])).cumsum()[n_pruned]
+        return cls(ascending[n_pruned], 1 + len(strengths) - n_pruned, risks)
 
     @property
     def typical_alphas(self) -> Array:
@@ -40,9 +41,11 @@ def split_strengths(left_children: Array, falls: Array) -> Array:
     """By node, given each split's fall in risk. Leaves have 0, and tied links have one value."""
     strengths = np.zeros(len(falls))
     _find_strengths(left_children, falls, strengths, np.empty(len(falls), np.int64))
-    distinct, place = np.unique(strengths, return_inverse=True)
-    starts_tie = np.r_[True, distinct[1:] > distinct[:-1] * (1 + _TIED)]
-    return distinct[starts_tie][np.cumsum(starts_tie) - 1][place]
+    order = strengths.argsort()
+    ascending = strengths[order]
+    ascending[1:] *= ascending[1:] > ascending[:-1] * (1 + _TIED)
+    strengths[order] = np.maximum.accumulate(ascending)
+    return strengths
 
 
 @kernel

@@ -23,6 +23,7 @@ from minrisk.trees.settings import NO_LIMIT
 from minrisk.trees.tree import Tree
 
 _SIZES_TRIED = 40
+_MOSTLY_PYTHON = 60_000  # smaller trees are grown on one thread, as others would only wait for it
 
 
 class Whole(NamedTuple):
@@ -88,14 +89,15 @@ class Sizer:
     def _grow(
         self, rule: Rule, find: Strengths, folds: Sequence[Fold]
     ) -> tuple[Whole, list[HeldOut]]:
-        data = self.data
+        data, tree_work = self.data, growing_work(len(self.data), rule)
+        n_jobs = self.n_jobs if tree_work > _MOSTLY_PYTHON else 1
 
         def grow(fold: Fold | None) -> Whole | HeldOut:
             weights = data.weights
             if fold is not None:
                 weights = weights * np.bincount(fold.train, minlength=len(data))
             packed = grow_tree(self.table, training_rows(data, weights), rule)
-            leaves = packed.leaves(self.table.matrix, 1 if folds else self.n_jobs)[:, 0]
+            leaves = packed.leaves(self.table.matrix, 1 if folds else n_jobs)[:, 0]
             tree = Tree.fill(packed, leaves, data, weights)
             strengths = find(tree, leaves, weights)
             if fold is None:
@@ -103,9 +105,9 @@ class Sizer:
             decisions = data.decide(tree.estimates)
             return HeldOut(packed.left_children, strengths, decisions, fold.test, leaves[fold.test])
 
-        work = (1 + len(folds)) * growing_work(len(data), rule)
+        work = (1 + len(folds)) * tree_work
         whole, *others = run_tasks(
-            grow, [None, *folds], n_jobs=self.n_jobs, work=work, label="Growing trees"
+            grow, [None, *folds], n_jobs=n_jobs, work=work, label="Growing trees"
         )
         assert isinstance(whole, Whole)
         return whole, [other for other in others if isinstance(other, HeldOut)]

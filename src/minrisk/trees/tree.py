@@ -9,7 +9,7 @@ from minrisk.core.errors import require
 from minrisk.core.jit import kernel
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.packed import PackedTrees, pure_shares
+from minrisk.trees.packed import PackedTrees
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,13 +71,17 @@ class Tree:
     def subtree(self, stays_split: Array) -> "Tree":
         """Keep only these splits, whose ancestors must be among them."""
         packed, left = self.packed, self.packed.left_children
-        kept = np.sort(np.r_[0, left[stays_split], left[stays_split] + 1])
-        distances = np.searchsorted(kept, left[kept]) - np.arange(len(kept))
+        is_kept = np.zeros(len(left), bool)
+        is_kept[0] = is_kept[left[stays_split]] = is_kept[left[stays_split] + 1] = True
+        [kept] = is_kept.nonzero()
+        distances = kept.searchsorted(left[kept]) - np.arange(len(kept))
         nodes = np.zeros(len(kept), packed.nodes.dtype)
         links = distances << packed.layout.cell_bits | packed.cells_read[kept]
         nodes["link"] = np.where(stays_split[kept], links, 0)
         nodes["payload"] = np.where(stays_split[kept], packed.nodes["payload"][kept], 0)
-        splits_only = dataclasses.replace(packed, nodes=nodes, shares=pure_shares(0), n_classes=0)
+        splits_only = dataclasses.replace(
+            packed, nodes=nodes, shares=packed.shares[:0].copy(), n_classes=0
+        )
         return Tree(splits_only, self.weights[kept], self.estimates[kept])
 
     def check(self, n_classes: int) -> None:
