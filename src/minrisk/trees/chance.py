@@ -64,9 +64,10 @@ def _measure_noise(rule: Rule, tokens: Array, fields: Array, state: Record) -> N
 @inlined
 def _share_beyond_chance(between: float, state: Record) -> float:
     chance = (state.n_entries - 1) / (state.n_effective - 1)
-    margin = _STANDARD_DEVIATIONS * np.sqrt(2 / (state.n_entries - 1)) * max(1e-9, 1 - chance)
+    margin = _STANDARD_DEVIATIONS * np.sqrt(2 / (state.n_entries - 1)) * max(0.0, 1 - chance)
     by_chance = chance * state.impurity / between
-    return 1 - by_chance if by_chance * (1 + margin) < 1 else 0.0
+    # Small nodes can land exactly on the limit, where rounding must not decide.
+    return 1 - by_chance if by_chance * (1 + margin) < 1 - 1e-9 else 0.0
 
 
 @inlined
