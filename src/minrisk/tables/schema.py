@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,10 +19,6 @@ class Schema:
     names: tuple[str, ...] | None
     kinds: tuple[str, ...]
     levels: dict[int, tuple[str, ...]]
-
-    @functools.cached_property
-    def is_all_numbers(self) -> bool:
-        return self.kinds.count(NUMBER) == len(self.kinds)
 
     @property
     def is_category(self) -> Array:
