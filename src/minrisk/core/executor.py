@@ -5,6 +5,7 @@ import functools
 import itertools
 import math
 import os
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
@@ -56,11 +57,28 @@ def count_threads(n_jobs: int | None) -> int:
     return n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
 
 
-def even_share(n_items: int, most_per_task: int, n_jobs: int | None) -> int:
-    """How many items to give each task, so that every thread gets the same number of tasks."""
+def _threads_worth_using(n_jobs: int | None, work: float) -> int:
     n_threads = count_threads(n_jobs)
+    return n_threads if work > _WORTH_A_THREAD else 1
+
+
+def even_share(n_items: int, most_per_task: int, n_jobs: int | None, work: float) -> int:
+    """How many items to give each task, so that every thread gets the same number of tasks."""
+    n_threads = _threads_worth_using(n_jobs, work)
     n_rounds = max(1, math.ceil(n_items / (n_threads * max(1, most_per_task))))
     return max(1, math.ceil(n_items / (n_threads * n_rounds)))
+
+
+def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+    """A function that gives each thread its own result of `make`, the same one every time."""
+    own = threading.local()
+
+    def get() -> Result:
+        if not hasattr(own, "result"):
+            own.result = make()
+        return own.result
+
+    return get
 
 
 def run_tasks(
@@ -72,7 +90,7 @@ def run_tasks(
     label: str,
 ) -> list[Result]:
     """Return `function(task)` for each task, in order. `work` is a rough count of steps in all."""
-    n_threads = min(count_threads(n_jobs), len(tasks) if work > _WORTH_A_THREAD else 1)
+    n_threads = min(_threads_worth_using(n_jobs, work), len(tasks))
     # Python hears Ctrl-C only on the main thread and outside kernels, so long work leaves it.
     if n_threads <= 1 and (work < _WORTH_INTERRUPTING or _stop_flag.get(None) is not None):
         return [function(task) for task in tasks]

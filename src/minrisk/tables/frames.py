@@ -12,6 +12,7 @@ from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, find_columns,
 from minrisk.tables.series import Series, as_array, is_from, read_series
 
 _MOST_CELLS_MADE_DENSE = 10**9
+_CELLS_CHECKED_AT_ONCE = 1 << 16
 
 
 def as_table(X: TableLike, wanted: Sequence[str] | None = None) -> Table:
@@ -108,11 +109,13 @@ def _of_columns(
 
 
 def _finite(table: Table) -> Table:
-    is_infinite = np.isinf(table.matrix)
-    if np.count_nonzero(is_infinite):
-        row, j = np.argwhere(is_infinite)[0]
-        raise InputError(
-            f"Column {table.schema.name(j)!r} is infinite in row {row} (counting from 0). "
-            "Give it a finite value, or make it missing."
-        )
+    n_at_once = 1 + _CELLS_CHECKED_AT_ONCE // max(1, table.matrix.shape[1])
+    for start in range(0, len(table), n_at_once):
+        is_infinite = np.isinf(table.matrix[start : start + n_at_once])
+        if np.count_nonzero(is_infinite):
+            row, j = np.argwhere(is_infinite)[0]
+            raise InputError(
+                f"Column {table.schema.name(j)!r} is infinite in row {start + row} (counting from "
+                "0). Give it a finite value, or make it missing."
+            )
     return table

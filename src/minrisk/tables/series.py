@@ -150,6 +150,9 @@ def read_series(vector: VectorLike) -> Series:
     if not isinstance(plain, Factor):
         return _of_array(plain)
     distinct, codes = plain
+    if len(distinct) > len(codes):  # a few rows of a frame still list all of its levels
+        used, places = np.unique(np.append(codes, -1), return_inverse=True)
+        distinct, codes = distinct[used[1:]], places[:-1] - 1
     if str(getattr(vector, "dtype", "")) != "category":
         # Markers such as "?" do not make text of numbers.
         is_value = np.array(

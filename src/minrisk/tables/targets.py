@@ -54,7 +54,7 @@ def read_response(y: VectorLike, what: str = "y") -> Target:
     y = flatten(y, what)
     values = read_numbers(y, what)
     require(
-        not (np.abs(values) > _LARGEST_RESPONSE).any(),
+        max(-values.min(initial=0), values.max(initial=0)) <= _LARGEST_RESPONSE,
         f"{what} has values beyond {_LARGEST_RESPONSE:g}, whose losses would overflow. Rescale it.",
     )
     return Target(values, None, _name_of(y))

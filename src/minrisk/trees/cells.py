@@ -7,7 +7,7 @@ A split reads one *cell* of the row, and goes right if `payload & mask > key`, w
 | cell 0 | all ones | | (a leaf reads this cell, and so stays where it is) |
 | number | falls as the value rises | all ones | the threshold's key |
 | category | 0 | the level's bit | a bit for each level that goes right |
-| wide category | the level | | a range of `PackedTrees.levels`, which is searched |
+| wide category | the level | 0 | a range of `PackedTrees.levels`, which is searched |
 
 A number column that had missing values in training has two cells. In the first a missing value is
 −∞ and in the second +∞, so a split sends them either way at no cost. In any other number column a
@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.jit import inlined, signed
+from minrisk.core.jit import inlined, kernel, signed
 from minrisk.core.typing import Array
 from minrisk.trees.records import NARROW_LEVELS, is_wide
 from minrisk.trees.thresholds import key_of
@@ -42,7 +42,7 @@ class Cells(NamedTuple):
             cells,
             (len(cells) - 1).bit_length(),
             int(np.count_nonzero(n_levels <= NARROW_LEVELS)),
-            bool((n_levels != NUMBER).any()),
+            bool(np.count_nonzero(n_levels != NUMBER)),
         )
 
     @property
@@ -52,18 +52,26 @@ class Cells(NamedTuple):
 
 def assign_cells(columns: Array) -> Cells:
     """Lay out the cells of these COLUMN records, and note in each record its first."""
-    n_levels = np.where(columns["is_category"], columns["n_values"], NUMBER)
-    is_doubled = columns["has_missing"] & ~columns["is_category"]
-    order = np.argsort(n_levels > NARROW_LEVELS, kind="stable")
-    widths = 1 + is_doubled[order]
-    columns["cell"][order] = 1 + np.cumsum(widths) - widths
+    cells = np.zeros(1 + 2 * len(columns), CELL)
+    return Cells.describe(cells[: _assign_cells(columns, cells)])
 
-    cells = np.zeros(1 + widths.sum(), CELL)
-    cells["column"][1:] = np.repeat(order, widths)
-    cells["n_levels"] = np.r_[NUMBER, np.repeat(n_levels[order], widths)]
-    cells["missing"][columns["cell"]] = np.where(is_doubled, -np.inf, columns["mean"])
-    cells["missing"][columns["cell"][is_doubled] + 1] = np.inf
-    return Cells.describe(cells)
+
+@kernel
+def _assign_cells(columns: Array, cells: Array) -> int:
+    cells[0].n_levels, n_cells = NUMBER, 1
+    for wants_wide in (False, True):
+        for j in range(len(columns)):
+            column = columns[j]
+            n_levels = column.n_values if column.is_category else NUMBER
+            if is_wide(n_levels) != wants_wide:
+                continue
+            column.cell, is_doubled = n_cells, column.has_missing and not column.is_category
+            for copy in range(1 + is_doubled):
+                cell = cells[n_cells]
+                cell.column, cell.n_levels = j, n_levels
+                cell.missing = (np.inf if copy else -np.inf) if is_doubled else column.mean
+                n_cells += 1
+    return n_cells
 
 
 @inlined
@@ -79,5 +87,5 @@ def fill_row(layout: Cells, values: Array, words: Array) -> None:
             continue
         if n_levels != NUMBER:
             level = signed(value) + 1 if 0 <= value < n_levels else 0
-            key, mask = level if is_wide(n_levels) else 0, 1 << (level & 63)
+            key, mask = (level, 0) if is_wide(n_levels) else (0, 1 << level)
         words[2 * i], words[2 * i + 1] = key, mask

@@ -2,7 +2,8 @@
 
 A *walker* is one row in one tree. Eight of them step together, and none waits for another or
 branches on the data, so the processor overlaps their reads. A walker on a leaf steps in place, and
-every few steps those that have arrived are set aside.
+every few steps those that have arrived are set aside. A walker also waits at a split on a wide
+category, whose list of levels is searched then.
 """
 
 from minrisk.core.bits import float_of, prefetch
@@ -20,7 +21,7 @@ _ABREAST = 8
 _STEPS = 8
 _NODES_PER_CACHE_LINE = 5
 #: The shape of the working space that `predict_block` needs.
-WALKER_SPACE = (4, _WALKERS + _ABREAST)
+WALKER_SPACE = (5, _WALKERS + _ABREAST)
 
 
 @kernel
@@ -72,11 +73,11 @@ def predict_block(
             tree, first_row = (tree + 1, 0) if last_row == n_rows else (tree, last_row)
         # Each call is compiled to a loop of its own, with no test that it does not need.
         if not has_categories:
-            _walk(nodes, levels, layout, signed(_KEYS), words, at, tags, n_walkers, leaves)
+            _walk(nodes, levels, layout, signed(_KEYS), words, space, n_walkers)
         elif first_wide == len(cells):
-            _walk(nodes, levels, layout, signed(_MASKS), words, at, tags, n_walkers, leaves)
+            _walk(nodes, levels, layout, signed(_MASKS), words, space, n_walkers)
         else:
-            _walk(nodes, levels, layout, signed(_LISTS), words, at, tags, n_walkers, leaves)
+            _walk(nodes, levels, layout, signed(_LISTS), words, space, n_walkers)
         _collect(action, nodes, shares, leaves[:n_walkers], targets, out)
 
 
@@ -95,12 +96,11 @@ def _walk(
     layout: Cells,
     needs: int,
     words: Array,
-    at: Array,
-    tags: Array,
+    space: Array,
     n_walking: int,
-    leaves: Array,
 ) -> None:
-    trees = (nodes, levels, layout.cell_bits, layout.first_wide, needs)
+    at, tags, leaves = space[0], space[1], space[3]
+    trees = (nodes, layout.cell_bits, layout.first_wide, needs)
     while n_walking:
         for spare in range(_ABREAST):
             at[unsigned(n_walking + spare)], tags[unsigned(n_walking + spare)] = at[0], tags[0]
@@ -122,21 +122,36 @@ def _walk(
             leaves[unsigned(tag >> 32)], at[kept], tags[kept] = node, node, tag
             n_still_walking += nodes[unsigned(node)].link != 0
         n_walking = n_still_walking
+        if needs == _LISTS:
+            _pass_wide_splits(nodes, levels, layout, words, at[:n_walking], tags, space[4])
 
 
 @inlined
-def _step(trees: tuple[Array, Array, int, int, int], words: Array, at: int, tag: int) -> int:
-    nodes, levels, cell_bits, first_wide, needs = trees
+def _step(trees: tuple[Array, int, int, int], words: Array, at: int, tag: int) -> int:
+    nodes, cell_bits, first_wide, needs = trees
     link, payload = signed(nodes[unsigned(at)].link), nodes[unsigned(at)].payload
     cell, start = link & ((1 << cell_bits) - 1), tag & LOW_HALF
     if needs == _KEYS:
         goes_right = unsigned(payload) > unsigned(words[unsigned(start + cell)])
-    elif needs == _MASKS or cell < first_wide:
+    else:
         key, mask = words[unsigned(start + 2 * cell)], words[unsigned(start + 2 * cell + 1)]
         goes_right = unsigned(payload & mask) > unsigned(key)
-    else:
-        goes_right = _is_listed(words[unsigned(start + 2 * cell)], levels, payload)
-    return at + (link >> cell_bits) + goes_right
+    moves = (cell - first_wide) >> 63 if needs == _LISTS else -1
+    return at + (link >> cell_bits & moves) + goes_right
+
+
+@inlined
+def _pass_wide_splits(
+    nodes: Array, levels: Array, layout: Cells, words: Array, at: Array, tags: Array, waiting: Array
+) -> None:
+    cell_mask, n_waiting = (1 << layout.cell_bits) - 1, 0
+    for i in range(len(at)):  # listing them first lets their searches overlap
+        waiting[unsigned(n_waiting)] = i
+        n_waiting += nodes[unsigned(at[i])].link & cell_mask >= layout.first_wide
+    for i in waiting[:n_waiting]:
+        node, start = nodes[unsigned(at[unsigned(i)])], tags[unsigned(i)] & LOW_HALF
+        level = words[unsigned(start + 2 * (node.link & cell_mask))]
+        at[unsigned(i)] += (node.link >> layout.cell_bits) + _is_listed(level, levels, node.payload)
 
 
 @inlined

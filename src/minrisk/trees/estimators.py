@@ -18,7 +18,7 @@ from minrisk.trees.growth import RankedTable
 from minrisk.trees.pruning import PruningPath
 from minrisk.trees.rules import write_rules
 from minrisk.trees.settings import exact_rule
-from minrisk.trees.sizing import Sizer
+from minrisk.trees.sizing import Sizer, cut_back
 from minrisk.trees.tree import Tree
 
 if TYPE_CHECKING:
@@ -129,7 +129,9 @@ class _GreedyTree(_FittedTree):
             choose = sizer.choose_leaf_count if name == "max_leaf_nodes" else sizer.choose_node_size
             curves.append(choose(exact_rule(settings, data)))
             settings[name] = int(curves[-1].value)
-        self.tree_, self.path_, curve = sizer.prune(exact_rule(settings, data), prune)
+        grown = sizer.grow_for_pruning(exact_rule(settings, data), isinstance(prune, str))
+        del sizer  # its ranks make room for what follows
+        self.tree_, self.path_, curve = cut_back(*grown, prune, data, self.n_jobs)
         self.curves_ = (*curves, curve) if curve else tuple(curves)
 
         packed, n_columns = self.tree_.packed, self.n_features_in_

@@ -1,14 +1,15 @@
 """Sets the grower to work: its buffers, its threads and the packing of what it grows."""
 
 import dataclasses
-import threading
+import mmap
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from minrisk.core.errors import require
-from minrisk.core.executor import even_share, run_tasks, stop_flag
+from minrisk.core.executor import even_share, per_thread, run_tasks, stop_flag
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
@@ -18,11 +19,12 @@ from minrisk.trees.cells import Cells, assign_cells
 from minrisk.trees.grower import grow_trees
 from minrisk.trees.packed import PackedTrees, join_records, pure_shares
 from minrisk.trees.ranks import rank_columns
-from minrisk.trees.records import BLOCK, Harvest, Ranks, Rows, Rule
+from minrisk.trees.records import BLOCK, COLUMNS_A_PASS, Harvest, Ranks, Rows, Rule
 from minrisk.trees.thresholds import place_thresholds
 
 _WORK_PER_BATCH = 1 << 22  # enough to dwarf a call from Python
 _LINK_BITS = 32
+_WORTH_MAPPING = 1 << 11
 
 
 class Grown(NamedTuple):
@@ -55,16 +57,18 @@ class RankedTable:
 
 
 def training_rows(data: Dataset, weights: Array) -> Rows:
-    are_whole, is_unweighted = (weights == np.floor(weights)).all(), (weights == 1).all()
-    return Rows(
-        np.asarray(data.target.values, float), weights, bool(are_whole), bool(is_unweighted)
+    is_unweighted = not np.count_nonzero(weights != 1)
+    are_whole = is_unweighted or not np.count_nonzero(weights != np.floor(weights))
+    return Rows(np.asarray(data.target.values, float), weights, are_whole, is_unweighted)
+
+
+def tree_grower(table: RankedTable, rule: Rule) -> Callable[[Rows], PackedTrees]:
+    """A function that grows one tree on every row of positive weight."""
+    grower, every_row = (
+        per_thread(lambda: _Grower(table, rule, 1)),
+        Resampling.of_all(len(table.matrix)),
     )
-
-
-def grow_tree(table: RankedTable, data: Rows, rule: Rule) -> PackedTrees:
-    """One tree on every row of positive weight."""
-    grower = _Grower(table, rule, n_trees=1)
-    return grower.grow(data, Resampling.of_all(len(table.matrix)), np.zeros(1, np.int64)).trees
+    return lambda data: grower().grow(data, every_row, np.zeros(1, np.int64)).trees
 
 
 def grow_forest(
@@ -76,16 +80,10 @@ def grow_forest(
     n_jobs: int | None,
 ) -> Grown:
     work = growing_work(len(table.matrix), rule)
-    batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs)
-    own = threading.local()
-
-    def grow_batch(batch_seeds: Array) -> Grown:
-        if not hasattr(own, "grower"):
-            own.grower = _Grower(table, rule, batch_size)
-        return own.grower.grow(data, resampling, batch_seeds)
-
+    batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs, len(seeds) * work)
+    grower = per_thread(lambda: _Grower(table, rule, batch_size))
     batches = run_tasks(
-        grow_batch,
+        lambda batch_seeds: grower().grow(data, resampling, batch_seeds),
         [seeds[start : start + batch_size] for start in range(0, len(seeds), batch_size)],
         n_jobs=n_jobs,
         work=len(seeds) * work,
@@ -113,17 +111,17 @@ class _Grower:
         )
         self.search = _allocate_search(table.ranks.columns, n_rows, rule)
         self.frontier = records.Frontier(
-            nodes=np.empty(most_leaves + 1, records.NODE_IN_GROWTH),
-            to_visit=np.empty(most_leaves + 1, np.int64),
-            priorities=np.empty(most_leaves),
-            waiting=np.empty(most_leaves, np.int64),
+            nodes=_reserve(most_leaves + 1, records.NODE_IN_GROWTH),
+            to_visit=_reserve(most_leaves + 1, np.int64),
+            priorities=_reserve(most_leaves, float),
+            waiting=_reserve(most_leaves, np.int64),
         )
         self.harvest = Harvest(
-            nodes=np.empty(n_trees * 2 * most_leaves, records.NODE),
-            shares=np.empty(
+            nodes=_reserve(n_trees * 2 * most_leaves, records.NODE),
+            shares=_reserve(
                 rule.n_classes + n_trees * min(n_rows, most_leaves * rule.n_classes), records.SHARE
             ),
-            levels=np.empty(n_trees * n_rows, np.int32),
+            levels=_reserve(n_trees * n_rows, np.int32),
             roots=np.empty(n_trees, np.int64),
             gains=np.empty((n_trees, table.matrix.shape[1])),
         )
@@ -137,9 +135,8 @@ class _Grower:
                 table.ranks, data, self.rule, resampling, seeds, layout.cell_bits,
                 self.sample, self.search, self.frontier, self.harvest, states, stop_flag(),
             )  # fmt: skip
-            n_nodes, n_shares, n_levels = (
-                states[name][0] for name in ("n_nodes", "n_shares", "n_levels")
-            )
+            state = states[0]
+            n_nodes, n_shares, n_levels = state["n_nodes"], state["n_shares"], state["n_levels"]
             if n_levels <= len(self.harvest.levels):
                 break
             self.harvest = self.harvest._replace(levels=np.empty(2 * n_levels, np.int32))
@@ -158,6 +155,18 @@ class _Grower:
         return Grown(trees, harvest.gains[: len(seeds)].copy())
 
 
+def _reserve(length: int, kind: DTypeLike) -> Array:
+    """Room for the worst case, which takes memory only where it is written.
+
+    From malloc, later arrays would be put in its unwritten part, and so raise the peak.
+    """
+    if length < _WORTH_MAPPING:
+        return np.empty(length, kind)
+    return np.frombuffer(
+        mmap.mmap(-1, length * np.dtype(kind).itemsize, access=mmap.ACCESS_COPY), kind
+    )
+
+
 def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
     most_values = int(columns["n_values"].max())
     n_levels = int(columns["n_values"][columns["is_category"]].max(initial=0)) + 2
@@ -173,23 +182,23 @@ def _allocate_search(columns: Array, n_rows: int, rule: Rule) -> records.Search:
 
     return records.Search(
         column_order=zeros(len(columns), kind=np.uint32),
-        drawn=zeros(5, kind=np.uint32),
-        drawn_coarse=zeros(5, kind=np.uint32),
+        drawn=zeros(COLUMNS_A_PASS + 1, kind=np.uint32),
+        drawn_coarse=zeros(COLUMNS_A_PASS + 1, kind=np.uint32),
         fine_over=zeros(len(columns)),
         constant_over=zeros(len(columns)),
         tally=records.Tally(
-            amounts=zeros(n_rows + LANES),
-            words=zeros(n_rows + LANES, kind=np.int32),
-            sizes=zeros(n_rows + LANES),
+            amounts=_reserve(n_rows + LANES, np.int64),
+            words=_reserve(n_rows + LANES, np.int32),
+            sizes=_reserve(n_rows + LANES, np.int64),
             fields=zeros(n_fields, kind=records.FIELD),
             class_weights=zeros(n_fields + BLOCK),
             field_of_class=zeros(n_fields),
             coarse_histogram=zeros(n_words * records.COARSE_PLANE),
-            slots=zeros(n_rows + LANES, kind=np.int32),
+            slots=np.empty(n_rows + LANES, np.int32),
             histogram=zeros(max(whole_bins * n_words, exact_bins) + LANES),
         ),
         bins=records.Bins(
-            ranks=zeros(n_rows + LANES, kind=np.uint32),
+            ranks=np.empty(n_rows + LANES, np.uint32),
             rank_of_bin=zeros(most_values + 1 + BLOCK, kind=np.uint32),
             present=zeros(most_values // BLOCK + 1),
             present_words=zeros(most_values // BLOCK**2 + 1),

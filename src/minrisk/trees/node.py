@@ -112,7 +112,7 @@ def load_node(
     state.gain_unit = 1 / (weight * scale * state.units_per_weight) / scale
     state.min_size, state.max_size = rule.min_leaf_size, weight - rule.min_leaf_size
     if state.has_sizes:
-        _load_sizes(data, rule, counts, tally.sizes, state, rows)
+        _load_sizes(data, rule, counts, tally, state, rows)
     return True
 
 
@@ -207,7 +207,7 @@ def _size_of(data: Rows, counts: Array, rows: Array) -> float:
 
 @subroutine
 def _load_sizes(
-    data: Rows, rule: Rule, counts: Array, sizes: Array, state: Record, rows: Array
+    data: Rows, rule: Rule, counts: Array, tally: Tally, state: Record, rows: Array
 ) -> None:
     """Where units of weight do not measure size, sizes take one more word a bin.
 
@@ -216,7 +216,9 @@ def _load_sizes(
     steps_per_leaf, total = float(1 << (51 - bit_length(len(rows)))), 0.0
     for i in range(len(rows)):
         size = counts[rows[i]] * max(1.0, data.weights[rows[i]])
-        sizes[i] = np.ceil(min(size / rule.min_leaf_size, 1.0) * steps_per_leaf)
-        total += sizes[i]
+        tally.sizes[i] = np.ceil(min(size / rule.min_leaf_size, 1.0) * steps_per_leaf)
+        total += tally.sizes[i]
+        if rule.n_classes <= 2:
+            tally.words[i] = 0
     state.n_words += 1
     state.min_size, state.max_size = steps_per_leaf, total - steps_per_leaf

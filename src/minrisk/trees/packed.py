@@ -55,17 +55,21 @@ class PackedTrees:
         return Cells.describe(self.cells)
 
     @property
+    def cell_bits(self) -> int:
+        return (len(self.cells) - 1).bit_length()
+
+    @property
     def is_leaf(self) -> Array:
         return self.nodes["link"] == 0
 
     @property
     def left_children(self) -> Array:
         """The index of each node's left child. A leaf has its own."""
-        return np.arange(len(self.nodes)) + (self.nodes["link"] >> self.layout.cell_bits)
+        return np.arange(len(self.nodes)) + (self.nodes["link"] >> self.cell_bits)
 
     @property
     def cells_read(self) -> Array:
-        return self.nodes["link"] & np.int64((1 << self.layout.cell_bits) - 1)
+        return self.nodes["link"] & np.int64((1 << self.cell_bits) - 1)
 
     @classmethod
     def join(cls, parts: Sequence["PackedTrees"]) -> "PackedTrees":
@@ -96,9 +100,9 @@ class PackedTrees:
 
     def leaves(self, matrix: Array, n_jobs: int | None) -> Array:
         """Rows × trees: the node, counted from its tree's root, where each row ends."""
-        return (
-            self._descend(matrix, LIST_LEAVES, len(self.roots), n_jobs).astype(np.intp) - self.roots
-        )
+        ends = self._descend(matrix, LIST_LEAVES, len(self.roots), n_jobs)
+        ends -= self.roots
+        return ends.astype(np.intp)
 
     def sum_leaves(
         self, matrix: Array, n_jobs: int | None, skipped: Array = _NONE_SKIPPED
@@ -134,13 +138,14 @@ class PackedTrees:
         return out
 
     def _block_size(self, n_rows: int, steps_per_row: int, n_jobs: int | None) -> int:
-        """Few rows stay in cache from tree to tree; many repay the fetching of a large tree."""
-        tree_bytes = self.nodes.nbytes // len(self.roots)
+        """Few rows stay in cache from tree to tree; many repay the fetching of each large tree."""
+        tree_bytes = self.nodes.nbytes // len(self.roots) if len(self.roots) > 1 else 0
         block_bytes = min(max(_LEAST_BLOCK_BYTES, 8 * tree_bytes), _MOST_BLOCK_BYTES)
         most_rows = min(
             block_bytes // 8 // self.layout.words_per_row, _MOST_BLOCK_STEPS // steps_per_row
         )
-        return 8 * math.ceil(even_share(n_rows, most_rows, n_jobs) / 8)  # whole bytes of `skipped`
+        share = even_share(n_rows, most_rows, n_jobs, n_rows * steps_per_row)
+        return 8 * math.ceil(share / 8)  # whole bytes of `skipped`
 
     def _descend_block(self, block: Array, skipped: Array, action: int, out: Array) -> None:
         if not (block.dtype == np.float64 and block.flags.carray):

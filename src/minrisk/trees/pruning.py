@@ -23,12 +23,15 @@ class PruningPath:
     train_risks: Array
 
     @classmethod
-    def of(cls, strengths: Array, falls: Array, full_risk: float) -> "PruningPath":
-        """From the splits' strengths and falls in risk, and the risk of the whole tree."""
-        order = strengths.argsort()
-        ascending = np.concatenate(([0.0], strengths[order]))
+    def of(cls, strengths: Array, full_risk: float) -> "PruningPath":
+        """From the splits' strengths, and the risk of the whole tree.
+
+        Splits that go together have their mean fall in risk as their strength, so the risk rises by
+        the sum of the strengths pruned.
+        """
+        ascending = np.concatenate(([0.0], np.sort(strengths)))
         [n_pruned] = (np.concatenate((ascending[1:], [np.inf])) > ascending).nonzero()
-        risks = np.concatenate(([full_risk], falls[order])).cumsum()[n_pruned]
+        risks = full_risk + ascending.cumsum()[n_pruned]
         return cls(ascending[n_pruned], 1 + len(strengths) - n_pruned, risks)
 
     @property

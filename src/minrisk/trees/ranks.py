@@ -5,14 +5,15 @@ Splits depend on order alone, so ranks lose nothing, whatever a column's units o
 
 import numpy as np
 
-from minrisk.core.bits import bit_length, bits_of, write_four_bytes
-from minrisk.core.executor import even_share, run_tasks
+from minrisk.core.bits import bit_length, bits_of, read_four_bytes, write_four_bytes
+from minrisk.core.executor import even_share, per_thread, run_tasks
 from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.typing import Array
 from minrisk.trees.records import BLOCK, COLUMN, Ranks
 from minrisk.trees.thresholds import note_decimals
 
-_CELLS_PER_TASK = 1 << 16
+_CELLS_PER_TASK = 1 << 15
+_ROOMY_SLOTS = 1 << 12
 _OVERHANG = 3  # ranks are moved four bytes at a time
 
 
@@ -31,21 +32,28 @@ def rank_columns(
     )
     table.columns["is_category"] = is_category
 
-    def rank(block: slice) -> None:
-        part = Ranks(*(array[block] for array in table))
-        values = np.empty((len(part.columns), n_rows))
-        np.add(matrix[:, block].T, 0.0, out=values)  # adding zero turns -0.0 into 0.0
-        distinct = np.sort(values, axis=1)
-        _keep_distinct(distinct, part.columns)
-        most_values = int(part.columns["n_values"].max())
-        slots = np.empty(4 << most_values.bit_length(), np.uint32)
-        scratch = np.empty((3, n_rows + 1), np.uint32)
-        _write_ranks(values, distinct, weights, weights.sum(), is_exact, slots, scratch, part)
-
     # Neighbouring columns may share cache lines, but a task's scratch space must stay small.
-    width = even_share(n_columns, max(_CELLS_PER_TASK // n_rows, min(8, n_columns // 16)), n_jobs)
+    most_columns, work = max(_CELLS_PER_TASK // n_rows, min(8, n_columns // 16)), 4 * matrix.size
+    width = even_share(n_columns, most_columns, n_jobs, work)
+    scratch = per_thread(
+        lambda: (
+            np.empty((2, width, n_rows)),
+            np.empty(max(2 << n_rows.bit_length(), _ROOMY_SLOTS), np.uint32),
+            np.empty((2, n_rows + 1), np.uint32),
+        )
+    )
+
+    def rank(block: slice) -> None:
+        part, (lines, slots, by_rank) = Ranks(*(array[block] for array in table)), scratch()
+        values, distinct = lines[:, : len(part.columns)]
+        np.add(matrix[:, block].T, 0.0, out=values)  # adding zero turns -0.0 into 0.0
+        distinct[:] = values
+        distinct.sort(axis=1)
+        _keep_distinct(distinct, part.columns)
+        _write_ranks(values, distinct, weights, weights.sum(), is_exact, slots, by_rank, part)
+
     blocks = [slice(start, start + width) for start in range(0, n_columns, width)]
-    run_tasks(rank, blocks, n_jobs=n_jobs, work=4 * matrix.size, label="Ranking columns")
+    run_tasks(rank, blocks, n_jobs=n_jobs, work=work, label="Ranking columns")
     return table
 
 
@@ -76,20 +84,21 @@ def _write_ranks(
     total_weight: float,
     is_exact: bool,
     slots: Array,
-    scratch: Array,
+    by_rank: Array,
     out: Ranks,
 ) -> None:
-    ranks, counts, row_of_rank = scratch[0], scratch[1], scratch[2]
+    counts, row_of_rank = by_rank[0], by_rank[1]
     for j in range(len(out.columns)):
         column, line, known = out.columns[j], values[j], distinct[j]
         slot_bits = _index_values(known[: column.n_values], slots)
         for rank in range(column.n_values + 1):
             counts[rank] = 0
-        least, weighted_sum = known[0], 0.0
+        least, weighted_sum, fine, rank_bytes = known[0], 0.0, out.fine[j], column.rank_bytes
         for row in range(len(line)):
             value = line[row]
             rank = 0 if np.isnan(value) else signed(slots[_slot_of(value, known, slots, slot_bits)])
-            ranks[row], row_of_rank[unsigned(rank)] = rank, row
+            write_four_bytes(fine, row * rank_bytes, rank)  # the next overwrites any spare
+            row_of_rank[unsigned(rank)] = row
             counts[unsigned(rank)] += 1
             # Deviations from the least value keep the digits that an offset would take.
             weighted_sum += weights[row] * (value - least)
@@ -100,11 +109,9 @@ def _write_ranks(
         if column.has_coarse:
             bins, coarse = counts[: column.n_values + 1], out.coarse[j]
             _choose_bins(bins, len(line), row_of_rank, out.last_ranks[j], out.edge_rows[j])
+            mask = (1 << 8 * rank_bytes) - 1
             for row in range(len(line)):
-                coarse[row] = bins[ranks[row]]
-        fine, rank_bytes = out.fine[j], column.rank_bytes
-        for row in range(len(line)):
-            write_four_bytes(fine, row * rank_bytes, ranks[row])  # the next overwrites any spare
+                coarse[row] = bins[unsigned(read_four_bytes(fine, row * rank_bytes) & mask)]
 
 
 @inlined
@@ -132,8 +139,8 @@ def _choose_bins(
 
 @subroutine
 def _index_values(known: Array, slots: Array) -> int:
-    """Fill a hash table, at most a quarter full, with the rank of each value."""
-    slot_bits = bit_length(len(known)) + 2
+    """Fill a hash table with the rank of each value: at most half full, and with room far less."""
+    slot_bits = min(bit_length(len(known)) + 3, bit_length(len(slots)) - 1)
     for slot in range(1 << slot_bits):
         slots[slot] = 0
     for i in range(len(known)):

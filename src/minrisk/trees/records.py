@@ -11,9 +11,11 @@ GINI, ENTROPY, MISCLASSIFICATION, VARIANCE = range(4)
 
 #: Bins are visited in blocks of one machine word, a bit for each. Bin 0 holds missing values.
 BLOCK = 64
-#: Room for one column's coarse bins, and for four. The gap spreads them over the cache.
+#: How many columns `histogram.py` sums in one pass over a node's rows.
+COLUMNS_A_PASS = 4
+#: Room for one column's coarse bins, and for a pass's. The gap spreads them over the cache.
 COARSE_BLOCK = BLOCK + 8
-COARSE_PLANE = 4 * COARSE_BLOCK
+COARSE_PLANE = COLUMNS_A_PASS * COARSE_BLOCK
 #: A category with more levels than this has no room in a word, and is called wide.
 NARROW_LEVELS = BLOCK - 1
 #: How many cuts are gathered before they are scored.

@@ -8,7 +8,15 @@ from minrisk.trees.cuts import score_cuts
 from minrisk.trees.histogram import tally_coarse
 from minrisk.trees.node import lies_in, range_of
 from minrisk.trees.pairs import FEW_ROWS, list_by_pairs
-from minrisk.trees.records import COARSE_BLOCK, CUTS_AT_ONCE, NO_SCORE, Ranks, Rule, Search
+from minrisk.trees.records import (
+    COARSE_BLOCK,
+    COLUMNS_A_PASS,
+    CUTS_AT_ONCE,
+    NO_SCORE,
+    Ranks,
+    Rule,
+    Search,
+)
 
 
 @inlined
@@ -79,10 +87,10 @@ def _draw_columns(
     n_seen: int,
     n_wanted: int,
 ) -> tuple[int, int, int, int]:
-    """Draw up to four more columns that no ancestor found constant, and note which to tally."""
+    """Draw a pass's worth of columns that no ancestor found constant, and note which to tally."""
     order, random = search.column_order, state.random
     n_drawn, n_coarse = 0, 0
-    while (n_drawn < min(4, n_wanted)) & (n_seen < rule.columns_per_tree):
+    while (n_drawn < min(COLUMNS_A_PASS, n_wanted)) & (n_seen < rule.columns_per_tree):
         j = order[unsigned(n_seen)]
         if rule.columns_per_split < rule.columns_per_tree:
             random, j = shuffle_one(order, n_seen, rule.columns_per_tree, random)

@@ -15,7 +15,7 @@ from minrisk.core.executor import run_tasks
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growth import RankedTable, grow_tree, growing_work, training_rows
+from minrisk.trees.growth import RankedTable, growing_work, training_rows, tree_grower
 from minrisk.trees.held_out import HeldOut, risk_curve
 from minrisk.trees.pruning import PruningPath, split_strengths
 from minrisk.trees.records import Rule
@@ -30,8 +30,8 @@ class Whole(NamedTuple):
     """The tree on all rows, before it is cut back."""
 
     tree: Tree
-    leaves: Array
     strengths: Array
+    train_risk: float
 
 
 #: From a tree, the leaf of each row, and the rows' weights, each node's strength.
@@ -66,43 +66,33 @@ class Sizer:
         curve = risk_curve(held_out, 1 - counts, self.data, self.n_jobs)
         return Curve.choose("max_leaf_nodes", counts, *curve)
 
-    def prune(
-        self, rule: Rule, prune: str | float | None
-    ) -> tuple[Tree, PruningPath, Curve | None]:
-        """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
-        data, folds = self.data, self.folds if isinstance(prune, str) else ()
-
+    def grow_for_pruning(self, rule: Rule, with_folds: bool) -> tuple[Whole, list[HeldOut]]:
         def link_strengths(tree: Tree, leaves: Array, weights: Array) -> Array:
-            return split_strengths(tree.packed.left_children, tree.falls_in_risk(data))
+            return split_strengths(tree.packed.left_children, tree.falls_in_risk(self.data))
 
-        (tree, leaves, strengths), held_out = self._grow(rule, link_strengths, folds)
-        is_split, falls = ~tree.packed.is_leaf, tree.falls_in_risk(data)
-        losses = data.losses(data.decide(tree.estimates)[leaves])
-        full_risk = losses @ data.weights / tree.weights[0]
-        path, curve = PruningPath.of(strengths[is_split], falls[is_split], full_risk), None
-        if isinstance(prune, str):
-            risks, ses = risk_curve(held_out, path.typical_alphas, data, self.n_jobs)
-            curve = Curve.choose("prune", path.alphas, risks, ses, within_one_se=prune == "1se")
-            prune = curve.value
-        return tree.subtree(is_split if prune is None else strengths > prune), path, curve
+        return self._grow(rule, link_strengths, self.folds if with_folds else ())
 
     def _grow(
         self, rule: Rule, find: Strengths, folds: Sequence[Fold]
     ) -> tuple[Whole, list[HeldOut]]:
         data, tree_work = self.data, growing_work(len(self.data), rule)
         n_jobs = self.n_jobs if tree_work > _MOSTLY_PYTHON else 1
+        shared = tree_grower(self.table, rule)
 
         def grow(fold: Fold | None) -> Whole | HeldOut:
             weights = data.weights
             if fold is not None:
                 weights = weights * np.bincount(fold.train, minlength=len(data))
-            packed = grow_tree(self.table, training_rows(data, weights), rule)
+            # A lone tree's buffers are let go at once, to make room for what follows.
+            packed = (shared if folds else tree_grower(self.table, rule))(
+                training_rows(data, weights)
+            )
             leaves = packed.leaves(self.table.matrix, 1 if folds else n_jobs)[:, 0]
             tree = Tree.fill(packed, leaves, data, weights)
-            strengths = find(tree, leaves, weights)
+            strengths, decisions = find(tree, leaves, weights), data.decide(tree.estimates)
             if fold is None:
-                return Whole(tree, leaves, strengths)
-            decisions = data.decide(tree.estimates)
+                risk = data.losses(decisions[leaves]) @ weights / tree.weights[0]
+                return Whole(tree, strengths, risk)
             return HeldOut(packed.left_children, strengths, decisions, fold.test, leaves[fold.test])
 
         work = (1 + len(folds)) * tree_work
@@ -111,3 +101,21 @@ class Sizer:
         )
         assert isinstance(whole, Whole)
         return whole, [other for other in others if isinstance(other, HeldOut)]
+
+
+def cut_back(
+    whole: Whole,
+    held_out: list[HeldOut],
+    prune: str | float | None,
+    data: Dataset,
+    n_jobs: int | None,
+) -> tuple[Tree, PruningPath, Curve | None]:
+    """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
+    tree, strengths, full_risk = whole
+    is_split = ~tree.packed.is_leaf
+    path, curve = PruningPath.of(strengths[is_split], full_risk), None
+    if isinstance(prune, str):
+        risks, ses = risk_curve(held_out, path.typical_alphas, data, n_jobs)
+        curve = Curve.choose("prune", path.alphas, risks, ses, within_one_se=prune == "1se")
+        prune = curve.value
+    return tree.subtree(is_split if prune is None else strengths > prune), path, curve

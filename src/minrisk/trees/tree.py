@@ -43,13 +43,8 @@ class Tree:
 
     def falls_in_variance(self) -> Array:
         """By node, how far its split lowers the sum of squares: for classes, weight × Gini."""
-        splits = np.flatnonzero(~self.packed.is_leaf)
-        left = self.packed.left_children[splits]
-        distances = ((self.estimates[left] - self.estimates[left + 1]) ** 2).sum(axis=1)
         falls = np.zeros(len(self.weights))
-        falls[splits] = (
-            distances * self.weights[left] / self.weights[splits] * self.weights[left + 1]
-        )
+        _falls_in_variance(self.packed.left_children, self.weights, self.estimates, falls)
         return falls
 
     def falls_in_risk(self, data: Dataset) -> Array:
@@ -70,15 +65,11 @@ class Tree:
 
     def subtree(self, stays_split: Array) -> "Tree":
         """Keep only these splits, whose ancestors must be among them."""
-        packed, left = self.packed, self.packed.left_children
-        is_kept = np.zeros(len(left), bool)
-        is_kept[0] = is_kept[left[stays_split]] = is_kept[left[stays_split] + 1] = True
-        [kept] = is_kept.nonzero()
-        distances = kept.searchsorted(left[kept]) - np.arange(len(kept))
-        nodes = np.zeros(len(kept), packed.nodes.dtype)
-        links = distances << packed.layout.cell_bits | packed.cells_read[kept]
-        nodes["link"] = np.where(stays_split[kept], links, 0)
-        nodes["payload"] = np.where(stays_split[kept], packed.nodes["payload"][kept], 0)
+        packed, n_kept = self.packed, 1 + 2 * np.count_nonzero(stays_split)
+        nodes = np.zeros(n_kept, packed.nodes.dtype)
+        parents = np.full(len(stays_split), -1, np.int32)
+        _copy_splits(packed.nodes, packed.cell_bits, stays_split, parents, nodes)
+        kept = parents >= 0
         splits_only = dataclasses.replace(
             packed, nodes=nodes, shares=packed.shares[:0].copy(), n_classes=0
         )
@@ -92,6 +83,36 @@ class Tree:
             and self.estimates.shape == (n_nodes, max(1, n_classes)),
             "its estimates do not match its nodes",
         )
+
+
+@kernel
+def _copy_splits(
+    nodes: Array, cell_bits: int, stays_split: Array, parents: Array, out: Array
+) -> None:
+    """Copy the nodes that remain, in their order. Each gets its new parent in `parents`."""
+    parents[0], n_kept = 0, 0
+    for node in range(len(nodes)):
+        if parents[node] < 0:
+            continue
+        parent = out[parents[node]]
+        if node and parent.link >> cell_bits == 0:  # this is its left child
+            parent.link |= (n_kept - parents[node]) << cell_bits
+        if stays_split[node]:
+            left = node + (nodes[node].link >> cell_bits)
+            parents[left] = parents[left + 1] = n_kept
+            out[n_kept].link = nodes[node].link & ((1 << cell_bits) - 1)
+            out[n_kept].payload = nodes[node].payload
+        n_kept += 1
+
+
+@kernel
+def _falls_in_variance(left_children: Array, weights: Array, estimates: Array, out: Array) -> None:
+    for node in range(len(weights)):
+        left, distance = left_children[node], 0.0
+        if left != node:
+            for k in range(estimates.shape[1]):
+                distance += (estimates[left, k] - estimates[left + 1, k]) ** 2
+            out[node] = distance * weights[left] / weights[node] * weights[left + 1]
 
 
 @kernel
