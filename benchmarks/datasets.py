@@ -4,11 +4,42 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import scipy.sparse
 from sklearn.datasets import make_classification, make_friedman1
+from sklearn.preprocessing import normalize
 
 GENERATED = ("friedman_30k", "clusters_30k")
 #: With this many held-out rows in all, two methods' errors differ by an SE of about 0.002.
 _TEST_ROWS_WANTED, _MOST_SPLITS = 8_000, 100
+
+
+def bag_of_words(n_rows: int, n_words: int, n_classes: int):
+    """Documents of about 100 words by Zipf's law, as rows of log counts of unit length."""
+    rng, frequencies = np.random.default_rng(0), 1 / np.arange(10, n_words + 10)
+    rows = np.repeat(np.arange(n_rows), rng.poisson(100, n_rows) + 1)
+    words = rng.permutation(n_words)[
+        rng.choice(n_words, len(rows), p=frequencies / frequencies.sum())
+    ]
+    X = normalize(
+        scipy.sparse.csr_matrix((np.ones(len(rows)), (rows, words)), (n_rows, n_words)).log1p()
+    )
+    effects = rng.normal(0, 6, (n_words, n_classes)) * (rng.random((n_words, 1)) < 0.2)
+    return X, (X @ effects + rng.gumbel(size=(n_rows, n_classes))).argmax(axis=1)
+
+
+def arrays(source: str):
+    """X as numbers and y, for a source or a bag of words such as `words_20k_2` (rows, classes)."""
+    if source.startswith("words_"):
+        _, thousands, n_classes = source.split("_")
+        return bag_of_words(1000 * int(thousands.removesuffix("k")), 100_000, int(n_classes))
+    table = load(source)
+    return as_numbers(table.drop(columns="target"))[0], response(table)
+
+
+def outline(source: str) -> tuple[int, int, int]:
+    """How many rows, columns and classes, with 0 classes for a numeric target."""
+    table = load(source)
+    return len(table), table.shape[1] - 1, 0 if is_regression(table) else table["target"].nunique()
 
 
 def load(source: str) -> pd.DataFrame:
@@ -18,6 +49,8 @@ def load(source: str) -> pd.DataFrame:
     n_rows = 1000 * int(thousands)
     if kind == "friedman":
         X, y = make_friedman1(n_rows, n_features=12, noise=1.0, random_state=0)
+    elif kind == "odds":
+        X, y = make_classification(n_rows, 40, n_informative=15, n_redundant=0, random_state=0)
     else:
         X, y = make_classification(n_rows, 24, n_informative=10, n_classes=4, random_state=0)
     return pd.DataFrame(X).add_prefix("x").assign(target=y)

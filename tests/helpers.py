@@ -1,5 +1,7 @@
 """Seeded tables and models that several test files use."""
 
+from pathlib import Path
+
 import numpy as np
 import polars as pl
 
@@ -29,8 +31,15 @@ def forest(n_classes=2, **settings):
 
 
 def estimates(model, X):
-    return model.predict_proba(X) if hasattr(model, "classes_") else model.predict(X)
+    """Probabilities, or whatever else the model gives."""
+    methods = ("predict_proba", "predict", "transform", "score_samples")
+    return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
 
 
 def column(*values):
     return np.array(values, float).reshape(-1, 1)
+
+
+def penguins():
+    """The 333 with nothing missing: R's na.omit(read.csv("examples/penguins.csv"))."""
+    return mr.read_table(Path(__file__).parent.parent / "examples" / "penguins.csv").drop_nulls()

@@ -13,10 +13,17 @@ MODELS = {
     "leaf-limited tree": lambda k: full_tree(k, max_leaf_nodes=25),
     "unsampled forest": lambda k: forest(k, bootstrap=False),
     "baseline": lambda k: mr.BaselineClassifier() if k else mr.BaselineRegressor(),
+    "linear": lambda k: mr.LogisticRegression() if k else mr.LinearRegression(),
+    "ridge on splines": lambda k: (
+        mr.LogisticRegression(C=1) if k else mr.LinearRegression(alpha=1)
+    ).set_params(basis=mr.SplineBasis()),
+    "tuned ridge": lambda k: (mr.LogisticRegression if k else mr.LinearRegression)(penalty="l2"),
     "pruned tree": lambda k: full_tree(k).set_params(prune="min"),
     "forest": forest,
 }
-WITHOUT_RESAMPLING = list(MODELS)[:4]
+WITHOUT_RESAMPLING = list(MODELS)[:6]
+#: These use only the order of a column's values, and so leave no room even for rounding.
+BY_RANK = [name for name in MODELS if "tree" in name or "forest" in name]
 
 pytestmark = [
     pytest.mark.parametrize("n_classes", [0, 2, 4]),
@@ -34,9 +41,8 @@ def test_units_of_columns(name, factor, offset, n_classes, seed):
     (X, y), (Z, _) = mixed_table(seed, 300, n_classes), mixed_table(9)
     changed = pl.exclude("level") * factor + offset
     expected = answers(name, n_classes, X, y, Z)
-    assert np.array_equal(
-        answers(name, n_classes, X.with_columns(changed), y, Z.with_columns(changed)), expected
-    )
+    moved = answers(name, n_classes, X.with_columns(changed), y, Z.with_columns(changed))
+    assert moved == pytest.approx(expected, rel=0, abs=0 if name in BY_RANK else 1e-6)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -80,7 +86,7 @@ def test_rows_of_no_weight(name, n_classes, seed):
     )
 
 
-@pytest.mark.parametrize("name", ["pruned tree", "forest"])
+@pytest.mark.parametrize("name", [name for name in MODELS if name not in WITHOUT_RESAMPLING])
 def test_threads_and_batches(name, n_classes, seed):
     X, y = mixed_table(seed, 4000, n_classes, n_levels=80)
     one, three = (clone(MODELS[name](n_classes)).set_params(n_jobs=n).fit(X, y) for n in (1, 3))

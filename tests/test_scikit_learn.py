@@ -7,10 +7,10 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import minrisk as mr
+from minrisk.storage.codec import MODELS
 
-ESTIMATORS = [
-    getattr(mr, name)() for name in mr.__all__ if name.endswith(("Classifier", "Regressor"))
-]
+ESTIMATORS = [kind() for kind in MODELS.values()]
+ESTIMATORS += [mr.LogisticRegression(C=1), mr.LinearRegression(alpha=1)]
 ESTIMATORS += [full_tree(0), full_tree(2), forest(0, bootstrap=False), forest(2, bootstrap=False)]
 
 

@@ -10,18 +10,27 @@ if TYPE_CHECKING:
     from minrisk.assess.risks import risk as risk
     from minrisk.base.baselines import BaselineClassifier as BaselineClassifier
     from minrisk.base.baselines import BaselineRegressor as BaselineRegressor
+    from minrisk.core.errors import ConvergenceError as ConvergenceError
     from minrisk.core.errors import InputError as InputError
     from minrisk.core.errors import ModelFileError as ModelFileError
+    from minrisk.core.errors import SeparationError as SeparationError
     from minrisk.core.errors import UnseenLevelWarning as UnseenLevelWarning
     from minrisk.forests.estimators import ForestClassifier as ForestClassifier
     from minrisk.forests.estimators import ForestRegressor as ForestRegressor
+    from minrisk.linear.curves import CosineBasis as CosineBasis
+    from minrisk.linear.curves import SplineBasis as SplineBasis
+    from minrisk.linear.features import AutoencoderBasis as AutoencoderBasis
+    from minrisk.linear.features import NeuralBasis as NeuralBasis
+    from minrisk.linear.features import RadialBasis as RadialBasis
+    from minrisk.linear.least_squares import LinearRegression as LinearRegression
+    from minrisk.linear.logistic import LogisticRegression as LogisticRegression
     from minrisk.storage.model_files import load as load
     from minrisk.storage.model_files import save as save
     from minrisk.tables.reading import read_table as read_table
     from minrisk.trees.estimators import TreeClassifier as TreeClassifier
     from minrisk.trees.estimators import TreeRegressor as TreeRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _NAMES_BY_MODULE = {
@@ -30,8 +39,18 @@ _NAMES_BY_MODULE = {
     "assess.crossvalidation": ["cross_validate"],
     "assess.risks": ["risk"],
     "base.baselines": ["BaselineClassifier", "BaselineRegressor"],
-    "core.errors": ["InputError", "ModelFileError", "UnseenLevelWarning"],
+    "core.errors": [
+        "ConvergenceError",
+        "InputError",
+        "ModelFileError",
+        "SeparationError",
+        "UnseenLevelWarning",
+    ],
     "forests.estimators": ["ForestClassifier", "ForestRegressor"],
+    "linear.curves": ["CosineBasis", "SplineBasis"],
+    "linear.features": ["AutoencoderBasis", "NeuralBasis", "RadialBasis"],
+    "linear.least_squares": ["LinearRegression"],
+    "linear.logistic": ["LogisticRegression"],
     "storage.model_files": ["load", "save"],
     "tables.reading": ["read_table"],
     "trees.estimators": ["TreeClassifier", "TreeRegressor"],

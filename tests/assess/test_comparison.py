@@ -46,7 +46,7 @@ def test_a_users_folds_number_the_rows_given_even_those_of_no_weight():
 
 
 def test_compare_ranks_the_methods_and_fits_the_best(penguins):
-    result = mr.compare(*penguins)
+    result = mr.compare(*penguins, methods=["baseline", "tree", "forest"])
     assert result.table["method"].to_list() == ["forest", "tree", "baseline"]
     tree = result.table.row(1, named=True)
     alone = mr.cross_validate(mr.TreeClassifier(), *penguins)

@@ -30,7 +30,8 @@ def run(capsys, tmp_path, monkeypatch, penguins_file):
 def test_compare_save_predict_and_evaluate(run, penguins):
     out, err = run("compare p.csv --target Species --save m --json")
     result, expected = json.loads(out), mr.compare(*penguins)
-    assert (result["best"], err) == ("forest", "Saved the forest to m.\n")
+    best = expected.best_method_
+    assert (result["best"], err) == (best, f"Saved the {best} to m.\n")
     assert [row["risk"] for row in result["methods"]] == expected.table["risk"].to_list()
 
     out, _ = run("predict m p.csv")
@@ -67,6 +68,8 @@ def test_regression_leaves_out_rows_without_a_target_but_scores_them(run, ending
         ("baseline", "Always predicts Adelie", "shares"),
         ("tree", "if ", "rules"),
         ("forest", "100 trees", "importances"),
+        ("logistic", "odds are of each class against 'Adelie'", "coefficients"),
+        ("spline-logistic", "bill_length_mm: spline 1", "tuning"),
     ],
 )
 def test_show(run, method, text, key):

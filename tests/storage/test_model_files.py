@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 import safetensors.numpy
 from helpers import column, estimates, forest, full_tree, mixed_table
+from sklearn.base import is_classifier
 from sklearn.model_selection import KFold
 
 import minrisk as mr
@@ -34,7 +35,7 @@ def fitted():
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_comes_back_whole(name, path):
     model = MODELS[name]()
-    X, y = mixed_table(0, 300, 3 if name.endswith("Classifier") else 0)
+    X, y = mixed_table(0, 300, 3 if is_classifier(model) else 0)
     if name.startswith("Forest"):
         model.set_params(n_estimators=5, max_depth="oob")
     mr.save(model.fit(X, pl.Series("y", y)), path)
@@ -72,14 +73,29 @@ def test_models_saved_by_a_release_still_open(file):
     model, expected = mr.load(file), json.loads(file.with_suffix(".json").read_text())
     rows = mr.read_table(file.parent / "rows.csv")
     assert estimates(model, rows) == pytest.approx(np.array(expected["estimates"]), rel=1e-12)
-    assert model.predict(rows).tolist() == pytest.approx(expected["predictions"])
+    if "predictions" in expected:
+        assert model.predict(rows).tolist() == pytest.approx(expected["predictions"])
     facts = json.loads(json.dumps(model._explain()[1]))
-    assert {key: facts[key] for key in expected["facts"]} == expected["facts"]
+    assert_alike({key: facts[key] for key in expected["facts"]}, expected["facts"])
+
+
+def assert_alike(found, expected):
+    """What is worked out on loading may be rounded otherwise on another machine."""
+    if isinstance(expected, dict):
+        assert list(found) == list(expected)
+        found, expected = list(found.values()), list(expected.values())
+    if isinstance(expected, list):
+        for pair in zip(found, expected, strict=True):
+            assert_alike(*pair)
+    elif not isinstance(expected, float):
+        assert found == expected
+    else:
+        assert found == pytest.approx(expected, rel=1e-8, abs=0, nan_ok=True)
 
 
 def test_each_kind_of_model_has_a_saved_example():
     saved = {type(mr.load(file)).__name__ for file in SAVED.glob(f"format-{FORMAT}/*.minrisk")}
-    assert saved == {name for name in mr.__all__ if name.endswith(("Classifier", "Regressor"))}
+    assert saved == {name for name in mr.__all__ if hasattr(getattr(mr, name), "fit")}
 
 
 def test_a_cut_off_or_altered_file_is_refused(fitted, path):

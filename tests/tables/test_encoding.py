@@ -18,7 +18,7 @@ def test_missing_is_the_average_row_where_training_had_none():
     train = pl.DataFrame({"x": [1, 1, 5, 5], "c": ["u", "u", "u", "v"]})
     rows = pl.DataFrame({"x": [5, None], "c": ["v", None]})
     assert encode(train, rows) == [[1, 0, 1], [0, 0.75, 0.25]]
-    assert encode(train, rows, scale=False) == [[5, 0, 1], [3, 0.75, 0.25]]
+    assert encode(train, rows, scale=False) == [[2, 0, 1], [0, 0.75, 0.25]]
 
 
 def test_missing_in_training_gets_a_flag():
@@ -27,7 +27,7 @@ def test_missing_in_training_gets_a_flag():
 
 
 def test_the_rarest_of_many_levels_are_pooled():
-    train = pl.DataFrame({"c": [f"common {i}" for i in range(MOST_LEVELS)] * 2 + ["a", "z"]})
+    train = pl.DataFrame({"c": [f"common {i}" for i in range(MOST_LEVELS)] * 10 + ["a", "z"]})
     encoded = np.array(encode(train, train))
     assert encoded.shape[1] == MOST_LEVELS + 1
     assert (encoded.sum(axis=1) == 1).all()

@@ -104,7 +104,7 @@ def compare(
     task = choose_task(y, costs, task)
     is_class = task == CLASSIFICATION
     target = read_labels(y) if is_class else read_response(y)
-    data = Dataset.read(X, target, costs, sample_weight, groups)
+    data = Dataset.read(X, target, costs, sample_weight, groups, keep_sparse=True)
     models = _make_models(methods, is_class, {"random_state": random_state, "n_jobs": n_jobs})
     models = {name: with_costs(model, costs) for name, model in models.items()}
     folds = data.folds(cv, random_state)

@@ -19,7 +19,6 @@ from minrisk.core.progress import Progress, progress
 from minrisk.core.risk import mean_and_se
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frames import as_table
 from minrisk.tables.targets import read_labels, read_response
 
 
@@ -65,8 +64,8 @@ def cross_validate(
     target = read_labels(y) if predicts_classes(model) else read_response(y)
     costs = next(iter(_cost_settings(model).values()), None) if costs is None else costs
     # Another library's model may take what is no table of ours, such as a list of documents.
-    table = as_table(X) if isinstance(model, Model) else np.zeros((_count_rows(X), 1))
-    data = Dataset.read(table, target, costs, sample_weight, groups)
+    table = X if isinstance(model, Model) else np.zeros((_count_rows(X), 1))
+    data = Dataset.read(table, target, costs, sample_weight, groups, keep_sparse=True)
     folds = data.folds(cv, random_state)
     with progress("Cross-validating", len(folds)) as job:
         return assess_on_folds(with_costs(model, costs), X, data, folds, job)

@@ -7,6 +7,9 @@ from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
 from minrisk.core.errors import InputError, suggestion
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.linear.curves import SplineBasis
+from minrisk.linear.least_squares import LinearRegression
+from minrisk.linear.logistic import LogisticRegression
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
 
@@ -21,6 +24,10 @@ class Method(NamedTuple):
 #: Simpler methods come first, and win ties.
 METHODS = {
     "baseline": Method(BaselineClassifier, BaselineRegressor),
+    "logistic": Method(LogisticRegression, None),
+    "linear": Method(None, LinearRegression),
+    "spline-logistic": Method(lambda: LogisticRegression(basis=SplineBasis()), None),
+    "spline-linear": Method(None, lambda: LinearRegression(basis=SplineBasis())),
     "tree": Method(TreeClassifier, TreeRegressor),
     "forest": Method(ForestClassifier, ForestRegressor),
 }

@@ -15,17 +15,20 @@ from sklearn.exceptions import NotFittedError
 
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
-from minrisk.core.errors import require
+from minrisk.core.errors import listing, require
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.conform import conform
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.schema import Schema
+from minrisk.tables.schema import Schema, Table
 from minrisk.tables.targets import Target, read_labels, read_response
 
 
 class Model(BaseEstimator):
     schema_: Schema
     target_name_: str | None
+
+    _needs_target = True
+    _keeps_sparse = False
 
     def fit(
         self,
@@ -36,15 +39,16 @@ class Model(BaseEstimator):
     ) -> Self:
         """Learn from a table as it is. A group stays whole in every fold and resample."""
         require(
-            y is not None,
+            y is not None or not self._needs_target,
             f"{type(self).__name__} requires y to be passed, but the target y is None.",
         )
-        costs = getattr(self, "costs", None)
-        data = Dataset.read(X, self._read_target(y), costs, sample_weight, groups)
-        if (
-            data.weights.min() == data.weights.max() < 1
-        ):  # they change nothing, but would be rounded
-            data = dataclasses.replace(data, weights=np.ones(len(data)))
+        target, costs = self._read_target(y), getattr(self, "costs", None)
+        return self._learn(
+            Dataset.read(X, target, costs, sample_weight, groups, self._keeps_sparse)
+        )
+
+    def _learn(self, data: Dataset) -> Self:
+        data = data.without_tiny_weights()
         # Learning on a blank copy leaves no stale attribute, and no half-made model after an error.
         blank = copy.copy(self)
         for name in self.learnt():
@@ -87,7 +91,16 @@ class Model(BaseEstimator):
 
     def _matrix(self, X: TableLike) -> Array:
         self._require_fitted()
-        return conform(X, self.schema_, type(self).__name__)
+        return conform(X, self.schema_, type(self).__name__, self._keeps_sparse)
+
+    def _read_again(self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None) -> Dataset:
+        """Labelled rows, in the columns, levels and classes of training."""
+        table, target = Table(self._matrix(X), self.schema_), self._read_known_target(y)
+        data = Dataset.read(table, target, sample_weight=sample_weight, keep_sparse=True)
+        return dataclasses.replace(data, table=table.take(data.is_kept)).without_tiny_weights()
+
+    def _read_known_target(self, y: VectorLike) -> Target | None:
+        return self._read_target(y)
 
     def _remember(self, data: Dataset) -> None:
         self.schema_, self.target_name_ = data.table.schema, data.target.name
@@ -102,8 +115,9 @@ class Model(BaseEstimator):
         """0 for a regressor."""
         return 0
 
-    def _read_target(self, y: VectorLike) -> Target:
-        raise NotImplementedError
+    def _read_target(self, y: VectorLike) -> Target | None:
+        """None for a model that learns without one."""
+        return None
 
     def _fit(self, data: Dataset) -> None:
         raise NotImplementedError
@@ -139,6 +153,15 @@ class Classifier(ClassifierMixin, Model):
 
     def _read_target(self, y: VectorLike) -> Target:
         return read_labels(y)
+
+    def _read_known_target(self, y: VectorLike) -> Target:
+        target = read_labels(y)
+        assert target.classes is not None
+        place = {label: index for index, label in enumerate(self.classes_.tolist())}
+        new = [label for label in target.classes.tolist() if label not in place]
+        require(not new, f"y holds {listing(new)}, which the model was not fitted with.")
+        codes = np.array([place[label] for label in target.classes.tolist()], np.intp)
+        return dataclasses.replace(target, values=codes[target.values], classes=self.classes_)
 
     def _remember(self, data: Dataset) -> None:
         super()._remember(data)

@@ -3,7 +3,7 @@ from minrisk.cli.output import print_json
 
 
 def show(model_file: options.SavedModel, json: options.Json = False) -> None:
-    """Explain a model: a tree's rules, a forest's importances, and what was tuned."""
+    """Explain a model: its coefficients, rules or importances, and what was tuned."""
     import minrisk
     from minrisk.core.display import as_text
 

@@ -16,6 +16,14 @@ class ModelFileError(InputError):
     """A model file that is cut off, altered, foreign or from a later release."""
 
 
+class ConvergenceError(InputError):
+    """A fit that did not reach its optimum, and so is not returned."""
+
+
+class SeparationError(InputError):
+    """Classes that a linear rule divides without error, so that no maximum likelihood exists."""
+
+
 class UnseenLevelWarning(UserWarning):
     """Rows to be scored hold levels that training did not. They count as missing."""
 

@@ -21,7 +21,7 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 # Work is counted in steps of a few nanoseconds, such as one row passing one tree node.
-_WORTH_A_THREAD = 100_000
+_WORTH_A_THREAD = 50_000
 _WORTH_INTERRUPTING = 500_000
 _WAKING_SECONDS = 0.1
 
@@ -92,7 +92,8 @@ def run_tasks(
     """Return `function(task)` for each task, in order. `work` is a rough count of steps in all."""
     n_threads = min(_threads_worth_using(n_jobs, work), len(tasks))
     # Python hears Ctrl-C only on the main thread and outside kernels, so long work leaves it.
-    if n_threads <= 1 and (work < _WORTH_INTERRUPTING or _stop_flag.get(None) is not None):
+    joins_in = work < _WORTH_INTERRUPTING or _stop_flag.get(None) is not None
+    if n_threads <= 1 and joins_in:
         return [function(task) for task in tasks]
 
     stop, places = stop_flag(), itertools.count()
@@ -104,10 +105,13 @@ def run_tasks(
             results[place] = function(tasks[place])
             job.done += 1
 
-    with progress(label, len(tasks)) as job:
+    with progress(label, len(tasks), is_brief=joins_in) as job:
         try:
             contexts = [contextvars.copy_context() for _ in range(n_threads)]
-            running = {_pool().submit(context.run, work_through_tasks) for context in contexts}
+            running = {_pool().submit(each.run, work_through_tasks) for each in contexts[joins_in:]}
+            if joins_in:  # another thread takes a while to wake, and may not be needed by then
+                contexts[0].run(work_through_tasks)
+                running = {worker for worker in running if not worker.cancel()}
             while running:
                 # Ctrl-C does not end an untimed wait on Windows, or anywhere once polars is loaded.
                 finished, running = wait(running, _WAKING_SECONDS, FIRST_EXCEPTION)

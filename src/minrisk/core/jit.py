@@ -67,10 +67,18 @@ _OPTIONS = {
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = numba.njit(function, nogil=True, **_OPTIONS)
+    return _cached(numba.njit(function, nogil=True, **_OPTIONS))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose inner loops are long and plain, so that LLVM is left to vectorise them."""
+    return _cached(numba.njit(function, nogil=True, **_OPTIONS | {"pipeline_class": Compiler}))
+
+
+def _cached(dispatcher: Any) -> Any:
     # With no writable folder Numba raises; the kernel is then compiled in each process.
     with contextlib.suppress(RuntimeError):
-        dispatcher._cache = _KernelCache(function)
+        dispatcher._cache = _KernelCache(dispatcher.py_func)
     return dispatcher
 
 

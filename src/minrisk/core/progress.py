@@ -48,10 +48,10 @@ class Progress:
 
 
 @contextlib.contextmanager
-def progress(label: str, total: int) -> Iterator[Progress]:
+def progress(label: str, total: int, is_brief: bool = False) -> Iterator[Progress]:
     """Show a bar once the block has run for two seconds. Of nested jobs, the outermost shows."""
     job = Progress(label, total)
-    if _inside_a_job.get() or not is_watched():
+    if is_brief or _inside_a_job.get() or not is_watched():
         yield job
         return
     finished = threading.Event()

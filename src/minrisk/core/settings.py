@@ -37,9 +37,11 @@ def refuse(name: str, value: object, allowed: str) -> InputError:
     return InputError(f"{name} must be {allowed}; got {value!r}.")
 
 
-def whole_number(name: str, value: Any, at_least: int) -> int:
+def whole_number(name: str, value: Any, at_least: int, at_most: int | None = None) -> int:
     if not is_whole(value, at_least):
         raise refuse(name, value, f"a whole number, at least {at_least}")
+    if at_most is not None and value > at_most:
+        raise refuse(name, value, f"at most {at_most:,}")
     return int(value)
 
 

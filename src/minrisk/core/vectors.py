@@ -123,6 +123,21 @@ def load(typing_context: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def load_first(typing_context: Any, array: Any, start: Any, count: Any) -> Any:
+    """Read no more than `count` elements, so that the array needs no padding. The rest are 0."""
+    vector = _VectorType(array.dtype)
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        counts = _spread(context, code, values[2], types.int64, _VectorType(types.int64))
+        is_read = code.icmp_signed("<", counts.type([*range(LANES)]), counts)
+        zeros = ir.Constant(context.get_value_type(vector), None)
+        arguments = [_address(context, code, array, values), _INDEX(1), is_read, zeros]
+        return _call(code, "masked.load", array.dtype, zeros.type, arguments, ".p0")
+
+    return vector(array, types.int64, types.int64), emit
+
+
+@intrinsic
 def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
         code.store(values[2], _address(context, code, array, values), align=1)
@@ -194,15 +209,36 @@ def _conversion(instruction: str) -> Any:
 reinterpret, widen = _conversion("bitcast"), _conversion("zext")
 
 
+def _call(code: Any, name: str, dtype: Any, result: Any, values: Any, suffix: str = "") -> Any:
+    """Call LLVM's function of this name for vectors of this type."""
+    lane = f"{'f' if dtype in types.real_domain else 'i'}{dtype.bitwidth}"
+    kind = ir.FunctionType(result, [value.type for value in values])
+    function = cgutils.get_or_insert_function(
+        code.module, kind, f"llvm.{name}.v{LANES}{lane}{suffix}"
+    )
+    return code.call(function, values)
+
+
+@intrinsic
+def multiply_add(typing_context: Any, left: Any, right: Any, addend: Any) -> Any:
+    """`left * right + addend`, in one instruction where the processor has it."""
+    vector = _vector_among(left, right, addend)
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        values = [_spread(context, code, *pair, vector) for pair in pairs]
+        return _call(code, "fmuladd", vector.dtype, values[0].type, values)
+
+    return vector(left, right, addend), emit
+
+
 def _library_call(name: Callable[[Any], str], is_reduction: bool) -> Any:
     def declare(typing_context: Any, vector: Any) -> Any:
         result = vector.dtype if is_reduction else vector
 
         def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
-            lane = f"{'f' if vector.dtype in types.real_domain else 'i'}{vector.dtype.bitwidth}"
-            kind = ir.FunctionType(context.get_value_type(result), [values[0].type])
-            symbol = f"llvm.{name(vector.dtype)}.v{LANES}{lane}"
-            return code.call(cgutils.get_or_insert_function(code.module, kind, symbol), values)
+            kind = context.get_value_type(result)
+            return _call(code, name(vector.dtype), vector.dtype, kind, values)
 
         return result(vector), emit
 
@@ -214,6 +250,25 @@ least = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u
 greatest = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u'}max", True)
 union = _library_call(lambda _: "vector.reduce.or", True)
 log = _library_call(lambda _: "log", False)
+
+
+@intrinsic
+def total(typing_context: Any, vector: Any) -> Any:
+    """The sum of the lanes of floats, by halves."""
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        [sums], width = values, LANES
+        while width := width // 2:
+            low, high = (
+                code.shuffle_vector(
+                    sums, sums, ir.VectorType(_INDEX, width)([*range(i, i + width)])
+                )
+                for i in (0, width)
+            )
+            sums = code.fadd(low, high)
+        return code.extract_element(sums, _INDEX(0))
+
+    return vector.dtype(vector), emit
 
 
 @inlined

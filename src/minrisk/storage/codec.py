@@ -12,6 +12,13 @@ from minrisk.base.tuning import Curve
 from minrisk.core.errors import InputError, require
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.linear.curves import CosineBasis, SplineBasis
+from minrisk.linear.features import AutoencoderBasis, NeuralBasis, RadialBasis
+from minrisk.linear.inference import Inference
+from minrisk.linear.least_squares import LinearRegression
+from minrisk.linear.logistic import LogisticRegression
+from minrisk.tables.encoding import Encoding
+from minrisk.tables.indicators import Indicators
 from minrisk.tables.schema import Schema
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 from minrisk.trees.packed import PackedTrees
@@ -26,16 +33,26 @@ MODELS: dict[str, type[Model]] = {
     "TreeRegressor": TreeRegressor,
     "ForestClassifier": ForestClassifier,
     "ForestRegressor": ForestRegressor,
+    "LogisticRegression": LogisticRegression,
+    "LinearRegression": LinearRegression,
+    "CosineBasis": CosineBasis,
+    "SplineBasis": SplineBasis,
+    "RadialBasis": RadialBasis,
+    "AutoencoderBasis": AutoencoderBasis,
+    "NeuralBasis": NeuralBasis,
 }
 _PARTS: dict[str, type] = {
     "Curve": Curve,
+    "Encoding": Encoding,
+    "Indicators": Indicators,
+    "Inference": Inference,
     "PackedTrees": PackedTrees,
     "PruningPath": PruningPath,
     "Schema": Schema,
     "Tree": Tree,
 }
 _NAME_OF = {kind: name for name, kind in (MODELS | _PARTS).items()}
-_LEARNT_NAME = re.compile(r"[a-z][a-z_]*_")
+_LEARNT_NAME = re.compile(r"[A-Za-z][a-z_]*_")
 
 
 def encode(value: Any, arrays: dict[str, Array]) -> Any:

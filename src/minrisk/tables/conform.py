@@ -22,11 +22,11 @@ from minrisk.tables.series import Series, as_category, date_text, level_name, re
 from minrisk.tables.spellings import BOOLEANS, may_mean_missing
 
 
-def conform(X: TableLike, schema: Schema, model_name: str) -> Array:
+def conform(X: TableLike, schema: Schema, model_name: str, keep_sparse: bool = False) -> Array:
     """X as a matrix in the model's terms. Unseen levels become missing, with one warning."""
     if isinstance(X, np.ndarray) and X.dtype.kind == "U":
         X = X.astype(object)  # so that "007" stays text for a category
-    table = as_table(X, schema.names)
+    table = as_table(X, schema.names, keep_sparse)
     if schema.names is None and table.schema.names is not None:
         numbers = tuple(map(str, range(len(schema.kinds))))
         if {*numbers} <= {*table.schema.names}:  # a bare array's columns, moved about in pandas
@@ -40,6 +40,7 @@ def conform(X: TableLike, schema: Schema, model_name: str) -> Array:
     if given.kinds == schema.kinds and given.levels == schema.levels:
         return table.matrix
 
+    table = as_table(table)
     matrix, news = np.array(table.matrix, np.float64, order="K"), []
     for j, kind in enumerate(schema.kinds):
         series = Series(given.kinds[j], table.matrix[:, j], given.levels.get(j, ()))

@@ -30,13 +30,15 @@ class Dataset:
     def read(
         cls,
         X: TableLike,
-        target: Target,
+        target: Target | None,
         costs: Costs | None = None,
         sample_weight: VectorLike | None = None,
         groups: VectorLike | None = None,
+        keep_sparse: bool = False,
     ) -> "Dataset":
         """Rows of weight 0 are left out here, so that they can influence nothing."""
-        table = as_table(X)
+        table = as_table(X, keep_sparse=keep_sparse)
+        target = target or Target(np.zeros(len(table)), None, None)
         for count, what in zip(table.matrix.shape, ("sample(s)", "feature(s)"), strict=True):
             require(
                 count,
@@ -51,6 +53,11 @@ class Dataset:
             table, target, weights = table.take(is_kept), target.take(is_kept), weights[is_kept]
             numbers = None if numbers is None else number_groups(numbers[is_kept])
         return cls(table.without_unused_levels(), target, matrix, weights, numbers, is_kept)
+
+    def without_tiny_weights(self) -> "Dataset":
+        """Equal weights below 1 are none: no row counts for less than one."""
+        is_tiny = self.weights.min() == self.weights.max() < 1
+        return dataclasses.replace(self, weights=np.ones(len(self))) if is_tiny else self
 
     def __len__(self) -> int:
         return len(self.table)

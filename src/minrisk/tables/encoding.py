@@ -1,86 +1,192 @@
-"""The one encoding of a table for methods that need plain, complete numbers."""
+"""The one encoding of a table for methods that need plain, complete numbers.
+
+Numbers are standardised, and categories become indicators. A column with missing values in training
+gains a flag for them. In any other column, missing is the average row: the mean of a number, or
+each level's share.
+
+The resulting *terms* come in this order: numbers and their flags, which are dense; then most
+columns of a sparse table, and indicators, which are not.
+"""
 
 import dataclasses
+from typing import Any
 
 import numpy as np
+import scipy.sparse
 
+from minrisk.core.errors import require
+from minrisk.core.executor import run_tasks
+from minrisk.core.jit import vector_kernel
 from minrisk.core.typing import Array
-from minrisk.tables.schema import CATEGORY, Schema, Table, level_codes
+from minrisk.tables.indicators import MISSING, Indicators
+from minrisk.tables.moments import moments_of, moments_of_sparse, plain_rows, row_blocks
+from minrisk.tables.schema import Schema, Table
 
-#: A category with more levels keeps this many, the heaviest, and pools the rest.
-MOST_LEVELS = 50
+#: A category with more levels keeps at most this many, the commonest, and pools the rest.
+MOST_LEVELS = 200
+#: The same, for methods that hold every indicator for every row.
+FEW_LEVELS = 50
+_FAR_FROM_ZERO = 3  # standard deviations, which takes nine rows in ten that are not 0
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoding:
-    """Numbers are standardised, and categories become indicators.
-
-    A column with missing values in training gains a flag for them. In any other column, missing is
-    the average row: the mean of a number, or each level's share.
-    """
-
     schema: Schema
-    #: By category: the indicator of each level, and last that of missing, or -1 for none.
-    indicators: dict[int, Array]
-    #: By column: what a missing value is encoded as, before centring.
-    fills: tuple[Array, ...]
+    numbers: Array  # these three list columns
+    flagged: Array
+    scattered: Array
+    categories: tuple[Indicators, ...]
+    means: Array  # these three are by column
     centres: Array
-    scales: Array
+    scales: Array  # infinite for a constant, which so becomes 0 in any row
 
     @classmethod
-    def learn(cls, table: Table, weights: Array, scale: bool = True) -> "Encoding":
-        indicators, fills, centres, scales = {}, [], [], []
-        for j, kind in enumerate(table.schema.kinds):
-            values = table.matrix[:, j].astype(np.float64)
-            if kind == CATEGORY:
-                n_levels = len(table.schema.levels[j])
-                indicators[j], fill = _learn_levels(level_codes(values), n_levels, weights)
-                centre, spread = 0.0, 1.0
-            else:
-                mean, deviation = _mean_and_deviation(values, weights)
-                fill = np.array([mean, 1.0] if np.isnan(values).any() else [mean])
-                centre, spread = (mean, deviation) if scale else (0.0, 1.0)
-            fills.append(fill)
-            centres += [centre] + [0.0] * (len(fill) - 1)
-            scales += [spread] + [1.0] * (len(fill) - 1)
-        return cls(table.schema, indicators, tuple(fills), np.array(centres), np.array(scales))
+    def learn(
+        cls,
+        table: Table,
+        weights: Array,
+        scale: bool = True,
+        most_levels: int = MOST_LEVELS,
+        n_jobs: int | None = 1,
+    ) -> "Encoding":
+        matrix, schema = table.matrix, table.schema
+        is_dense, (means, deviations) = ~schema.is_category, np.zeros((2, matrix.shape[1]))
+        if table.is_sparse:
+            means, deviations, _ = moments_of_sparse(matrix, weights)
+            # One with missing values, or far from 0 for its spread, needs what dense ones get.
+            is_dense = ~((np.abs(means) <= _FAR_FROM_ZERO * deviations) & np.isfinite(deviations))
+        numbers = np.flatnonzero(is_dense)
+        means[numbers], deviations[numbers], has_missing = moments_of(
+            matrix, numbers, weights, n_jobs
+        )
+        return cls(
+            schema=schema,
+            numbers=numbers,
+            flagged=numbers[has_missing],
+            scattered=np.flatnonzero(~is_dense) if table.is_sparse else numbers[:0],
+            categories=tuple(
+                Indicators.learn(j, matrix[:, j], len(levels), weights, most_levels)
+                for j, levels in sorted(schema.levels.items())
+            ),
+            means=means,
+            centres=np.where(is_dense, means, 0),
+            scales=np.where(deviations > 0, deviations, np.inf) if scale else np.ones(len(means)),
+        )
 
-    def apply(self, matrix: Array) -> Array:
-        """Encode rows that are in the terms of the training schema."""
-        out, start = np.zeros((len(matrix), len(self.centres))), 0
-        for j, fill in enumerate(self.fills):
-            block, is_missing = out[:, start : start + len(fill)], np.isnan(matrix[:, j])
-            if j in self.indicators:
-                block[np.arange(len(out)), self.indicators[j][level_codes(matrix[:, j])]] = 1.0
-            else:
-                block[:, 0] = matrix[:, j]
-            block[is_missing] = fill
-            start += len(fill)
-        out -= self.centres
-        out /= self.scales
+    def in_given_units(self) -> "Encoding":
+        """The same terms, with the numbers left as they are."""
+        zeros = np.zeros(len(self.means))
+        return dataclasses.replace(self, centres=zeros, scales=zeros + 1)
+
+    @property
+    def n_dense(self) -> int:
+        return len(self.numbers) + len(self.flagged)
+
+    @property
+    def n_terms(self) -> int:
+        return self.n_dense + len(self.scattered) + sum(map(len, self.categories))
+
+    @property
+    def sources(self) -> Array:
+        """The column that each term comes from."""
+        repeated = [np.full(len(each), each.column) for each in self.categories]
+        return np.concatenate([self.numbers, self.flagged, self.scattered, *repeated])
+
+    def names(self) -> list[str]:
+        name, levels = self.schema.name, self.schema.levels
+        return [
+            *map(name, self.numbers.tolist()),
+            *(f"{name(j)} = {MISSING}" for j in self.flagged.tolist()),
+            *map(name, self.scattered.tolist()),
+            *(
+                f"{name(each.column)} = {label}"
+                for each in self.categories
+                for label in each.labels(levels[each.column])
+            ),
+        ]
+
+    def apply(self, matrix: Any, n_jobs: int | None = 1) -> Array:
+        """Every term, for rows that are in the terms of the training schema."""
+        out = np.empty((matrix.shape[0], self.n_terms))
+        self.write_dense_terms(matrix, out, 0, n_jobs)
+        if self.n_terms > self.n_dense:
+            out[:, self.n_dense :] = self.sparse_terms(matrix).toarray()
         return out
 
+    def write_dense_terms(self, matrix: Any, out: Array, first: int, n_jobs: int | None) -> None:
+        """Write them to the columns of `out` from `first` on."""
+        numbers, flags = self.numbers, slice(first + len(self.numbers), first + self.n_dense)
+        steps = self.means[numbers], self.centres[numbers], 1 / self.scales[numbers]
 
-def _learn_levels(codes: Array, n_levels: int, weights: Array) -> tuple[Array, Array]:
-    level_weights = np.bincount(codes + 1, weights, n_levels + 1)
-    missing_weight, level_weights = level_weights[0], level_weights[1:]
-    kept = np.sort(np.argsort(-level_weights, kind="stable")[:MOST_LEVELS])
-    indicator = np.full(n_levels, len(kept))
-    indicator[kept] = np.arange(len(kept))
-    shares = np.bincount(indicator, level_weights) / weights.sum()
-    if missing_weight == 0:
-        return np.append(indicator, -1), shares
-    return np.append(indicator, len(shares)), np.append(np.zeros(len(shares)), 1.0)
+        def write(rows: slice) -> None:
+            block = plain_rows(matrix, rows, numbers)
+            _standardise(block, *steps, first, out[rows])
+            if len(self.flagged):
+                out[rows, flags] = np.isnan(block[:, numbers.searchsorted(self.flagged)])
+
+        blocks = row_blocks(len(out), len(numbers)) if len(numbers) else []
+        run_tasks(write, blocks, n_jobs=n_jobs, work=len(out) * len(numbers) / 8, label="Encoding")
+
+    def sparse_terms(self, matrix: Any) -> Any:
+        """The other terms, as compressed rows. There must be some."""
+        if self.categories:
+            return self._indicators(matrix)
+        given = scipy.sparse.csr_array(matrix[:, self.scattered] if len(self.numbers) else matrix)
+        values = np.take(1 / self.scales[self.scattered], given.indices)
+        values *= given.data
+        missing = np.flatnonzero(np.isnan(values))
+        values[missing] = (self.means / self.scales)[self.scattered[given.indices[missing]]]
+        return scipy.sparse.csr_array((values, given.indices, given.indptr), given.shape)
+
+    def _indicators(self, matrix: Array) -> Any:
+        places = np.empty((len(matrix), len(self.categories)), np.int32)
+        for i, each in enumerate(self.categories):
+            places[:, i] = each.places(matrix[:, each.column], len(self.schema.levels[each.column]))
+        widths = np.array([len(each) for each in self.categories], np.int32)
+        is_known, firsts = places >= 0, widths.cumsum(dtype=np.int32) - widths
+        terms = scipy.sparse.csr_array(
+            (
+                is_known.ravel().astype(float),
+                (np.maximum(places, 0) + firsts).ravel(),
+                np.arange(0, places.size + 1, len(widths)),
+            ),
+            shape=(len(matrix), widths.sum()),
+        )
+        if is_known.all():
+            return terms
+        averages = scipy.sparse.block_diag([each.shares[None] for each in self.categories])
+        terms = terms + scipy.sparse.csr_array(~is_known) @ averages
+        return terms.sorted_indices()
+
+    def check(self) -> None:
+        self.schema.check()
+        levels, n_columns = self.schema.levels, len(self.schema.kinds)
+        lists = self.numbers, self.flagged, self.scattered
+        require(
+            all(each.dtype.kind == "i" and (np.diff(each) > 0).all() for each in lists)
+            and np.array_equal(
+                np.sort(np.r_[self.numbers, self.scattered]),
+                np.flatnonzero(~self.schema.is_category),
+            )
+            and np.isin(self.flagged, self.numbers).all()
+            and [each.column for each in self.categories] == sorted(levels)
+            and not (self.categories and len(self.scattered))
+            and all(
+                each.shape == (n_columns,) and each.dtype == float
+                for each in (self.means, self.centres, self.scales)
+            ),
+            "its encoding does not match its columns",
+        )
+        for each in self.categories:
+            each.check(len(levels[each.column]))
 
 
-def _mean_and_deviation(values: Array, weights: Array) -> tuple[float, float]:
-    is_present = ~np.isnan(values)
-    values, weights = values[is_present], weights[is_present]
-    if len(values) == 0 or values.min() == values.max():
-        return (values[0] if len(values) else 0.0), 1.0
-    # In units of the largest deviation, neither an offset nor a huge or tiny scale costs digits.
-    unit = np.abs(values / 2 - values[0] / 2).max()
-    halves = (values / 2 - values[0] / 2) / unit
-    mean = np.average(halves, weights=weights)
-    deviation = np.sqrt(np.average((halves - mean) ** 2, weights=weights))
-    return values[0] + 2 * mean * unit, 2 * deviation * unit
+@vector_kernel
+def _standardise(
+    block: Array, means: Array, centres: Array, shrinkings: Array, first: int, out: Array
+) -> None:
+    for i in range(len(block)):
+        line = out[i, first:]
+        for j in range(block.shape[1]):
+            value, mean = block[i, j], means[j]
+            line[j] = ((value if value == value else mean) - centres[j]) * shrinkings[j]

@@ -1,6 +1,7 @@
 """Turns any table that a user passes into a `Table`."""
 
 import contextlib
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,10 +16,10 @@ _MOST_CELLS_MADE_DENSE = 10**9
 _CELLS_CHECKED_AT_ONCE = 1 << 16
 
 
-def as_table(X: TableLike, wanted: Sequence[str] | None = None) -> Table:
+def as_table(X: TableLike, wanted: Sequence[str] | None = None, keep_sparse: bool = False) -> Table:
     """Read all of X or, if it names its columns, those wanted and in that order."""
     if isinstance(X, Table):
-        return X
+        return X if keep_sparse or not X.is_sparse else _made_dense(X)
     if not isinstance(X, np.ndarray):
         if is_from("pandas", X, "DataFrame"):
             return _from_pandas(X, wanted)
@@ -26,13 +27,39 @@ def as_table(X: TableLike, wanted: Sequence[str] | None = None) -> Table:
             return _from_polars(X, wanted)
         require(not is_from("polars", X, "LazyFrame"), "X is a LazyFrame: pass X.collect().")
         if is_from("scipy.sparse", X, "sparray", "spmatrix"):
-            require(
-                np.prod(X.shape, dtype=float) <= _MOST_CELLS_MADE_DENSE,
-                f"This method makes sparse input dense, up to {_MOST_CELLS_MADE_DENSE:,} cells; "
-                f"X has shape {X.shape}.",
-            )
-            X = X.toarray()
+            return as_table(_from_sparse(X), keep_sparse=keep_sparse)
     return _from_array(X)
+
+
+def _from_sparse(X: Any) -> Table:
+    import scipy.sparse
+
+    if X.ndim != 2 or X.dtype.kind not in "biuf":
+        return _from_array(X.toarray())  # for its message
+    matrix = scipy.sparse.csr_array(X, dtype=float)
+    try:
+        matrix.check_format()
+    except ValueError as error:
+        raise InputError(f"X is not a valid sparse matrix: {error}.") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    table = Table(matrix, Schema(None, (NUMBER,) * X.shape[1], {}))
+    for place in np.flatnonzero(np.isinf(matrix.data))[:1]:
+        raise _infinite(
+            table, matrix.indptr.searchsorted(place, "right") - 1, matrix.indices[place]
+        )
+    return table
+
+
+def _made_dense(table: Table) -> Table:
+    matrix: Any = table.matrix
+    require(
+        np.prod(matrix.shape, dtype=float) <= _MOST_CELLS_MADE_DENSE,
+        f"This method makes sparse input dense, up to {_MOST_CELLS_MADE_DENSE:,} cells; "
+        f"X has shape {matrix.shape}.",
+    )
+    return dataclasses.replace(table, matrix=matrix.toarray())
 
 
 def _from_array(X: Any) -> Table:
@@ -109,13 +136,19 @@ def _of_columns(
 
 
 def _finite(table: Table) -> Table:
+    if table.matrix.size > _CELLS_CHECKED_AT_ONCE and np.isfinite(np.einsum("ij->", table.matrix)):
+        return table
     n_at_once = 1 + _CELLS_CHECKED_AT_ONCE // max(1, table.matrix.shape[1])
     for start in range(0, len(table), n_at_once):
         is_infinite = np.isinf(table.matrix[start : start + n_at_once])
         if np.count_nonzero(is_infinite):
             row, j = np.argwhere(is_infinite)[0]
-            raise InputError(
-                f"Column {table.schema.name(j)!r} is infinite in row {start + row} (counting from "
-                "0). Give it a finite value, or make it missing."
-            )
+            raise _infinite(table, start + row, j)
     return table
+
+
+def _infinite(table: Table, row: int, j: int) -> InputError:
+    return InputError(
+        f"Column {table.schema.name(j)!r} is infinite in row {row} (counting from 0). "
+        "Give it a finite value, or make it missing."
+    )

@@ -46,6 +46,7 @@ class Table:
     """Rows × columns of floats, with NaN for missing.
 
     A boolean is 0 or 1, a date is seconds since 1970 in UTC, and a category is its level's index.
+    For a method that keeps sparse input sparse, the matrix may be SciPy's compressed rows.
     """
 
     matrix: Array
@@ -53,7 +54,11 @@ class Table:
     is_fold: bool = False  # levels that its other side lacks are then no news
 
     def __len__(self) -> int:
-        return len(self.matrix)
+        return self.matrix.shape[0]
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.matrix, np.ndarray)
 
     def take(self, rows: Array) -> "Table":
         return Table(self.matrix[rows], self.schema, is_fold=True)

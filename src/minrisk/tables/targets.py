@@ -133,6 +133,15 @@ def _sorted_factor(vector: VectorLike, what: str) -> Factor:
     """The values that occur, in order, with no row missing."""
     plain = plain_vector(vector)
     if not isinstance(plain, Factor):
+        if (
+            plain.dtype.kind in "biu"
+            and len(plain) > 1000
+            and 0 <= plain.min() <= plain.max() < 1000
+        ):
+            codes = plain.astype(np.intp)  # counting is far faster than sorting
+            is_used = np.bincount(codes) > 0
+            codes = codes if is_used.all() else (is_used.cumsum() - 1)[codes]
+            return Factor(np.flatnonzero(is_used).astype(plain.dtype), codes)
         _require_complete(plain != plain, what, "missing (NaN)")
         distinct = np.unique(plain)
         return Factor(distinct, distinct.searchsorted(plain))

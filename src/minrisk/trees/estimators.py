@@ -9,11 +9,9 @@ from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import Tuned
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
-from minrisk.core.errors import listing, require
 from minrisk.core.settings import is_real, is_word, refuse
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.schema import Table
 from minrisk.trees.growth import RankedTable
 from minrisk.trees.pruning import PruningPath
 from minrisk.trees.rules import write_rules
@@ -74,15 +72,8 @@ class _FittedTree(Tuned):
 
         A leaf that none of them reaches takes the estimate of its nearest ancestor that some do.
         """
-        table, target = Table(self._matrix(X), self.schema_), self._read_target(y)
-        if isinstance(self, Classifier) and target.classes is not None:
-            place = {label: index for index, label in enumerate(self.classes_.tolist())}
-            new = [label for label in target.classes.tolist() if label not in place]
-            require(not new, f"y holds {listing(new)}, which the tree was not grown with.")
-            codes = np.array([place[label] for label in target.classes.tolist()], np.intp)
-            target = dataclasses.replace(target, values=codes[target.values], classes=self.classes_)
-        data = Dataset.read(table, target, sample_weight=sample_weight)
-        leaves = self.tree_.leaves(table.matrix, self.n_jobs)[data.is_kept]
+        data = self._read_again(X, y, sample_weight)
+        leaves = self.tree_.leaves(data.table.matrix, self.n_jobs)
         self.tree_ = Tree.fill(self.tree_.packed, leaves, data, data.weights)
         return self
 

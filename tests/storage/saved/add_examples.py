@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from helpers import estimates, mixed_table
+from sklearn.base import is_classifier
 
 import minrisk as mr
 from minrisk.storage.codec import MODELS
@@ -19,6 +20,12 @@ SETTINGS = {
     "n_estimators": 3,
     "max_leaf_nodes": 24,
     "oob_score": True,
+}
+OWN_SETTINGS = {
+    "LogisticRegression-3": {"basis": mr.SplineBasis(3)},
+    "RadialBasis": {"n_components": 5},
+    "AutoencoderBasis": {"n_components": 2, "hidden_layer_sizes": [4]},
+    "NeuralBasis": {"hidden_layer_sizes": [4]},
 }
 
 
@@ -40,15 +47,14 @@ if not (folder / "rows.csv").exists():
 rows = mr.read_table(folder / "rows.csv")
 
 for name, kind in MODELS.items():
-    for n_classes in (2, 3) if name.endswith("Classifier") else (0,):
+    for n_classes in (2, 3) if is_classifier(kind()) else (0,):
         file = folder / (f"{name}-{n_classes}.minrisk" if n_classes else f"{name}.minrisk")
         if file.exists():
             continue
         model = kind(**{key: SETTINGS[key] for key in SETTINGS if key in kind().get_params()})
+        model.set_params(**OWN_SETTINGS.get(file.stem, {}))
         mr.save(model.fit(*table(0, 900, n_classes)), file)
-        answers = {
-            "estimates": estimates(model, rows).tolist(),
-            "predictions": model.predict(rows).tolist(),
-            "facts": model._explain()[1],
-        }
+        answers = {"estimates": estimates(model, rows).tolist(), "facts": model._explain()[1]}
+        if hasattr(model, "predict"):
+            answers["predictions"] = model.predict(rows).tolist()
         file.with_suffix(".json").write_text(json.dumps(answers) + "\n")

@@ -19,7 +19,8 @@ _PEER_SCRIPT = """
 import pickle, sys
 import pandas as pd
 from sklearnex import ensemble
-from benchmarks import contenders, datasets
+from benchmarks import datasets
+from benchmarks.trees import contenders
 table = pd.read_csv(sys.argv[1])
 table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
 X = datasets.as_numbers(table.drop(columns="target"))[0]

@@ -1,27 +1,8 @@
-"""Lays out the measurements as Markdown."""
+"""The tables of the trees and forests."""
 
 import numpy as np
 
-
-def _table(title, header, rows):
-    lines = [header, [":--", *["--:"] * (len(header) - 1)], *rows]
-    return f"### {title}\n\n" + "\n".join("| " + " | ".join(line) + " |" for line in lines)
-
-
-def _time(seconds):
-    for unit, size in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)):
-        if seconds >= size or unit == "µs":
-            value = seconds / size
-            return f"{value:.{2 if value < 10 else 1 if value < 100 else 0}f} {unit}"
-    raise AssertionError
-
-
-def _megabytes(size):
-    return f"{size / 1e6:.{2 if size < 1e6 else 1}f}"
-
-
-def _mean_ratio(ratios):
-    return f"**{np.exp(np.mean(np.log(ratios))):.2f}×**"
+from benchmarks.layout import duration, mean_ratio, megabytes, table
 
 
 def _sides(by_library):
@@ -46,15 +27,15 @@ def _speeds(title, results, columns):
             mine = ours[min(which, len(ours) - 1)][measure]
             ratios[-1].append(peers[fastest][measure] / mine)
             peer = f" {fastest}" if len(peers) > 1 else ""
-            rows[-1] += [_time(mine), f"{ratios[-1][-1]:.1f}×{peer}"]
+            rows[-1] += [duration(mine), f"{ratios[-1][-1]:.1f}×{peer}"]
     rows.append(
         [
             "**Geometric mean**",
             "",
-            *(cell for each in np.array(ratios).T for cell in ("", _mean_ratio(each))),
+            *(cell for each in np.array(ratios).T for cell in ("", mean_ratio(each))),
         ]
     )
-    return _table(
+    return table(
         title,
         [
             "Table",
@@ -90,7 +71,7 @@ def _errors(forests, trees, pruned):
         "Pruned tree",
         "Above rpart",
     ]
-    return _table("Test error", header, rows)
+    return table("Test error", header, rows)
 
 
 def _memory(forests, trees):
@@ -99,11 +80,11 @@ def _memory(forests, trees):
         ([forest], peers), ([tree], tree_peers) = _sides(forests[name]), _sides(trees[name])
         peer, tree_peer = peers["scikit-learn"], tree_peers["scikit-learn"]
         peaks = [
-            f"{_megabytes(a.get('memory', np.nan))} / {_megabytes(b.get('memory', np.nan))}"
+            f"{megabytes(a.get('memory', np.nan))} / {megabytes(b.get('memory', np.nan))}"
             for a, b in ((forest, peer), (tree, tree_peer))
         ]
         shares = [f"{forest[measure] / peer['size']:.3f}" for measure in ("size", "file")]
-        rows.append([name, *peaks, _megabytes(forest["size"]), *shares])
+        rows.append([name, *peaks, megabytes(forest["size"]), *shares])
     header = [
         "Table",
         "Forest fit, ours / theirs",
@@ -112,7 +93,7 @@ def _memory(forests, trees):
         "Share, in memory",
         "Share, on disk",
     ]
-    return _table("Memory in MB, beside scikit-learn", header, rows)
+    return table("Memory in MB, beside scikit-learn", header, rows)
 
 
 def _scaling(scaling):
@@ -125,9 +106,14 @@ def _scaling(scaling):
                 for measure in ("fit", "memory")
             ]
             rows.append(
-                [f"{job}, {name.split('_')[0]}", _time(small["fit"]), _time(large["fit"]), *growth]
+                [
+                    f"{job}, {name.split('_')[0]}",
+                    duration(small["fit"]),
+                    duration(large["fit"]),
+                    *growth,
+                ]
             )
-    return _table(
+    return table(
         "Ten times the rows", ["Fit", "30,000 rows", "300,000 rows", "Time", "Memory"], rows
     )
 
@@ -135,7 +121,7 @@ def _scaling(scaling):
 def _processes(commands, start_up):
     measures = ("fit", "peer", "predict", "compare")
     rows = [
-        [name, *(_time(result[m]) if m in result else "" for m in measures)]
+        [name, *(duration(result[m]) if m in result else "" for m in measures)]
         for name, result in commands.items()
     ]
     header = [
@@ -147,7 +133,7 @@ def _processes(commands, start_up):
     ]
     peer = start_up["scikit-learn"]
     starts = [
-        [label, _time(start_up[key]), f"{start_up[key] / peer:.2f}"]
+        [label, duration(start_up[key]), f"{start_up[key] / peer:.2f}"]
         for key, label in (
             ("scikit-learn", "scikit-learn: import, fit and predict a small forest"),
             ("warm", "minrisk: the same"),
@@ -156,8 +142,8 @@ def _processes(commands, start_up):
         )
     ]
     return [
-        _table("The command line", header, rows),
-        _table("Start-up", ["New process", "Time", "Over scikit-learn's"], starts),
+        table("The command line", header, rows),
+        table("Start-up", ["New process", "Time", "Over scikit-learn's"], starts),
     ]
 
 

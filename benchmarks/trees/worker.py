@@ -1,52 +1,18 @@
 """Measures one library at one job on one table, in a process of its own, and prints JSON."""
 
-import contextlib
 import json
 import pickle
-import re
 import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks import contenders, datasets
-
-_SECONDS_EACH, _MOST_REPEATS = 0.4, 200
-_SECONDS_TO_REPEAT = 1.5
-_STATUS = Path("/proc/self/status")
-
-
-def least_time(call):
-    """The least of as many runs as start within the time allowed."""
-    times = []
-    while len(times) < _MOST_REPEATS and sum(times) < _SECONDS_EACH:
-        started = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - started)
-    return min(times)
-
-
-def resident_bytes(field):
-    return 1024 * int(re.search(rf"{field}:\s*(\d+)", _STATUS.read_text())[1])
-
-
-@contextlib.contextmanager
-def peak_memory(result):
-    """Note how far resident memory rises, on Linux."""
-    if not _STATUS.exists():
-        yield
-        return
-    import ctypes
-
-    ctypes.CDLL(None).malloc_trim(0)  # or the fit would reuse freed memory unseen
-    _STATUS.with_name("clear_refs").write_text("5")
-    before = resident_bytes("VmRSS")
-    yield
-    result["memory"] = resident_bytes("VmHWM") - before
+from benchmarks import datasets
+from benchmarks.measuring import least_time, time_and_memory
+from benchmarks.trees import contenders
 
 
 def in_python(job, library, X, y, splits, is_regression, n_threads):
@@ -54,15 +20,10 @@ def in_python(job, library, X, y, splits, is_regression, n_threads):
         return contenders.make(job, library, X.shape[1], is_regression, n_threads, seed)
 
     rows_of = X.iloc if job == "frame" else X
-    (train, test), result = splits[0], {}
+    train, test = splits[0]
     model_for(0).fit(rows_of[train[:100]], y[train[:100]]).predict(rows_of[test[:8]])
     model, X_train, y_train, X_test = model_for(0), rows_of[train], y[train], rows_of[test]
-    with peak_memory(result):
-        started = time.perf_counter()
-        model.fit(X_train, y_train)
-        result["fit"] = time.perf_counter() - started
-    if result["fit"] < _SECONDS_TO_REPEAT:
-        result["fit"] = min(result["fit"], least_time(lambda: model.fit(X_train, y_train)))
+    result = time_and_memory(lambda: model.fit(X_train, y_train))
     if job in ("forest", "frame"):
         row = X_test[:1]
         result["predict"] = least_time(lambda: model.predict(X_test))

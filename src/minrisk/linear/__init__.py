@@ -1,0 +1,1 @@
+"""Logistic and least-squares regression, on the columns or on a basis."""

@@ -1,0 +1,120 @@
+"""What every basis does, and the wrapper that makes one of any other transformer."""
+
+import contextlib
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin, clone
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from minrisk.base.estimators import Model
+from minrisk.core.display import Section
+from minrisk.core.errors import require
+from minrisk.core.typing import Array, TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
+from minrisk.tables.frames import as_table
+from minrisk.tables.schema import NUMBER, Schema, Table
+
+
+class Basis(TransformerMixin, Model):
+    """A family supplies `_fit`, `_features` and `_feature_names`."""
+
+    _needs_target = False
+
+    encoding_: Encoding
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike = None,
+        sample_weight: VectorLike | None = None,
+        groups: VectorLike | None = None,
+    ) -> Self:
+        return super().fit(X, y, sample_weight, groups)
+
+    def transform(self, X: TableLike) -> Array:
+        """Rows × features, all of them numbers."""
+        return self._expand(self._matrix(X)).matrix
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        self._require_fitted()
+        return np.array(self._feature_names(), object)
+
+    def _expand(self, matrix: Array) -> Table:
+        """The table that a linear model takes in place of these rows."""
+        return Table(self._features(self.encoding_.apply(matrix)), self._expanded_schema())
+
+    def _expanded_schema(self) -> Schema:
+        names = tuple(self._feature_names())
+        return Schema(names, (NUMBER,) * len(names), {})
+
+    def _sources(self) -> Array | None:
+        """The column that each of the expanded ones comes from, if each comes from just one."""
+        return None
+
+    def _features(self, encoded: Array) -> Array:
+        raise NotImplementedError
+
+    def _feature_names(self) -> list[str]:
+        raise NotImplementedError
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        names = self.get_feature_names_out().tolist()
+        return [f"It has {len(names):,} features."], {"features": names}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self.encoding_.check()
+        require(self.encoding_.schema == self.schema_, "its encoding is of other columns")
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class ForeignBasis(Basis):
+    """Gives another library's transformer complete numbers, in their own units, and indicators."""
+
+    transformer: Any
+
+    def _fit(self, data: Dataset) -> None:
+        self.encoding_ = Encoding.learn(data.table, data.weights).in_given_units()
+        self.transformer_, inputs = clone(self.transformer), self._inputs(data.table.matrix)
+        is_weighted = (data.weights != 1).any() and has_fit_parameter(
+            self.transformer, "sample_weight"
+        )
+        weights = {"sample_weight": data.weights} if is_weighted else {}
+        self.transformer_.fit(inputs, data.target.as_given(), **weights)
+        self._needs_target = get_tags(self.transformer_).target_tags.required
+        n_features = as_table(
+            self.transformer_.transform(inputs[:1]), keep_sparse=True
+        ).matrix.shape[1]
+        self.names_ = [f"feature {number}" for number in range(1, n_features + 1)]
+        if hasattr(self.transformer_, "get_feature_names_out"):
+            names = np.array(self.encoding_.names(), object)[
+                self.encoding_.sources.argsort(kind="stable")
+            ]
+            with contextlib.suppress(AttributeError):  # a pipeline may hold a step that has none
+                self.names_ = list(map(str, self.transformer_.get_feature_names_out(names)))
+
+    def _inputs(self, matrix: Array) -> Array:
+        return self.encoding_.apply(matrix)[:, self.encoding_.sources.argsort(kind="stable")]
+
+    def _expand(self, matrix: Array) -> Table:
+        table = as_table(self.transformer_.transform(self._inputs(matrix)), keep_sparse=True)
+        require(not table.schema.levels, "A basis must give numbers.")
+        return Table(table.matrix, self._expanded_schema())
+
+    def _feature_names(self) -> list[str]:
+        return self.names_
+
+
+def fit_basis(basis: Any, data: Dataset) -> Basis:
+    require(
+        hasattr(basis, "transform")
+        and hasattr(basis, "get_params")
+        and not isinstance(basis, type),
+        f"basis must be a transformer, such as SplineBasis(); got {basis!r}.",
+    )
+    unfitted: Basis = clone(basis) if isinstance(basis, Basis) else ForeignBasis(basis)
+    return unfitted._learn(dataclasses.replace(data, table=as_table(data.table)))

@@ -1,0 +1,72 @@
+"""Firth's objective: the loss less half the log determinant of the information.
+
+Its minimum is finite whether or not the classes are separated, and has less bias than the plain
+maximum likelihood (Firth, 1993; for more classes, Kosmidis and Firth, 2011).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from minrisk.core.typing import Array
+from minrisk.linear.blocks import Block
+from minrisk.linear.newton import Factor
+from minrisk.linear.problem import Point, Problem
+
+#: The objective forms a Hessian itself, so renewing the solver's is cheap. But the two differ, and
+#: the solver needs a few steps to learn how.
+HESSIAN_PATIENCE = 6
+_CELLS_AT_ONCE = 1 << 17
+
+
+def firth_objective(problem: Problem, free: Array) -> Callable[[Array], Point]:
+    n_terms, n_outputs = problem.shape
+    first, second = np.tril_indices(n_outputs)
+    hopeless = 100 * (problem.total_weight + len(free))
+
+    def objective(coefficients: Array) -> Point:
+        point = problem.at(coefficients)
+        # Only far from the minimum is the loss so great, or the information singular.
+        factor = Factor(problem.hessian(point), free) if point.value < hopeless else None
+        if factor is None or not factor.is_exact:
+            return point._replace(value=np.inf)
+        covariance = factor.inverse(problem.n_coefficients).reshape(problem.shape * 2)
+        parts = covariance[:, first, :, second]
+        parts = np.ascontiguousarray(parts + parts.transpose(0, 2, 1)) / 2
+        means, weights = np.empty_like(point.means), point.weights.copy()
+
+        def add(block: Block, sums: Array) -> None:
+            # With Q the covariance of a row's scores and W its Hessian, the log determinant has
+            # the slope of tr(QW) with Q held fixed. That comes to each class's leverage, less its
+            # share of the row's.
+            p, weight = point.means[:, block.rows], point.weights[block.rows]
+            Q = np.empty((n_outputs, *p.shape))
+            Q[first, second] = Q[second, first] = forms = block.forms(parts)
+            Qp = np.einsum("kli,li->ki", Q, p)
+            spreads = np.vstack([0 * weight, forms[first == second] - 2 * Qp]) + (p * Qp).sum(
+                axis=0
+            )
+            counts = weight * np.vstack([np.maximum(1 - p.sum(axis=0), 0), p])
+            leverages = counts * spreads
+            block.add_sums(leverages[1:] - p * leverages.sum(axis=0), sums)
+            counts *= _stiffening(spreads / 2)
+            weights[block.rows] = counts.sum(axis=0)
+            means[:, block.rows] = counts[1:] / weights[block.rows]
+
+        slope = problem.design.sum_blocks(
+            add, problem.shape, len(first) * n_terms, _CELLS_AT_ONCE // n_outputs**2
+        )
+        value = point.value - factor.log_determinant() / 2
+        return Point(coefficients, value, point.gradient - slope / 2, means, weights)
+
+    return objective
+
+
+def _stiffening(ratios: Array) -> Array:
+    """How much to raise a class's expected count in the Hessian that steps are taken by.
+
+    Where a class never occurs, the penalty pulls its count up to half its leverage, which is
+    `ratios` times as much. Newton's step would then be ratio − 1, but the right one is its log.
+    """
+    excesses = np.maximum(ratios - 1, 1e-9)
+    return excesses / np.log1p(excesses)

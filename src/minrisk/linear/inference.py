@@ -1,0 +1,69 @@
+"""What a fit without a ridge or lasso penalty keeps, to work out standard errors when asked."""
+
+import dataclasses
+
+import numpy as np
+import scipy.sparse
+
+from minrisk.core.blas import single_threaded_blas
+from minrisk.core.errors import require
+from minrisk.core.typing import Array
+from minrisk.linear.maximum import MOST_COEFFICIENTS, Likelihood, Maximum
+from minrisk.linear.newton import Factor
+from minrisk.linear.problem import Problem
+
+_CELLS_AT_ONCE = 1 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Inference:
+    terms: Array  # those that were estimated
+    information: Array  # over their coefficients
+    #: With groups, the sum of the outer products of their gradients; otherwise None.
+    scatter: Array | None
+    n_groups: int
+
+    @classmethod
+    def of(cls, likelihood: Likelihood, maximum: Maximum, groups: Array | None) -> "Inference":
+        free = likelihood.free
+        information = maximum.information[free][:, free]
+        if groups is None:
+            return cls(likelihood.terms, information, None, 0)
+        scatter = _scatter_of_groups(likelihood.problem, maximum.coefficients, groups)
+        return cls(likelihood.terms, information, scatter[free][:, free], int(groups.max()) + 1)
+
+    def covariance(self, shape: tuple[int, ...]) -> Array:
+        """Of all the coefficients, with zeros for those not estimated."""
+        with single_threaded_blas():
+            covariance = Factor(self.information).inverse(len(self.information))
+            if self.scatter is not None:
+                correction = self.n_groups / (self.n_groups - 1) if self.n_groups > 1 else np.nan
+                covariance = correction * covariance @ self.scatter @ covariance
+        free = np.arange(np.prod(shape)).reshape(shape)[self.terms].ravel()
+        out = np.zeros((np.prod(shape),) * 2)
+        out[np.ix_(free, free)] = covariance
+        return out
+
+    def check(self, shape: tuple[int, ...]) -> None:
+        size = len(self.terms) * shape[1]
+        matrices = [each for each in (self.information, self.scatter) if each is not None]
+        require(
+            self.terms.dtype.kind == "i"
+            and np.array_equal(np.sort(self.terms), np.intersect1d(self.terms, np.arange(shape[0])))
+            and np.prod(shape) <= 2 * MOST_COEFFICIENTS + 2
+            and all(each.shape == (size, size) and each.dtype == float for each in matrices),
+            "its information does not match its coefficients",
+        )
+
+
+def _scatter_of_groups(problem: Problem, coefficients: Array, groups: Array) -> Array:
+    design, n_rows = problem.design, len(problem.design)
+    slopes = problem.loss.errors(problem.at(coefficients).means[:, :n_rows]) * problem.row_weights
+    by_group = [scipy.sparse.csr_array((each, (groups, np.arange(n_rows)))) for each in slopes]
+    scatter = np.zeros((problem.n_coefficients,) * 2)
+    n_at_once = 1 + _CELLS_AT_ONCE // problem.n_coefficients
+    for start in range(0, groups.max() + 1, n_at_once):
+        sums = [design.combine_rows(each[start : start + n_at_once]) for each in by_group]
+        gradients = np.stack(sums, axis=2).reshape(-1, problem.n_coefficients)
+        scatter += gradients.T @ gradients
+    return scatter

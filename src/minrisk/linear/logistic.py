@@ -1,0 +1,262 @@
+"""Logistic regression, for two classes or more."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax
+
+from minrisk.base.estimators import Classifier
+from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
+from minrisk.core.settings import is_real
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.linear.design import Design
+from minrisk.linear.inference import Inference
+from minrisk.linear.lasso import emptying_strength, fit_lasso
+from minrisk.linear.losses import Multinomial, padded
+from minrisk.linear.maximum import Likelihood, Maximum, Separation
+from minrisk.linear.models import LinearModel, check_level, penalty_values
+from minrisk.linear.odds import summarise
+from minrisk.linear.path import Validation, descending_grid, ridge_strengths
+from minrisk.linear.problem import Problem
+from minrisk.linear.ridge import TOLERANCE, Solution, first_guess, fit_ridge, on_better_axes
+from minrisk.linear.summaries import Summary
+from minrisk.tables.dataset import Dataset
+
+#: With more coefficients than this, "auto" takes ridge for Firth's fit, which would be slow.
+_MOST_FOR_FIRTH = 1000
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class LogisticRegression(Classifier, LinearModel):
+    """Logistic regression by maximum likelihood, or with a penalty where there is no maximum.
+
+    Parameters
+    ----------
+    penalty : "auto", None, "firth", "l2" or "l1"
+        "auto" is the plain maximum where it exists, and Firth's fit where the classes are
+        separated. It is ridge on a basis, with a given `C`, or with too many terms for those.
+    C : float, list of floats to choose from, or "cv"
+        Ridge minimises C × the log loss + ½ Σ β², and the lasso C × the log loss + Σ |β|.
+    basis : transformer, optional
+        Such as `SplineBasis()`. The model is then linear in its output.
+    scale : bool
+        Penalise the coefficients of the standardised numbers, so that units do not matter.
+    reference : {column: level}, optional
+        What a category's coefficients are measured from. By default, its first level in order.
+    cv : int, splitter or (train, test) pairs
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions and the choice of C, which otherwise goes by log loss.
+    random_state : int or None
+        Seeds the folds.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    coef_, intercept_ : in the columns' own units
+        One row for the second of two classes, and otherwise a row for each class.
+    coef_names_ : what each column of `coef_` is the coefficient of
+    standard_errors_ : the intercept's first; above two classes a row for each; NaN if not valid
+    penalty_ : None, "firth", "l2" or "l1"
+    separated_ : whether the classes are separated, or None if a penalised fit does not show it
+    C_, log_likelihood_, aliased_, tuning_, classes_
+    """
+
+    C: Any = "cv"
+    costs: Costs | None = None
+
+    @property
+    def coef_(self) -> Array:
+        return self._by_class(self._terms.report(self.standardised_), 0.0)[:, 1:]
+
+    @property
+    def intercept_(self) -> Array:
+        return self._intercepts(self._terms.report(self.standardised_)[:1])[:, 0]
+
+    @property
+    def standard_errors_(self) -> Array:
+        errors = self._by_class(self._standard_errors(), np.nan)
+        return errors[0] if len(errors) == 1 else errors
+
+    def decision_function(self, X: TableLike) -> Array:
+        """The log odds of the second of two classes, and otherwise a score for each class."""
+        scores = self._intercepts(self._scores(self._matrix(X))).T
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def predict_log_proba(self, X: TableLike) -> Array:
+        return log_softmax(self._for_every_class(self._scores(self._matrix(X)), -np.inf), axis=1)
+
+    def summary(
+        self,
+        X: TableLike = None,
+        y: VectorLike = None,
+        sample_weight: VectorLike | None = None,
+        *,
+        level: float = 0.95,
+    ) -> Summary:
+        """Coefficients, odds ratios and Wald's tests and intervals, with deviance, AIC and BIC.
+
+        Given the training rows again, its intervals are by profile likelihood, and it adds a
+        likelihood-ratio test for each column.
+        """
+        self._require_fitted()
+        require((X is None) == (y is None), "summary takes both X and y, or neither.")
+        problem = None
+        if X is not None:
+            data = self._read_again(X, y, sample_weight)
+            problem = self._problem(self._design(data.table.matrix, 1), data, self._is_symmetric)
+        return summarise(self, problem, check_level(level))
+
+    @property
+    def _is_symmetric(self) -> bool:
+        return self.standardised_.shape[1] == len(self.present_)
+
+    def _for_every_class(self, by_output: Array, absent: float) -> Array:
+        """A column for each class. The first one present may have no output, and so gets 0."""
+        out = np.full((len(by_output), len(self.classes_)), absent)
+        out[:, self.present_[0]] = 0
+        out[:, self.present_[len(self.present_) - by_output.shape[1] :]] = by_output
+        return out
+
+    def _by_class(self, by_output: Array, absent: float) -> Array:
+        """As `coef_` has it: a row for each class, but for two classes only the second's."""
+        by_class = self._for_every_class(by_output, absent).T
+        return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class
+
+    def _intercepts(self, by_output: Array) -> Array:
+        return self._by_class(by_output, -np.inf)
+
+    def _estimate(self, matrix: Array) -> Array:
+        return self._probabilities(self._scores(matrix))
+
+    def _probabilities(self, by_output: Array) -> Array:
+        scores = self._for_every_class(by_output, -np.inf)
+        scores -= scores.max(axis=1, keepdims=True)
+        odds = np.exp(scores, out=scores)
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def _problem(self, design: Design, data: Dataset, is_symmetric: bool) -> Problem:
+        labels, n_present = data.target.values, len(self.present_)
+        labels = labels if n_present == data.n_classes else self.present_.searchsorted(labels)
+        loss = Multinomial(padded(labels), n_present, is_symmetric)
+        design = dataclasses.replace(design, n_outputs=loss.n_outputs)
+        return Problem(design, loss, padded(data.weights))
+
+    def _fit_design(self, design: Design, data: Dataset) -> None:
+        penalty = self._penalty_among("auto", "firth", "l2", "l1")
+        is_infinite = is_real(self.C) and np.inf == self.C
+        Cs = None if is_infinite else penalty_values("C", self.C)
+        require(
+            Cs is None or penalty not in (None, "firth"),
+            f"C is for ridge and the lasso, and has no meaning with penalty={penalty!r}.",
+        )
+        if is_infinite and penalty != "firth":
+            penalty = None
+        totals = np.bincount(data.target.values, data.weights)
+        self.present_, totals = np.flatnonzero(totals), totals[totals > 0]
+        self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
+        self.separated_: bool | None = None
+        self.penalty_, self.C_ = None, np.inf
+        if len(totals) == 1:
+            self.standardised_, self.log_likelihood_ = np.zeros((design.n_terms, 0)), 0.0
+            return
+        if penalty in (None, "firth") or (penalty == "auto" and Cs is None):
+            self.reason_ = self._obstacle_to_a_plain_fit(len(totals) - 1, penalty != "auto")
+            try:
+                if not self.reason_ and self._maximise(
+                    self._problem(design, data, False), penalty, data
+                ):
+                    return
+            except ConvergenceError:
+                if penalty != "auto":
+                    raise
+                failed = f"{self.reason_}, and Firth's" if self.separated_ else "the plain"
+                self.reason_ = f"{failed} fit did not converge"
+        self.penalty_ = "l1" if penalty == "l1" else "l2"
+        self._fit_penalised(self._problem(design, data, len(totals) > 2), Cs, data)
+
+    def _maximise(self, problem: Problem, penalty: str | None, data: Dataset) -> bool:
+        """Fit the plain maximum or Firth's. Return False if ridge must take their place."""
+        guess = first_guess(problem)
+        likelihood = Likelihood.of(problem, self._terms.reported, guess.hessian)
+        outcome = likelihood.maximise(guess)
+        self.separated_ = isinstance(outcome, Separation)
+        if isinstance(outcome, Separation):
+            self.reason_ = f"the classes are separated {self._describe(outcome)}"
+            if penalty is None:
+                raise SeparationError(
+                    f"The likelihood has no maximum, because {self.reason_}. "
+                    "Use penalty='firth' or 'auto'."
+                )
+            n_terms = len(likelihood.terms)
+            if penalty == "auto" and (
+                self._is_crowded(n_terms) or len(likelihood.free) > _MOST_FOR_FIRTH
+            ):
+                self.reason_ += f", and {n_terms:,} terms are too many for Firth's fit"
+                return False
+        if penalty == "firth" or not isinstance(outcome, Maximum):
+            self.penalty_, outcome = "firth", likelihood.maximise_firth()
+        self.standardised_, self.log_likelihood_ = outcome.coefficients, -outcome.loss
+        self.inference_ = Inference.of(likelihood, outcome, data.groups)
+        return True
+
+    def _describe(self, separation: Separation) -> str:
+        terms = self._terms
+        if separation.is_by_each:
+            names = terms.names()
+            return f"by {listing([names[term] for term in separation.terms])}"
+        columns = [
+            self.encoding_.schema.name(j) for j in np.unique(terms.sources[separation.terms])
+        ]
+        return f"by {listing(columns)}" + " together" * (len(columns) > 1)
+
+    def _fit_penalised(self, wide: Problem, Cs: Array | None, data: Dataset) -> None:
+        is_lasso = self.penalty_ == "l1"
+        fit = fit_lasso if is_lasso else fit_ridge
+        problem, widen = (wide, np.asarray) if is_lasso else on_better_axes(wide)
+        if Cs is not None:
+            strengths = 1 / Cs
+        elif is_lasso:
+            greatest = emptying_strength(problem) or 1.0
+            strengths = descending_grid(greatest, greatest / 1e5, per_decade=4)
+        else:
+            strengths = ridge_strengths(wide)
+        if len(strengths) > 1:
+            path = self._validation(problem, data).follow(fit, strengths, may_stop=Cs is None)
+            chosen = self._choose_from(path, "C", 1 / strengths)
+            strength, start = strengths[chosen], path.solutions[chosen]
+        else:
+            strength = strengths[0]
+            start = (
+                Solution(problem.null_coefficients())
+                if is_lasso
+                else first_guess(problem, strength)
+            )
+        coefficients = fit(problem, strength, start, TOLERANCE).coefficients
+        assert isinstance(problem.loss, Multinomial)
+        if problem.loss.is_symmetric:
+            coefficients[0] -= coefficients[0].mean()
+        point = problem.at(coefficients)
+        self.standardised_, self.log_likelihood_ = widen(coefficients), -point.value
+        self.C_ = float(1 / strength)
+        if (problem.loss.errors(point.means[:, : len(data)]) ** 2).max() < 0.25:
+            self.separated_ = True
+
+    def _validation(self, problem: Problem, data: Dataset) -> Validation:
+        def costs(scores: Array, rows: Array) -> Array:
+            return data.losses(data.decide(self._probabilities(scores)), rows)
+
+        folds = data.folds(self.cv, self.random_state)
+        return Validation(problem, folds, data.groups, None if data.costs is None else costs)
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        present = self.present_
+        require(
+            present.dtype.kind == "i"
+            and len(present)
+            and np.array_equal(present, np.intersect1d(present, np.arange(len(self.classes_))))
+            and len(present) - self.standardised_.shape[1] in (0, 1),
+            "its coefficients do not match its classes",
+        )

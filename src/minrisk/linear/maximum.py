@@ -1,0 +1,150 @@
+"""The plain maximum of the likelihood, and Firth's."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.errors import ConvergenceError
+from minrisk.core.typing import Array
+from minrisk.linear import firth
+from minrisk.linear.aliasing import independent_terms
+from minrisk.linear.losses import Multinomial
+from minrisk.linear.newton import Factor, NewtonSteps, Solve, minimise
+from minrisk.linear.problem import Point, Problem
+from minrisk.linear.ridge import Solution
+from minrisk.linear.separation import separating_direction, separating_terms
+
+#: A fit without a penalty has at most this many coefficients.
+MOST_COEFFICIENTS = 3000
+#: In squared standard errors. The information is then right to about seven digits.
+_TOLERANCE = 1e-12
+_SETTLED_SCORES, _SOUND_HESSIAN = 1e-3, 1e-9
+
+
+class Maximum(NamedTuple):
+    coefficients: Array
+    loss: float
+    information: Array
+
+
+class Separation(NamedTuple):
+    terms: Array
+    is_by_each: bool  # each of them separates on its own, not only together
+
+
+@dataclasses.dataclass(frozen=True)
+class Likelihood:
+    """A problem without a penalty, over the terms that can be estimated."""
+
+    problem: Problem
+    terms: Array
+
+    @classmethod
+    def of(cls, problem: Problem, candidates: Array, hessian: Array | None) -> "Likelihood":
+        """A Hessian from some of the rows can show that nothing is aliased, and so spare a pass."""
+        if hessian is not None:
+            of_first_output = hessian[:: problem.loss.n_outputs, :: problem.loss.n_outputs]
+            if Factor(of_first_output, candidates).independence > _SOUND_HESSIAN:
+                return cls(problem, candidates)
+        return cls(problem, independent_terms(problem.design.gram(problem.weights), candidates))
+
+    @property
+    def free(self) -> Array:
+        """The coefficients of those terms, as places in the flattened array."""
+        n_outputs = self.problem.loss.n_outputs
+        return (self.terms[:, None] * n_outputs + np.arange(n_outputs)).ravel()
+
+    @property
+    def tolerance(self) -> float:
+        return _TOLERANCE * self.problem.unit_weight
+
+    def objective(self, is_firth: bool) -> tuple[Callable[[Array], Point], float]:
+        """What is minimised, and what a Hessian costs beside it."""
+        if is_firth:
+            return firth.firth_objective(self.problem, self.free), firth.HESSIAN_PATIENCE
+        return self.problem.at, self.problem.hessian_cost
+
+    def curvature(self, point: Point) -> Factor:
+        return Factor(self.problem.hessian(point), self.free, self.problem.damping(point))
+
+    def _start_from(self, guess: Solution) -> Array:
+        """The guess's scores, from the terms that can be estimated."""
+        if guess.hessian is None or len(self.terms) == self.problem.design.n_terms:
+            return guess.coefficients
+        pull = guess.hessian @ guess.coefficients.ravel()
+        return Factor(guess.hessian, self.free)(pull).reshape(self.problem.shape)
+
+    def maximise(self, guess: Solution) -> Maximum | Separation:
+        problem, free = self.problem, self.free
+        design, loss = problem.design, problem.loss
+        assert isinstance(loss, Multinomial)
+        if len(alone := separating_terms(design, loss)):
+            return Separation(alone, is_by_each=True)
+
+        information = np.empty(0)
+
+        def curvature(point: Point) -> Solve:
+            nonlocal information
+            information = problem.hessian(point)
+            return Factor(information, free, problem.damping(point))
+
+        kept = None if guess.hessian is None else Factor(guess.hessian, free)
+        steps = NewtonSteps(curvature, problem.hessian_cost, kept, confirm_below=self.tolerance)
+        # Below this, every row has more than half the probability for its own class.
+        floor = problem.row_weights.min() * np.log(2) / 2
+        try:
+            start = problem.at(self._start_from(guess))
+            point, step = minimise(problem.at, steps, start, self.tolerance, floor)
+        except ConvergenceError:
+            if separation := self._test_for_separation():
+                return separation
+            raise
+        if point.value < floor:
+            return Separation(self.terms[1:], is_by_each=False)
+        # Under separation every Newton step moves some score by 1 or more, if it is sound.
+        assert isinstance(steps.solve, Factor)
+        is_settled = steps.solve.independence > _SOUND_HESSIAN and all(
+            np.abs(block.scores(step.change)).max() < _SETTLED_SCORES for block in design.blocks
+        )
+        separation = None if is_settled else self._test_for_separation()
+        change = step.change if is_settled else 0
+        return separation or Maximum(point.coefficients + change, point.value, information)
+
+    def _with_smoothed_labels(self) -> Array:
+        """A cheap fit near Firth's, which spreads its imagined rows evenly."""
+        problem = self.problem
+        share = min(0.5, len(self.free) / problem.total_weight)
+        tilt = share * problem.at(np.zeros(problem.shape)).gradient
+
+        def objective(coefficients: Array) -> Point:
+            point = problem.at(coefficients)
+            value = point.value - float(np.vdot(tilt, coefficients))
+            return point._replace(value=value, gradient=point.gradient - tilt)
+
+        steps, start = (
+            NewtonSteps(self.curvature, problem.hessian_cost / 4),
+            objective(problem.null_coefficients()),
+        )
+        return minimise(objective, steps, start, problem.unit_weight)[0].coefficients
+
+    def _test_for_separation(self) -> Separation | None:
+        assert isinstance(self.problem.loss, Multinomial)
+        direction = separating_direction(self.problem.design, self.problem.loss, self.free)
+        if direction is None:
+            return None
+        return Separation(1 + np.flatnonzero(np.abs(direction[1:]).max(axis=1) > 1e-6), False)
+
+    def maximise_firth(self) -> Maximum:
+        problem, (objective, cost) = self.problem, self.objective(is_firth=True)
+        start = objective(self._with_smoothed_labels())
+        if not np.isfinite(start.value):
+            start = objective(problem.null_coefficients())
+        steps = NewtonSteps(self.curvature, cost, is_rough=True)
+        # Its gradient goes through the inverse information, and so is only as exact as that.
+        noise = 1e-14 / max(self.curvature(start).independence, 1e-12)
+        tolerance = max(self.tolerance, noise**2)
+        point, step = minimise(objective, steps, start, tolerance, polish=problem.is_small)
+        plain = problem.at(point.coefficients + step.change)
+        return Maximum(plain.coefficients, plain.value, problem.hessian(plain))

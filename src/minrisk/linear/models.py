@@ -1,0 +1,223 @@
+"""What logistic and least-squares regression share: the design, its terms, and their report."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.tuning import Curve, Tuned
+from minrisk.core.blas import single_threaded_blas
+from minrisk.core.display import Section
+from minrisk.core.errors import listing, require
+from minrisk.core.settings import flag, is_real, is_word, refuse
+from minrisk.core.typing import Array
+from minrisk.linear.bases import Basis, fit_basis
+from minrisk.linear.design import Design
+from minrisk.linear.inference import Inference
+from minrisk.linear.maximum import MOST_COEFFICIENTS
+from minrisk.linear.path import Path
+from minrisk.linear.summaries import Summary
+from minrisk.linear.terms import Terms, reference_places
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import MOST_LEVELS, Encoding
+
+_FEW_TERMS = 20
+_CELLS_AT_ONCE = 1 << 20
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class LinearSettings:
+    penalty: str | None = "auto"
+    basis: Any = None
+    scale: bool = True
+    reference: Mapping[str, Any] | None = None
+    cv: Any = 5
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+
+class LinearModel(LinearSettings, Tuned):
+    basis_: Basis | None
+    encoding_: Encoding
+    reference_places_: Array
+    standardised_: Array  # the coefficients of the design's terms × outputs
+    penalty_: str | None
+    reason_: str  # why "auto" chose that penalty
+    inference_: Inference | None
+    n_rows_: float
+
+    @property
+    def coef_names_(self) -> list[str]:
+        """What each of `coef_` is the coefficient of."""
+        terms = self._terms
+        names = terms.names()
+        return [names[term] for term in terms.reported[1:]]
+
+    @property
+    def aliased_(self) -> list[str]:
+        """The terms that were left out, as the ones before them account for them."""
+        is_aliased = self._is_aliased()[1:]
+        return [name for name, gone in zip(self.coef_names_, is_aliased, strict=True) if gone]
+
+    def summary(self) -> Summary:
+        raise NotImplementedError
+
+    @property
+    def _keeps_sparse(self) -> bool:  # type: ignore[override]
+        return vars(self).get("basis_", self.basis) is None
+
+    @property
+    def _terms(self) -> Terms:
+        return Terms(self.encoding_, self.reference_places_)
+
+    def _is_aliased(self) -> Array:
+        reported = self._terms.reported
+        return ~np.isin(reported, reported if self.inference_ is None else self.inference_.terms)
+
+    def _standard_errors(self, dispersion: float = 1.0) -> Array:
+        """Terms reported × outputs, with NaN where none is valid."""
+        terms, shape = self._terms, self.standardised_.shape
+        if not self._has_valid_inference:
+            return np.full((len(terms.reported), shape[1]), np.nan)
+        assert self.inference_ is not None
+        covariance = self.inference_.covariance(shape)
+        errors = terms.standard_errors(covariance, shape[1])
+        errors[self._is_aliased()] = np.nan
+        return errors * (np.sqrt(dispersion) if self.inference_.scatter is None else 1)
+
+    @property
+    def _has_valid_inference(self) -> bool:
+        return self.inference_ is not None and not (self.basis_ and self.basis_._needs_target)
+
+    def _fit(self, data: Dataset) -> None:
+        self.curves_, self.inference_, self.reason_ = (), None, ""
+        self.n_rows_, scale = float(data.sizes.sum()), flag("scale", self.scale)
+        with single_threaded_blas():
+            self.basis_ = None if self.basis is None else fit_basis(self.basis, data)
+            table = data.table if self.basis_ is None else self.basis_._expand(data.table.matrix)
+            self.encoding_ = Encoding.learn(table, data.weights, scale, n_jobs=self.n_jobs)
+            self.reference_places_ = reference_places(self.encoding_, self.reference)
+            self._fit_design(Design.of(self.encoding_, table.matrix, self.n_jobs), data)
+
+    def _fit_design(self, design: Design, data: Dataset) -> None:
+        raise NotImplementedError
+
+    def _penalty_among(self, *words: str) -> str | None:
+        if not (self.penalty is None or is_word(self.penalty, *words)):
+            raise refuse("penalty", self.penalty, f"{listing(words)} or None")
+        return self.penalty
+
+    def _design(self, matrix: Array, n_jobs: int | None) -> Design:
+        if self.basis_ is not None:
+            matrix = self.basis_._expand(matrix).matrix
+        return Design.of(self.encoding_, matrix, n_jobs)
+
+    def _scores(self, matrix: Array) -> Array:
+        n_rows, size = matrix.shape[0], 1 + _CELLS_AT_ONCE // (1 + self.encoding_.n_dense)
+        if 0 < n_rows <= size:
+            return self._design(matrix, 1).scores(self.standardised_)
+        scores = np.empty((n_rows, self.standardised_.shape[1]))
+        for start in range(0, n_rows, size):
+            scores[start : start + size] = self._scores(matrix[start : start + size])
+        return scores
+
+    def _obstacle_to_a_plain_fit(self, n_outputs: int, is_wanted: bool = False) -> str:
+        """Why "auto" takes ridge at once, or nothing. If one `is_wanted`, only a limit counts."""
+        n_terms = 1 + self.encoding_.n_terms - len(self.encoding_.categories)
+        if max(n_terms * n_outputs, self.encoding_.n_terms * n_outputs / 2) > MOST_COEFFICIENTS:
+            reason = f"{n_terms * n_outputs:,} coefficients are more than the {MOST_COEFFICIENTS:,}"
+            reason += " that a fit without a penalty can take"
+            require(not is_wanted, f"{reason}. Use penalty='l2'.")
+            return reason
+        if is_wanted:
+            return ""
+        if self.basis_ is not None:
+            return "a basis is flexible enough to need it"
+        if n_terms > self.n_rows_ > 1:
+            return f"its {n_terms:,} terms outnumber the rows"
+        return ""
+
+    def _is_crowded(self, n_terms: int) -> bool:
+        """With more than half as many terms as rows, even noise is separated (Cover, 1965)."""
+        return n_terms > max(_FEW_TERMS, self.n_rows_ / 2)
+
+    def _choose_from(self, path: Path, parameter: str, values: Array) -> int:
+        """Keep the curve, whose values are for the path's strengths, and return the one chosen."""
+        n_tried = len(path.risks)
+        curve = Curve.choose(parameter, values[:n_tried][::-1], path.risks[::-1], path.ses[::-1])
+        self.curves_ = (curve,)
+        return n_tried - 1 - curve.chosen
+
+    def _notes(self) -> list[str]:
+        """What a reader needs to know of the terms."""
+        terms, encoding, notes = self._terms, self.encoding_, []
+        names, name_of = terms.names(), encoding.schema.name
+        if references := [names[term] for term in terms.references]:
+            notes.append(f"Reference levels: {'; '.join(references)}.")
+        if filled := [name_of(j) for j in encoding.flagged.tolist()]:
+            notes.append(
+                f"No row was dropped for a missing number. In {listing(filled)} it counts as the "
+                "column's mean, and has a term of its own."
+            )
+        if self.basis_ is not None and len(self.basis_.encoding_.flagged):
+            notes.append("A missing number counts as its column's mean, with a term of its own.")
+        if gappy := [name_of(each.column) for each in encoding.categories if each.has_missing]:
+            notes.append(f"In {listing(gappy)}, missing is a level of its own.")
+        if pooled := [name_of(each.column) for each in encoding.categories if each.has_pool]:
+            notes.append(
+                f"With over {MOST_LEVELS} levels, the rare ones of {listing(pooled)} are pooled."
+            )
+        if aliased := self.aliased_:
+            notes.append(f"Left out, as aliased with earlier terms: {listing(aliased, most=20)}.")
+        if self.inference_ is None:
+            notes.append(
+                "A penalty shrinks the estimates, so they have no standard errors or tests."
+            )
+        elif not self._has_valid_inference:
+            notes.append("The basis was fitted to the same target, so no test would be valid.")
+        elif self.inference_.scatter is not None:
+            notes.append(
+                f"Standard errors take the {self.inference_.n_groups:,} groups as the units."
+            )
+        return notes
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (sections, facts), summary = super()._explain(), self.summary()
+        facts |= {"penalty": self.penalty_, **summary.as_data()}
+        return [*summary.sections(), *sections], facts
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self._terms.check()
+        require(isinstance(self.basis_, Basis | None), "its basis is no basis")
+        require(
+            self.basis_ is None or self.basis_.schema_ == self.schema_, "its basis is another's"
+        )
+        inputs = self.schema_ if self.basis_ is None else self.basis_._expanded_schema()
+        coefficients = self.standardised_
+        require(
+            self.encoding_.schema == inputs
+            and coefficients.ndim == 2
+            and coefficients.dtype == float
+            and len(coefficients) == 1 + self.encoding_.n_terms,
+            "its coefficients do not match its terms",
+        )
+        if self.inference_ is not None:
+            self.inference_.check(coefficients.shape)
+
+
+def penalty_values(name: str, value: Any) -> Array | None:
+    """One value or several, or None for "cv"."""
+    if is_word(value, "cv"):
+        return None
+    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    if not (values and all(is_real(each) and 1e-100 < each < 1e100 for each in values)):
+        raise refuse(name, value, "a positive number, a list of them to choose from, or 'cv'")
+    return np.unique(np.array(values, float))
+
+
+def check_level(level: Any) -> float:
+    if not (is_real(level) and 0 < level < 1):
+        raise refuse("level", level, "between 0 and 1, such as 0.95")
+    return float(level)

@@ -1,0 +1,125 @@
+"""Minimises loss + ½ · strength · Σ coefficient², the intercept aside."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+
+from minrisk.core.typing import Array
+from minrisk.linear.newton import Factor, NewtonSteps, Solve, Step, minimise
+from minrisk.linear.problem import Point, Problem
+
+#: With more coefficients than this, a penalised fit forms no Hessian.
+MOST_FOR_A_HESSIAN = 1000
+#: How near a final fit comes to its minimum, relative to the objective.
+TOLERANCE = 1e-11
+_ROUGH, _WITHOUT_A_HESSIAN = 1e-3, 1e-6
+_MOST_CONJUGATE_STEPS = 500
+
+
+class Solution(NamedTuple):
+    coefficients: Array
+    #: The loss's Hessian near them, if one was formed, for a similar problem to start with.
+    hessian: Array | None = None
+
+
+def fit_ridge(problem: Problem, strength: float, start: Solution, tolerance: float) -> Solution:
+    """`tolerance` is relative to the objective."""
+    hessian = start.hessian
+
+    def objective(coefficients: Array) -> Point:
+        point, slopes = problem.at(coefficients), coefficients[1:]
+        point.gradient[1:] += strength * slopes
+        return point._replace(value=point.value + strength / 2 * float(np.vdot(slopes, slopes)))
+
+    def curvature(point: Point) -> Solve:
+        nonlocal hessian
+        hessian = problem.hessian(point)
+        return _factor(problem, hessian, strength + problem.damping(point))
+
+    first = objective(start.coefficients)
+    if problem.n_coefficients > MOST_FOR_A_HESSIAN:
+        tolerance = max(tolerance, _WITHOUT_A_HESSIAN)
+    propose: Callable[[Point], Step] = _ConjugateSteps(problem, strength)
+    if problem.n_coefficients <= MOST_FOR_A_HESSIAN:
+        cost = problem.hessian_cost
+        kept = _factor(problem, hessian, strength) if cost and hessian is not None else None
+        propose = NewtonSteps(curvature, cost, kept)
+    polish = problem.is_small and tolerance == TOLERANCE
+    point, step = minimise(objective, propose, first, tolerance * first.value, polish=polish)
+    if _ROUGH**5 * first.value < point.value < first.value / 10:  # so the tolerance was too lax
+        point, step = minimise(objective, propose, point, tolerance * point.value, polish=polish)
+    return Solution(point.coefficients + step.change, hessian)
+
+
+def first_guess(problem: Problem, strength: float = 0.0) -> Solution:
+    """A rough fit to some of the rows if there are many, and otherwise the intercept alone."""
+    null, thinned = Solution(problem.null_coefficients()), problem.thinned()
+    if thinned is None:
+        return null
+    # One typical row's worth of penalty keeps the few rows from being separated.
+    return fit_ridge(thinned, strength + np.median(thinned.row_weights), null, _ROUGH)
+
+
+def _factor(problem: Problem, hessian: Array, strength: float) -> Factor:
+    n_outputs, penalised = problem.loss.n_outputs, hessian.copy()
+    penalised.ravel()[:: len(hessian) + 1][n_outputs:] += strength
+    if problem.loss.is_symmetric:  # adding to every intercept changes nothing, so resist it
+        penalised[:n_outputs, :n_outputs] += hessian.diagonal()[:n_outputs].mean()
+    return Factor(penalised)
+
+
+class _ConjugateSteps:
+    """Proposes Newton steps by conjugate gradients, more exactly as the minimum nears."""
+
+    def __init__(self, problem: Problem, strength: float) -> None:
+        self.problem, self.strength = problem, strength
+
+    def __call__(self, point: Point) -> Step:
+        multiply = self.problem.hessian_product(point)
+        shrinking = 1 / (self.problem.hessian_diagonal(point) + self.strength)
+        change, residual = np.zeros(self.problem.shape), -point.gradient
+        direction = residual * shrinking
+        size, gain = np.vdot(residual, direction), 0.0
+        for n_steps in range(1, _MOST_CONJUGATE_STEPS):
+            bent = multiply(direction)
+            bent[1:] += self.strength * direction[1:]
+            if not (bend := np.vdot(direction, bent)) > 0:
+                break
+            change += size / bend * direction
+            residual -= size / bend * bent
+            gain += size**2 / bend
+            # Nash's rule: stop when a step adds little beside the mean of those before it.
+            if n_steps * size**2 / bend < min(0.5, (gain / point.value) ** 0.25) * gain:
+                break
+            shrunk = residual * shrinking
+            size, previous = np.vdot(residual, shrunk), size
+            direction = shrunk + size / previous * direction
+        return Step(change, float(gain))
+
+
+def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]:
+    """An equal problem that is quicker to solve, and the way back for its coefficients.
+
+    Ridge's penalty is the same on any axes. Its coefficients are a combination of the rows, so a
+    wide design needs only as many terms as rows. Principal axes speed up conjugate gradients.
+    """
+    design = problem.design
+    is_wide = design.n_terms > 1.5 * len(design)
+    has_many_outputs = design.n_terms <= MOST_FOR_A_HESSIAN < problem.n_coefficients
+    if not (is_wide or has_many_outputs) or design.cost < len(design) * design.n_terms:
+        return problem, lambda coefficients: coefficients
+    terms = design.dense if design.sparse is None else design.compressed().toarray()
+    if is_wide:
+        axes, triangle = scipy.linalg.qr(terms[:, 1:].T, mode="economic", check_finite=False)
+        turned = np.c_[terms[:, :1], triangle.T].copy("C")
+    else:
+        _, axes = np.linalg.eigh(design.gram(problem.weights)[1:, 1:])
+        turned = design.times(scipy.linalg.block_diag(1.0, axes))
+    narrow = dataclasses.replace(design, dense=turned, sparse=None)
+    return (
+        dataclasses.replace(problem, design=narrow),
+        lambda coefficients: np.r_[coefficients[:1], axes @ coefficients[1:]],
+    )

@@ -1,0 +1,116 @@
+"""Tells whether the classes are separated, so that the likelihood has no maximum.
+
+They are if some direction of the coefficients lowers no row's lead over any other class, and raises
+at least one.
+"""
+
+import numpy as np
+import scipy.sparse
+
+from minrisk.core.errors import ConvergenceError
+from minrisk.core.jit import kernel, unsigned
+from minrisk.core.typing import Array
+from minrisk.linear.design import Design
+from minrisk.linear.losses import Multinomial
+
+_ROWS_LOOKED_AT_FIRST = 512
+_BROKEN, _RAISED = 1e-6, 1e-4  # leads, along a direction whose largest coefficient is 1
+
+
+def separating_terms(design: Design, loss: Multinomial) -> Array:
+    """Each term that alone puts one class to one side, such as a level that a class never has."""
+    labels, n_classes, stride = (
+        loss.labels,
+        loss.n_classes,
+        1 + len(design) // _ROWS_LOOKED_AT_FIRST,
+    )
+    # Classes that overlap in a few rows overlap in all, and those few clear most terms.
+    terms = np.arange(1, design.dense.shape[1])
+    for step in sorted({stride, 1 + stride // 16, 1}, reverse=True):
+        ranges = _empty_ranges(n_classes, len(terms))
+        if len(terms):
+            _widen_dense_ranges(design.dense, terms, labels, step, *ranges)
+            terms = terms[_has_a_class_aside(*ranges) & (_varies(*ranges) | (step > 1))]
+    if design.sparse is None:
+        return terms
+
+    entries, n_sparse = design.sparse.tocoo(), design.sparse.shape[1]
+    cells = labels[entries.row] * n_sparse + entries.col
+    least, greatest = _empty_ranges(n_classes, n_sparse)
+    n_stored = np.bincount(cells, minlength=least.size).reshape(least.shape)
+    has_zeros = n_stored < np.bincount(labels)[:, None]
+    least[has_zeros] = greatest[has_zeros] = 0
+    np.minimum.at(least.ravel(), cells, entries.data)
+    np.maximum.at(greatest.ravel(), cells, entries.data)
+    separates = _has_a_class_aside(least, greatest) & _varies(least, greatest)
+    return np.r_[terms, design.dense.shape[1] + np.flatnonzero(separates)]
+
+
+def _empty_ranges(n_classes: int, n_terms: int) -> tuple[Array, Array]:
+    return np.full((n_classes, n_terms), np.inf), np.full((n_classes, n_terms), -np.inf)
+
+
+def _varies(least: Array, greatest: Array) -> Array:
+    return least.min(axis=0) < greatest.max(axis=0)
+
+
+def _has_a_class_aside(least: Array, greatest: Array) -> Array:
+    """Whether the classes fall into two sets whose ranges at most touch."""
+    order, terms = np.lexsort((greatest, least), axis=0), np.arange(least.shape[1])
+    reached = np.maximum.accumulate(greatest[order, terms], axis=0)
+    return np.count_nonzero(reached[:-1] <= least[order, terms][1:], axis=0) > 0
+
+
+@kernel
+def _widen_dense_ranges(
+    dense: Array, terms: Array, labels: Array, step: int, least: Array, greatest: Array
+) -> None:
+    for i in range(0, len(dense), step):
+        low, high = least[labels[i]], greatest[labels[i]]
+        for place in range(len(terms)):
+            value = dense[i, unsigned(terms[place])]
+            low[place], high[place] = min(low[place], value), max(high[place], value)
+
+
+def leads(design: Design, loss: Multinomial, coefficients: Array) -> Array:
+    """Rows × classes: how far the row's own class is ahead of each."""
+    scores = loss.for_every_class(design.scores(coefficients))
+    return scores[np.arange(len(scores)), loss.labels, None] - scores
+
+
+def separating_direction(design: Design, loss: Multinomial, free: Array) -> Array | None:
+    """Konis's linear programme: maximise the sum of the leads, with none of them negative.
+
+    Few of those constraints bind, so they are added only as solutions break them.
+    """
+    from scipy.optimize import linprog
+
+    n_classes, direction = loss.n_classes, np.zeros((design.n_terms, loss.n_outputs))
+    at_even_odds = loss.errors(np.full((loss.n_outputs, len(design)), 1 / n_classes))
+    total_lead = -n_classes * design.sums(at_even_odds).ravel()[free]
+    is_imposed, constraints = (
+        np.zeros(len(design) * n_classes, bool),
+        scipy.sparse.csr_array((0, len(free))),
+    )
+    while True:
+        zeros = np.zeros(constraints.shape[0])
+        answer = linprog(-total_lead, -constraints, zeros, bounds=(-1, 1))
+        if not answer.success:
+            raise ConvergenceError(f"The test for separation failed: {answer.message}")
+        direction.ravel()[free] = answer.x
+        all_leads = leads(design, loss, direction).ravel()
+        broken = np.flatnonzero((all_leads < -_BROKEN) & ~is_imposed)
+        if len(broken) == 0:
+            return direction if all_leads.max() > _RAISED else None
+        worst = broken[np.argsort(all_leads[broken])[: max(200, 2 * len(free))]]
+        is_imposed[worst] = True
+        added = _constraints(design, loss, *np.divmod(worst, n_classes))[:, free]
+        constraints = scipy.sparse.vstack([constraints, added], format="csr")
+
+
+def _constraints(design: Design, loss: Multinomial, rows: Array, rivals: Array) -> Array:
+    """Each of these rows' lead over its rival, as a linear function of the coefficients."""
+    by_class = np.eye(loss.n_classes)[:, 1:]
+    signs, n_outputs = by_class[loss.labels[rows]] - by_class[rivals], loss.n_outputs
+    repeated = scipy.sparse.kron(design.take(rows).compressed(), np.ones((1, n_outputs)), "csr")
+    return repeated.multiply(np.tile(signs, design.n_terms)).tocsr()

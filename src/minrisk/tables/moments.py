@@ -1,0 +1,125 @@
+"""Each column's weighted mean and standard deviation, whatever its offset or units."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minrisk.core.executor import run_tasks
+from minrisk.core.jit import kernel, vector_kernel
+from minrisk.core.typing import Array
+
+_CELLS_AT_ONCE = 1 << 18
+_COLUMNS_AT_ONCE = 16
+_ROUNDING = 4 * np.finfo(float).eps
+
+
+class Moments(NamedTuple):
+    means: Array
+    deviations: Array  # 0 for a column that is constant, or varies by rounding alone
+    has_missing: Array
+
+
+def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    """Ranges of rows that are few enough to copy cheaply."""
+    size = max(64, _CELLS_AT_ONCE // max(1, n_columns))
+    return [slice(start, start + size) for start in range(0, n_rows, size)]
+
+
+def plain_rows(matrix: Any, rows: slice, columns: Array) -> Array:
+    """Part of a matrix in the one form that kernels read: doubles, row by row, read-only."""
+    block = matrix[rows] if len(columns) == matrix.shape[1] else matrix[rows][:, columns]
+    block = block if isinstance(block, np.ndarray) else block.toarray()
+    block = np.require(block, np.float64, ["C", "A"]).view()
+    block.flags.writeable = False
+    return block
+
+
+def moments_of(matrix: Any, columns: Array, weights: Array, n_jobs: int | None = 1) -> Moments:
+    """Of these ascending columns, with missing values left out."""
+    if len(columns) == 0:
+        return Moments(np.zeros(0), np.zeros(0), np.zeros(0, bool))
+    origins = plain_rows(matrix, slice(1), columns)[0].copy()
+    moments, is_sound = _about(matrix, columns, weights, origins, np.ones(len(columns)), n_jobs)
+    for place in range(0, len(unsound := np.flatnonzero(~is_sound)), _COLUMNS_AT_ONCE):
+        # From the middle of the range, and in units of it, no digit is lost and nothing overflows.
+        chosen = unsound[place : place + _COLUMNS_AT_ONCE]
+        values = plain_rows(matrix, slice(None), columns[chosen])
+        least, greatest = np.nan_to_num([np.fmin.reduce(values) / 2, np.fmax.reduce(values) / 2])
+        middles, reaches = least + greatest, greatest - least
+        varies = reaches > np.maximum(_ROUNDING * np.abs(middles), np.finfo(float).tiny)
+        again, _ = _about(
+            values, np.arange(len(chosen)), weights, middles, np.where(varies, reaches, 1)
+        )
+        moments.means[chosen] = np.where(varies, again.means, middles)
+        moments.deviations[chosen] = varies * again.deviations
+        moments.has_missing[chosen] = again.has_missing
+    return moments
+
+
+def _about(
+    matrix: Any,
+    columns: Array,
+    weights: Array,
+    origins: Array,
+    units: Array,
+    n_jobs: int | None = 1,
+) -> tuple[Moments, Array]:
+    """The moments from one pass, and for each column whether its origin and unit suited it."""
+
+    def sum_block(rows: slice) -> Array:
+        sums = np.zeros((3, len(columns)))
+        _add_powers(plain_rows(matrix, rows, columns), weights[rows], origins, 1 / units, *sums)
+        return sums
+
+    blocks, work = row_blocks(len(weights), len(columns)), len(weights) * len(columns) / 8
+    sums = np.sum(run_tasks(sum_block, blocks, n_jobs=n_jobs, work=work, label="Encoding"), axis=0)
+    with np.errstate(all="ignore"):
+        mean, mean_square = sums[1:] / (weights.sum() - sums[0])
+        variance = np.maximum(mean_square - mean**2, _ROUNDING * mean_square)
+        is_sound = variance > np.maximum(
+            1e-3 * mean_square, 1e-200 + (4 * _ROUNDING * origins) ** 2
+        )
+        return Moments(
+            origins + units * mean, np.nan_to_num(units * np.sqrt(variance)), sums[0] > 0
+        ), is_sound
+
+
+def moments_of_sparse(matrix: Any, weights: Array) -> Moments:
+    """Right for columns that are complete, and have no offset or extreme unit to lose digits to."""
+    means, squares = np.zeros((2, matrix.shape[1]))
+    starts, shares = matrix.indptr.astype(np.int64), weights / weights.sum()
+    columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
+    _add_sparse_powers(starts, columns, np.ascontiguousarray(matrix.data), shares, means, squares)
+    with np.errstate(all="ignore"):
+        return Moments(means, np.sqrt(np.maximum(squares - means**2, 0)), np.isnan(means))
+
+
+@vector_kernel
+def _add_powers(
+    block: Array,
+    weights: Array,
+    origins: Array,
+    shrinkings: Array,
+    missing: Array,
+    sums: Array,
+    squares: Array,
+) -> None:
+    for i in range(len(block)):
+        weight = weights[i]
+        for j in range(block.shape[1]):
+            value = (block[i, j] - origins[j]) * shrinkings[j]
+            missing[j] += 0.0 if value == value else weight
+            value = value if value == value else 0.0
+            sums[j] += weight * value
+            squares[j] += weight * value * value
+
+
+@kernel
+def _add_sparse_powers(
+    starts: Array, columns: Array, values: Array, weights: Array, sums: Array, squares: Array
+) -> None:
+    for i in range(len(weights)):
+        for entry in range(starts[i], starts[i + 1]):
+            j, value = columns[entry], values[entry]
+            sums[j] += weights[i] * value
+            squares[j] += weights[i] * value * value

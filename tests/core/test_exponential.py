@@ -1,0 +1,21 @@
+import numba
+import numpy as np
+import pytest
+
+from minrisk.core import exponential, vectors
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [("exp", np.linspace(-708, 709, 8000)), ("log", 1 + np.geomspace(1e-15, 1e300, 8000))],
+)
+def test_against_numpy(name, values):
+    function, out = getattr(exponential, name), np.empty(len(values))
+
+    @numba.njit
+    def apply(values, out):
+        for i in range(0, len(values), vectors.LANES):
+            vectors.store(out, i, function(vectors.load(values, i)))
+
+    apply(values, out)
+    assert out == pytest.approx(getattr(np, name)(values), rel=1e-15, abs=0)
