@@ -49,6 +49,8 @@ def load(source: str) -> pd.DataFrame:
     n_rows = 1000 * int(thousands)
     if kind == "friedman":
         X, y = make_friedman1(n_rows, n_features=12, noise=1.0, random_state=0)
+    elif kind == "plane":
+        X, y = make_classification(n_rows, 3, n_informative=3, n_redundant=0, random_state=0)
     elif kind == "odds":
         X, y = make_classification(n_rows, 40, n_informative=15, n_redundant=0, random_state=0)
     else:

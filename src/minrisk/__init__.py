@@ -10,6 +10,8 @@ if TYPE_CHECKING:
     from minrisk.assess.risks import risk as risk
     from minrisk.base.baselines import BaselineClassifier as BaselineClassifier
     from minrisk.base.baselines import BaselineRegressor as BaselineRegressor
+    from minrisk.combine.generative import DensityClassifier as DensityClassifier
+    from minrisk.combine.plug_in import PlugInClassifier as PlugInClassifier
     from minrisk.core.errors import ConvergenceError as ConvergenceError
     from minrisk.core.errors import InputError as InputError
     from minrisk.core.errors import ModelFileError as ModelFileError
@@ -24,6 +26,12 @@ if TYPE_CHECKING:
     from minrisk.linear.features import RadialBasis as RadialBasis
     from minrisk.linear.least_squares import LinearRegression as LinearRegression
     from minrisk.linear.logistic import LogisticRegression as LogisticRegression
+    from minrisk.smoothers.cosine_density import CosineDensity as CosineDensity
+    from minrisk.smoothers.kernel_density import KernelDensity as KernelDensity
+    from minrisk.smoothers.kernels import KernelClassifier as KernelClassifier
+    from minrisk.smoothers.kernels import KernelRegressor as KernelRegressor
+    from minrisk.smoothers.neighbours import KNNClassifier as KNNClassifier
+    from minrisk.smoothers.neighbours import KNNRegressor as KNNRegressor
     from minrisk.storage.model_files import load as load
     from minrisk.storage.model_files import save as save
     from minrisk.tables.reading import read_table as read_table
@@ -39,6 +47,8 @@ _NAMES_BY_MODULE = {
     "assess.crossvalidation": ["cross_validate"],
     "assess.risks": ["risk"],
     "base.baselines": ["BaselineClassifier", "BaselineRegressor"],
+    "combine.generative": ["DensityClassifier"],
+    "combine.plug_in": ["PlugInClassifier"],
     "core.errors": [
         "ConvergenceError",
         "InputError",
@@ -51,6 +61,10 @@ _NAMES_BY_MODULE = {
     "linear.features": ["AutoencoderBasis", "NeuralBasis", "RadialBasis"],
     "linear.least_squares": ["LinearRegression"],
     "linear.logistic": ["LogisticRegression"],
+    "smoothers.cosine_density": ["CosineDensity"],
+    "smoothers.kernel_density": ["KernelDensity"],
+    "smoothers.kernels": ["KernelClassifier", "KernelRegressor"],
+    "smoothers.neighbours": ["KNNClassifier", "KNNRegressor"],
     "storage.model_files": ["load", "save"],
     "tables.reading": ["read_table"],
     "trees.estimators": ["TreeClassifier", "TreeRegressor"],

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import column, mixed_table
+from sklearn.feature_selection import SelectKBest
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures, SplineTransformer
 
 import minrisk as mr
@@ -65,3 +66,14 @@ def test_a_basis_fitted_to_the_target_gives_no_p_values():
     X, y = mixed_table(0)
     model = mr.LogisticRegression(basis=mr.NeuralBasis([2], n_steps=50), penalty="firth").fit(X, y)
     assert "p_value" not in model.summary(X, y).table.columns
+
+
+def test_another_librarys_basis_that_selects_by_the_target_gives_no_p_values():
+    model = mr.LogisticRegression(basis=SelectKBest(k=2), penalty=None).fit(*mixed_table(0))
+    assert "p_value" not in model.summary().table.columns
+
+
+@pytest.mark.parametrize("basis", ADDITIVE, ids=repr)
+def test_a_two_valued_column_keeps_its_units(basis):
+    model = mr.LinearRegression(basis=basis, penalty=None).fit(column(0, 0, 10, 10), [1, 3, 6, 8])
+    assert model.coef_ == pytest.approx([0.5])

@@ -3,6 +3,7 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
+import scipy.sparse
 from helpers import column, mixed_table
 from scipy.special import softmax
 
@@ -144,9 +145,33 @@ def test_least_squares_keeps_its_digits():
         ({"penalty": None, "C": 1}, "no meaning"),
         ({"reference": {"level": "v9"}}, "no level 'v9'"),
         ({"reference": {"smooth": 1}}, "columns of categories"),
-        ({"basis": "spline"}, "must be a transformer"),
+        ({"basis": mr.SplineBasis}, "must be a transformer"),
+        ({"basis": "splines"}, "basis must be one of"),
     ],
 )
 def test_bad_settings(settings, message):
     with pytest.raises(mr.InputError, match=message):
         mr.LogisticRegression(**settings).fit(*mixed_table(0))
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_weights_that_sum_to_less_than_the_rows_are_relative(n_classes):
+    (X, y), weights = mixed_table(0, 200, n_classes), np.random.default_rng(0).lognormal(size=200)
+    model = mr.LogisticRegression(penalty="firth") if n_classes else mr.LinearRegression()
+    expected = str(model.fit(X, y, weights / weights.mean()).summary())
+    assert "on 200 rows" in expected
+    assert str(model.fit(X, y, weights / weights.sum()).summary()) == expected
+
+
+def test_terms_that_fit_whole_groups_keep_the_models_own_errors():
+    groups, y = np.arange(300) // 30, np.random.default_rng(0).normal(size=300)
+    X = pl.DataFrame({"site": groups.astype(str)})
+    grouped, plain = (mr.LinearRegression().fit(X, y, groups=each) for each in (groups, None))
+    assert grouped.standard_errors_ == pytest.approx(plain.standard_errors_)
+
+
+def test_a_basis_can_be_set_after_a_fit_to_sparse_rows():
+    X = scipy.sparse.csr_array(column(*STEPS))
+    model = mr.LinearRegression().fit(X, MIXED).set_params(basis="spline")
+    assert len(model.predict(X)) == 8
+    assert model.fit(X, MIXED).coef_names_[0] == "x0: spline 1"

@@ -139,3 +139,22 @@ def test_a_fit_that_has_not_converged_is_an_error(settings, monkeypatch):
     monkeypatch.setattr(newton, "_MOST_STEPS", 1)
     with pytest.raises(mr.ConvergenceError):
         mr.LogisticRegression(**settings).fit(*mixed_table(0))
+
+
+@pytest.mark.parametrize("penalty", ["l2", "l1"])
+def test_the_path_crosses_a_plateau(penalty):
+    rng = np.random.default_rng(0)
+    common, difference = rng.normal(size=(2, 300))
+    y = 2 * common + 3 * difference + rng.logistic(size=300) > 0
+    model = mr.LogisticRegression(penalty=penalty).fit(np.c_[common, common + 0.01 * difference], y)
+    assert model.tuning_["risk"].min() < 0.4
+
+
+def test_costs_that_tie_leave_the_choice_to_the_log_loss():
+    X, _ = numbers(600, 3, 2)
+    y = 0.6 * X[:, 0] + np.random.default_rng(1).logistic(size=600) > 3.5
+    plain, costly = (
+        mr.LogisticRegression(penalty="l2", costs=each).fit(X, y)
+        for each in (None, {(True, False): 2})
+    )
+    assert costly.coef_[0, 0] == pytest.approx(plain.coef_[0, 0], rel=0.2)

@@ -103,3 +103,13 @@ def test_columns_that_nearly_agree_still_give_a_fit(gap):
     x, noise = rng.standard_t(1, size=(2, 60))
     X, y = np.c_[x, x + gap * noise], np.digitize(x, [-1, 1])
     assert mr.LogisticRegression().fit(X, y).score(X, y) > 0.9
+
+
+@pytest.mark.parametrize("code", [999_999_999, 1e15])
+def test_one_absurd_value_on_the_right_side_changes_nothing(code):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 3))
+    y = X[:, 0] + rng.logistic(size=300) > 0
+    X[y.argmax(), 0] = code
+    without = mr.LogisticRegression().fit(X, y, X[:, 0] != code)
+    assert mr.LogisticRegression(penalty=None).fit(X, y).coef_ == pytest.approx(without.coef_)

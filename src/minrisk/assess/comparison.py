@@ -14,12 +14,13 @@ from minrisk.assess.crossvalidation import (
     predicts_classes,
     with_costs,
 )
-from minrisk.assess.registry import default_methods, make_model
+from minrisk.assess.registry import METHODS, default_methods, make_model
 from minrisk.core.display import Displayed, Grid, Section, plus_minus
 from minrisk.core.errors import require
+from minrisk.core.folds import Fold
 from minrisk.core.progress import progress
-from minrisk.core.settings import one_of
-from minrisk.core.typing import Costs, TableLike, VectorLike
+from minrisk.core.settings import generator, one_of
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.targets import holds_classes, read_labels, read_response
 
@@ -40,6 +41,7 @@ class Comparison(Displayed):
     measure: str
     n_rows: int
     n_folds: int
+    notes: list[str]
 
     @property
     def best_method_(self) -> str:
@@ -59,6 +61,7 @@ class Comparison(Displayed):
         return [
             f"{task}, by {self.n_folds}-fold cross-validation.",
             Grid(["method", f"{self.measure} ± SE", "above the best ± SE", "seconds"], rows),
+            *self.notes,
         ]
 
 
@@ -105,16 +108,26 @@ def compare(
     is_class = task == CLASSIFICATION
     target = read_labels(y) if is_class else read_response(y)
     data = Dataset.read(X, target, costs, sample_weight, groups, keep_sparse=True)
-    models = _make_models(methods, is_class, {"random_state": random_state, "n_jobs": n_jobs})
+    models, most_rows, notes = _choose_models(
+        methods, data, {"random_state": random_state, "n_jobs": n_jobs}
+    )
     models = {name: with_costs(model, costs) for name, model in models.items()}
     folds = data.folds(cv, random_state)
 
+    def at_most(rows: Array, name: str) -> Array:
+        if name not in most_rows or len(rows) <= most_rows[name]:
+            return rows
+        return np.sort(generator(random_state).choice(rows, most_rows[name], replace=False))
+
     with progress("Comparing", len(models) * len(folds) + 1) as job:
         results = {
-            name: assess_on_folds(model, X, data, folds, job) for name, model in models.items()
+            name: assess_on_folds(
+                model, X, data, [Fold(at_most(train, name), test) for train, test in folds], job
+            )
+            for name, model in models.items()
         }
         ranked = sorted(results, key=lambda name: results[name].risk)
-        best = fit_on_rows(models[ranked[0]], X, data, np.arange(len(data)))
+        best = fit_on_rows(models[ranked[0]], X, data, at_most(np.arange(len(data)), ranked[0]))
 
     rows = []
     for name in ranked:
@@ -125,17 +138,33 @@ def compare(
         )
     columns = ["method", "risk", "se", "difference", "difference_se", "seconds"]
     table = pl.DataFrame(rows, schema=columns, orient="row")
-    return Comparison(table, best, task, data.measure, len(data), len(folds))
+    return Comparison(table, best, task, data.measure, len(data), len(folds), notes)
 
 
-def _make_models(
-    methods: Sequence[str] | Mapping[str, Any] | None, is_class: bool, shared: dict[str, Any]
-) -> dict[str, Any]:
+def _choose_models(
+    methods: Sequence[str] | Mapping[str, Any] | None, data: Dataset, shared: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, int], list[str]]:
+    """The models, the most rows that the slow ones train on, and notes that say so."""
     require(methods is None or len(methods), "methods is empty.")
     if isinstance(methods, Mapping):
-        return dict(methods)
+        return dict(methods), {}, []
+    is_class, notes = data.n_classes > 0, []
     names = [methods] if isinstance(methods, str) else methods or default_methods(is_class)
     models = {name: make_model(name, is_class) for name in names}
     for model in models.values():
         model.set_params(**{key: value for key, value in shared.items() if hasattr(model, key)})
-    return models
+    if methods is not None:
+        return models, {}, []
+    if slow := [name for name in models if data.table.matrix.shape[1] > METHODS[name].most_columns]:
+        notes.append(
+            f"Left out, as slow on so many columns: {', '.join(slow)}. Name them to try them."
+        )
+    models = {name: model for name, model in models.items() if name not in slow}
+    most_rows = {
+        name: int(most) for name in models if (most := METHODS[name].most_rows) < len(data)
+    }
+    if sampled := [f"{name} {most:,}" for name, most in most_rows.items()]:
+        notes.append(
+            f"Trained on a seeded sample of rows: {', '.join(sampled)}. Name them to use all."
+        )
+    return models, most_rows, notes

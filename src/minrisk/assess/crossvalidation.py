@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.base.estimators import Model
+from minrisk.base.members import fit_foreign
 from minrisk.core.display import Displayed, Section, plus_minus
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
@@ -123,21 +122,15 @@ def mean_of_tested(losses: Array, data: Dataset) -> tuple[float, float]:
 
 
 def fit_on_rows(model: Any, X: TableLike, data: Dataset, rows: Array) -> Any:
-    last, prefix, extras = model, "", {}
-    while isinstance(last, Pipeline):
-        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
-    if (data.weights != 1).any():
-        extras[f"{prefix}sample_weight"] = data.weights[rows]
-    if data.groups is not None and _takes_groups(last):
-        extras[f"{prefix}groups"] = data.groups[rows]
-    target = data.target.take(rows)  # minrisk's own models so keep one list of classes throughout
-    y = target if isinstance(model, Model) else target.as_given()
-    return clone(model).fit(_rows_for(model, X, data, rows), y, **extras)
-
-
-def _takes_groups(model: Any) -> bool:
-    """scikit-learn's searches take them among other keywords, and pass them to their splitter."""
-    return has_fit_parameter(model, "groups") or hasattr(model, "refit")
+    table, target, weights = (
+        _rows_for(model, X, data, rows),
+        data.target.take(rows),
+        data.weights[rows],
+    )
+    groups = None if data.groups is None else data.groups[rows]
+    if isinstance(model, Model):  # given the target whole, it keeps one list of classes throughout
+        return clone(model).fit(table, target, weights, groups)
+    return fit_foreign(model, table, target.as_given(), weights, groups)
 
 
 def _rows_for(model: Any, X: TableLike, data: Dataset, rows: Array) -> TableLike:

@@ -1,15 +1,21 @@
 """The methods that `compare` and the command line know by name. A new family adds its rows here."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
+from minrisk.combine.generative import DensityClassifier
 from minrisk.core.errors import InputError, suggestion
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.linear.curves import SplineBasis
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
+from minrisk.smoothers.cosine_density import CosineDensity
+from minrisk.smoothers.kernel_density import KernelDensity
+from minrisk.smoothers.kernels import KernelClassifier, KernelRegressor
+from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
 
@@ -19,6 +25,9 @@ class Method(NamedTuple):
     for_classes: Callable[[], Model] | None
     for_numbers: Callable[[], Model] | None
     is_default: bool = True
+    #: In a comparison, it trains on a sample of this many rows, and by default not on wider tables.
+    most_rows: float = math.inf
+    most_columns: float = math.inf
 
 
 #: Simpler methods come first, and win ties.
@@ -26,9 +35,19 @@ METHODS = {
     "baseline": Method(BaselineClassifier, BaselineRegressor),
     "logistic": Method(LogisticRegression, None),
     "linear": Method(None, LinearRegression),
-    "spline-logistic": Method(lambda: LogisticRegression(basis=SplineBasis()), None),
-    "spline-linear": Method(None, lambda: LinearRegression(basis=SplineBasis())),
+    "spline-logistic": Method(
+        lambda: LogisticRegression(basis=SplineBasis()), None, most_rows=50_000, most_columns=500
+    ),
+    "spline-linear": Method(
+        None, lambda: LinearRegression(basis=SplineBasis()), most_rows=50_000, most_columns=500
+    ),
     "tree": Method(TreeClassifier, TreeRegressor),
+    "naive-bayes": Method(
+        lambda: DensityClassifier(KernelDensity("silverman"), naive=True), None, most_columns=200
+    ),
+    "cosine": Method(lambda: DensityClassifier(CosineDensity()), None, most_columns=200),
+    "knn": Method(KNNClassifier, KNNRegressor, most_rows=20_000),
+    "kernel": Method(KernelClassifier, KernelRegressor, most_rows=10_000),
     "forest": Method(ForestClassifier, ForestRegressor),
 }
 

@@ -19,6 +19,7 @@ from minrisk.core.errors import listing, require
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.conform import conform
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Schema, Table
 from minrisk.tables.targets import Target, read_labels, read_response
 
@@ -28,7 +29,6 @@ class Model(BaseEstimator):
     target_name_: str | None
 
     _needs_target = True
-    _keeps_sparse = False
 
     def fit(
         self,
@@ -44,7 +44,7 @@ class Model(BaseEstimator):
         )
         target, costs = self._read_target(y), getattr(self, "costs", None)
         return self._learn(
-            Dataset.read(X, target, costs, sample_weight, groups, self._keeps_sparse)
+            Dataset.read(X, target, costs, sample_weight, groups, self._keeps_sparse(False))
         )
 
     def _learn(self, data: Dataset) -> Self:
@@ -89,12 +89,18 @@ class Model(BaseEstimator):
         if "schema_" not in self.__dict__:
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
+    def _keeps_sparse(self, as_fitted: bool) -> bool:
+        """Whether it takes sparse rows as they are: as it was fitted, or as it is now set."""
+        return False
+
     def _matrix(self, X: TableLike) -> Array:
         self._require_fitted()
-        return conform(X, self.schema_, type(self).__name__, self._keeps_sparse)
+        return conform(X, self.schema_, type(self).__name__, self._keeps_sparse(True))
 
     def _read_again(self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None) -> Dataset:
         """Labelled rows, in the columns, levels and classes of training."""
+        if sample_weight is not None:  # a level that only rows of weight 0 have is no news
+            X = dataclasses.replace(as_table(X, self.schema_.names, keep_sparse=True), is_fold=True)
         table, target = Table(self._matrix(X), self.schema_), self._read_known_target(y)
         data = Dataset.read(table, target, sample_weight=sample_weight, keep_sparse=True)
         return dataclasses.replace(data, table=table.take(data.is_kept)).without_tiny_weights()

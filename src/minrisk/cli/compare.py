@@ -36,7 +36,7 @@ def compare(
         result = minrisk.compare(**data._asdict(), methods=method, cv=folds, random_state=seed)
     if json:
         summary = {"best": result.best_method_, "task": result.task, "measure": result.measure}
-        print_json(summary | {"methods": result.table.to_dicts()})
+        print_json(summary | {"methods": result.table.to_dicts(), "notes": result.notes})
     else:
         print(result)
     if save is not None:

@@ -1,8 +1,10 @@
-"""The exponential and the logarithm of vectors of doubles, which libm takes one lane at a time."""
+"""The exponential and the logarithm of vectors, which libm takes one lane at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.extending import overload
 
 from minrisk.core import vectors
 from minrisk.core.jit import inlined
@@ -13,6 +15,12 @@ _LOG_2_HIGH = float(np.float32(math.log(2)))  # so that its multiples are exact
 _LOG_2_LOW = -1.9046542999577679e-09
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(14))
+_SINGLE_ROUNDER = 1.5 * 2**23
+_SHORT_EXP_SERIES = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp, 5, [-0.35, 0.35])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef.tolist()
+)
 _ARTANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10))
 
 
@@ -32,7 +40,7 @@ def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
 
 @inlined
 def exp(x: Vector) -> Vector:
-    """Up to 709, to a few units in the last place. It is 0 below -708."""
+    """For doubles up to 709, to a few units in the last place. It is 0 below -708."""
     rounded = multiply_add(x, 1 / math.log(2), _ROUNDER)
     halvings = _ROUNDER - rounded
     rest = multiply_add(halvings, _LOG_2_LOW, multiply_add(halvings, _LOG_2_HIGH, x))
@@ -41,8 +49,27 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
+def exp_single(x: Vector) -> Vector:
+    """For singles from -87 to 0, to 3e-7."""
+    rounded = multiply_add(x, 1 / math.log(2), _SINGLE_ROUNDER)
+    rest = multiply_add(_SINGLE_ROUNDER - rounded, math.log(2), x)
+    bits = reinterpret(polynomial(rest, _SHORT_EXP_SERIES), np.int32)
+    return reinterpret(bits + (reinterpret(rounded, np.int32) << 23), np.float32)
+
+
+def exp_of_either(x: Vector) -> Vector:
+    """`exp` or `exp_single`, as the vector's precision asks. It is for kernels only."""
+
+
+@overload(exp_of_either, inline="always", strict=False)
+def _choose_exp(x: Any) -> Any:
+    chosen = exp if x.dtype.bitwidth == 64 else exp_single
+    return lambda x: chosen(x)
+
+
+@inlined
 def log(x: Vector) -> Vector:
-    """For finite numbers of at least 1, to a few units in the last place."""
+    """For finite doubles of at least 1, to a few units in the last place."""
     bits = reinterpret(x, np.int64)
     doublings = (bits - _ROOT_HALF_BITS) >> 52
     rest = reinterpret(bits - (doublings << 52), np.float64)

@@ -18,6 +18,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from minrisk.core.jit import inlined
 
 LANES = 8
+LINE_BYTES = 64
 
 #: How annotations name a vector.
 Vector: TypeAlias = Any
@@ -26,16 +27,16 @@ _INDEX = ir.IntType(32)
 
 
 class _VectorType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _VectorType) -> None:
         lane = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(lane, LANES))
+        super().__init__(manager, kind, ir.VectorType(lane, kind.lanes))
 
 
 def _spread(context: Any, code: Any, value: Any, kind: Any, vector: _VectorType) -> Any:
@@ -44,7 +45,7 @@ def _spread(context: Any, code: Any, value: Any, kind: Any, vector: _VectorType)
         return value
     blank = ir.Constant(context.get_value_type(vector), None)
     first = code.insert_element(blank, context.cast(code, value, kind, vector.dtype), _INDEX(0))
-    return code.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, LANES), None))
+    return code.shuffle_vector(first, blank, ir.Constant(ir.VectorType(_INDEX, vector.lanes), None))
 
 
 def _vector_among(*kinds: Any) -> Any:
@@ -60,7 +61,7 @@ def _define(operation: Any, emit: Callable[..., Any], is_test: bool = False) -> 
     def declare(context: Any) -> Any:
         def result(left: Any, right: Any) -> Any:
             vector = _vector_among(left, right)
-            return _VectorType(types.boolean) if vector and is_test else vector
+            return _VectorType(types.boolean, vector.lanes) if vector and is_test else vector
 
         return result
 
@@ -108,9 +109,9 @@ for _name, _sign in {"lt": "<", "le": "<=", "eq": "==", "ne": "!=", "ge": ">=", 
     _define(getattr(operator, _name), _comparison(_sign), is_test=True)
 
 
-def _address(context: Any, code: Any, array: Any, values: Any) -> Any:
+def _address(context: Any, code: Any, array: Any, values: Any, lanes: int = LANES) -> Any:
     first = context.make_array(array)(context, code, values[0]).data
-    vector = context.get_value_type(_VectorType(array.dtype))
+    vector = context.get_value_type(_VectorType(array.dtype, lanes))
     return code.bitcast(code.gep(first, [values[1]]), vector.as_pointer())
 
 
@@ -120,6 +121,27 @@ def load(typing_context: Any, array: Any, start: Any) -> Any:
         return code.load(_address(context, code, array, values), align=1)
 
     return _VectorType(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def load_line(typing_context: Any, array: Any, start: Any) -> Any:
+    """As many elements as fill `LINE_BYTES`: sixteen singles, or eight doubles."""
+    vector = _VectorType(array.dtype, 8 * LINE_BYTES // array.dtype.bitwidth)
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return code.load(_address(context, code, array, values, vector.lanes), align=1)
+
+    return vector(array, types.int64), emit
+
+
+@intrinsic
+def load_like(typing_context: Any, array: Any, start: Any, model: Any) -> Any:
+    """As many elements as `model` has lanes."""
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        return code.load(_address(context, code, array, values, model.lanes), align=1)
+
+    return _VectorType(array.dtype, model.lanes)(array, types.int64, model), emit
 
 
 @intrinsic
@@ -140,9 +162,9 @@ def load_first(typing_context: Any, array: Any, start: Any, count: Any) -> Any:
 @intrinsic
 def store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
     def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
-        code.store(values[2], _address(context, code, array, values), align=1)
+        code.store(values[2], _address(context, code, array, values, vector.lanes), align=1)
 
-    return types.none(array, types.int64, _VectorType(array.dtype)), emit
+    return types.none(array, types.int64, _VectorType(array.dtype, vector.lanes)), emit
 
 
 @intrinsic
@@ -153,6 +175,11 @@ def filled(typing_context: Any, scalar: Any) -> Any:
         return _spread(context, code, values[0], scalar, vector)
 
     return vector(scalar), emit
+
+
+@intrinsic
+def zeros_like(typing_context: Any, vector: Any) -> Any:
+    return vector(vector), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
 
 
 @intrinsic
@@ -188,14 +215,14 @@ def as_bits(typing_context: Any, tests: Any) -> Any:
     """An integer with a bit for each lane that is true."""
 
     def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
-        return code.zext(code.bitcast(values[0], ir.IntType(LANES)), ir.IntType(64))
+        return code.zext(code.bitcast(values[0], ir.IntType(tests.lanes)), ir.IntType(64))
 
     return types.int64(tests), emit
 
 
 def _conversion(instruction: str) -> Any:
     def declare(typing_context: Any, vector: Any, dtype: Any) -> Any:
-        result = _VectorType(dtype.instance_type)
+        result = _VectorType(dtype.instance_type, vector.lanes)
 
         def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
             return getattr(code, instruction)(values[0], context.get_value_type(result))
@@ -207,15 +234,16 @@ def _conversion(instruction: str) -> Any:
 
 #: `reinterpret(vector, np.float64)` reads the same bits as another type; `widen` pads with zeros.
 reinterpret, widen = _conversion("bitcast"), _conversion("zext")
+#: `extend(vector, np.float64)` gives the same floats in that precision.
+extend = _conversion("fpext")
 
 
 def _call(code: Any, name: str, dtype: Any, result: Any, values: Any, suffix: str = "") -> Any:
     """Call LLVM's function of this name for vectors of this type."""
     lane = f"{'f' if dtype in types.real_domain else 'i'}{dtype.bitwidth}"
+    symbol = f"llvm.{name}.v{values[-1].type.count}{lane}{suffix}"
     kind = ir.FunctionType(result, [value.type for value in values])
-    function = cgutils.get_or_insert_function(
-        code.module, kind, f"llvm.{name}.v{LANES}{lane}{suffix}"
-    )
+    function = cgutils.get_or_insert_function(code.module, kind, symbol)
     return code.call(function, values)
 
 
@@ -250,6 +278,8 @@ least = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u
 greatest = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u'}max", True)
 union = _library_call(lambda _: "vector.reduce.or", True)
 log = _library_call(lambda _: "log", False)
+root = _library_call(lambda _: "sqrt", False)
+absolute = _library_call(lambda _: "fabs", False)
 
 
 @intrinsic

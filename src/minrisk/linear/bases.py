@@ -6,10 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin, clone
-from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.base.estimators import Model
+from minrisk.base.members import require_model
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.typing import Array, TableLike, VectorLike
@@ -79,13 +79,21 @@ class ForeignBasis(Basis):
 
     def _fit(self, data: Dataset) -> None:
         self.encoding_ = Encoding.learn(data.table, data.weights).in_given_units()
-        self.transformer_, inputs = clone(self.transformer), self._inputs(data.table.matrix)
+        self.transformer_, inputs = (
+            clone(self.transformer),
+            self.encoding_.in_column_order(data.table.matrix),
+        )
         is_weighted = (data.weights != 1).any() and has_fit_parameter(
             self.transformer, "sample_weight"
         )
         weights = {"sample_weight": data.weights} if is_weighted else {}
-        self.transformer_.fit(inputs, data.target.as_given(), **weights)
-        self._needs_target = get_tags(self.transformer_).target_tags.required
+        try:
+            self.transformer_.fit(inputs, None, **weights)
+        except (TypeError, ValueError):  # its tags do not always say that it needs the target
+            self.transformer_ = clone(self.transformer).fit(
+                inputs, data.target.as_given(), **weights
+            )
+            self._needs_target = True
         n_features = as_table(
             self.transformer_.transform(inputs[:1]), keep_sparse=True
         ).matrix.shape[1]
@@ -97,11 +105,10 @@ class ForeignBasis(Basis):
             with contextlib.suppress(AttributeError):  # a pipeline may hold a step that has none
                 self.names_ = list(map(str, self.transformer_.get_feature_names_out(names)))
 
-    def _inputs(self, matrix: Array) -> Array:
-        return self.encoding_.apply(matrix)[:, self.encoding_.sources.argsort(kind="stable")]
-
     def _expand(self, matrix: Array) -> Table:
-        table = as_table(self.transformer_.transform(self._inputs(matrix)), keep_sparse=True)
+        table = as_table(
+            self.transformer_.transform(self.encoding_.in_column_order(matrix)), keep_sparse=True
+        )
         require(not table.schema.levels, "A basis must give numbers.")
         return Table(table.matrix, self._expanded_schema())
 
@@ -110,11 +117,6 @@ class ForeignBasis(Basis):
 
 
 def fit_basis(basis: Any, data: Dataset) -> Basis:
-    require(
-        hasattr(basis, "transform")
-        and hasattr(basis, "get_params")
-        and not isinstance(basis, type),
-        f"basis must be a transformer, such as SplineBasis(); got {basis!r}.",
-    )
+    require_model("basis", basis, "transform", "a transformer, such as SplineBasis()")
     unfitted: Basis = clone(basis) if isinstance(basis, Basis) else ForeignBasis(basis)
     return unfitted._learn(dataclasses.replace(data, table=as_table(data.table)))

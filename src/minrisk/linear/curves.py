@@ -17,7 +17,7 @@ _MOST_DEGREE = 1000
 
 
 class _AdditiveBasis(Basis):
-    #: For each number, in standard units: its least value, any knots, and its greatest. A column
+    #: For each number, its least value, any knots, and its greatest. A column
     #: with only two values needs no curve, and has none.
     knots_: tuple[Array, ...]
     degree_: int
@@ -37,7 +37,7 @@ class _AdditiveBasis(Basis):
 
     def _fit(self, data: Dataset) -> None:
         n_knots, self.degree_ = self._knots_and_degree()
-        self.encoding_ = Encoding.learn(data.table, data.weights)
+        self.encoding_ = Encoding.learn(data.table, data.weights).in_given_units()
         numbers = self._dense_terms(data.table.matrix)[:, : len(self.encoding_.numbers)]
         knots = []
         for values, j in zip(numbers.T, self.encoding_.numbers, strict=True):

@@ -32,17 +32,17 @@ class Inference:
         scatter = _scatter_of_groups(likelihood.problem, maximum.coefficients, groups)
         return cls(likelihood.terms, information, scatter[free][:, free], int(groups.max()) + 1)
 
-    def covariance(self, shape: tuple[int, ...]) -> Array:
-        """Of all the coefficients, with zeros for those not estimated."""
-        with single_threaded_blas():
-            covariance = Factor(self.information).inverse(len(self.information))
-            if self.scatter is not None:
-                correction = self.n_groups / (self.n_groups - 1) if self.n_groups > 1 else np.nan
-                covariance = correction * covariance @ self.scatter @ covariance
+    def covariances(self, shape: tuple[int, ...]) -> tuple[Array, Array | None]:
+        """The model's own and, with groups, the sandwich. Coefficients not estimated have zeros."""
         free = np.arange(np.prod(shape)).reshape(shape)[self.terms].ravel()
-        out = np.zeros((np.prod(shape),) * 2)
-        out[np.ix_(free, free)] = covariance
-        return out
+        own, sandwich = np.zeros((2, np.prod(shape), np.prod(shape)))
+        with single_threaded_blas():
+            own[np.ix_(free, free)] = inverse = Factor(self.information).inverse(len(free))
+            if self.scatter is None:
+                return own, None
+            correction = self.n_groups / (self.n_groups - 1) if self.n_groups > 1 else np.nan
+            sandwich[np.ix_(free, free)] = correction * inverse @ self.scatter @ inverse
+        return own, sandwich
 
     def check(self, shape: tuple[int, ...]) -> None:
         size = len(self.terms) * shape[1]

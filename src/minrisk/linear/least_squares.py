@@ -104,10 +104,10 @@ class LinearRegression(Regressor, LinearModel):
         is_zero = is_real(self.alpha) and self.alpha == 0
         alphas = None if is_zero else penalty_values("alpha", self.alpha)
         require(penalty or alphas is None, "alpha is ridge's, and so needs penalty='l2' or 'auto'.")
-        if is_zero or len(data) == 1:
+        if is_zero or (len(data) == 1 and (alphas is None or len(alphas) > 1)):
             penalty = None
         elif penalty == "auto" and alphas is None:
-            self.reason_ = self._obstacle_to_a_plain_fit(1)
+            self.reason_ = self._reason_for_ridge(1)
             if not self.reason_ and self._is_crowded(n_terms := len(self._terms.reported)):
                 self.reason_ = f"{n_terms:,} terms are many for so few rows"
             penalty = "l2" if self.reason_ else None
@@ -121,7 +121,7 @@ class LinearRegression(Regressor, LinearModel):
         if penalty:
             self.standardised_ = self._fit_ridge(problem, alphas, data)
         else:
-            self._obstacle_to_a_plain_fit(1, is_wanted=True)
+            self._require_few_coefficients(1)
             self.standardised_ = self._fit_least_squares(problem, data)
         deviations = problem.loss.errors(problem.null_coefficients()[0])
         residual = 2 * problem.at(self.standardised_).value

@@ -40,4 +40,4 @@ def leave_one_out_path(problem: Problem, strengths: Array) -> Path:
     run_tasks(assess, blocks, n_jobs=design.n_jobs, work=work, label="Tuning")
     risks, ses = zip(*(mean_and_se(each, weights) for each in losses), strict=True)
     solutions = [Solution(null + axes @ each[:, None], gram) for each in along_axes]
-    return Path(list(risks), list(ses), solutions)
+    return Path(list(risks), list(ses), list(risks), solutions)

@@ -15,7 +15,7 @@ from minrisk.linear.inference import Inference
 from minrisk.linear.lasso import emptying_strength, fit_lasso
 from minrisk.linear.losses import Multinomial, padded
 from minrisk.linear.maximum import Likelihood, Maximum, Separation
-from minrisk.linear.models import LinearModel, check_level, penalty_values
+from minrisk.linear.models import LinearModel, as_counts, check_level, penalty_values
 from minrisk.linear.odds import summarise
 from minrisk.linear.path import Validation, descending_grid, ridge_strengths
 from minrisk.linear.problem import Problem
@@ -77,6 +77,7 @@ class LogisticRegression(Classifier, LinearModel):
     @property
     def standard_errors_(self) -> Array:
         errors = self._by_class(self._standard_errors(), np.nan)
+        errors = errors if self._has_valid_inference else errors * np.nan
         return errors[0] if len(errors) == 1 else errors
 
     def decision_function(self, X: TableLike) -> Array:
@@ -104,7 +105,7 @@ class LogisticRegression(Classifier, LinearModel):
         require((X is None) == (y is None), "summary takes both X and y, or neither.")
         problem = None
         if X is not None:
-            data = self._read_again(X, y, sample_weight)
+            data = as_counts(self._read_again(X, y, sample_weight))
             problem = self._problem(self._design(data.table.matrix, 1), data, self._is_symmetric)
         return summarise(self, problem, check_level(level))
 
@@ -151,8 +152,7 @@ class LogisticRegression(Classifier, LinearModel):
             Cs is None or penalty not in (None, "firth"),
             f"C is for ridge and the lasso, and has no meaning with penalty={penalty!r}.",
         )
-        if is_infinite and penalty != "firth":
-            penalty = None
+        penalty = "auto" if is_infinite and penalty in ("l1", "l2") else penalty
         totals = np.bincount(data.target.values, data.weights)
         self.present_, totals = np.flatnonzero(totals), totals[totals > 0]
         self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
@@ -161,45 +161,50 @@ class LogisticRegression(Classifier, LinearModel):
         if len(totals) == 1:
             self.standardised_, self.log_likelihood_ = np.zeros((design.n_terms, 0)), 0.0
             return
-        if penalty in (None, "firth") or (penalty == "auto" and Cs is None):
-            self.reason_ = self._obstacle_to_a_plain_fit(len(totals) - 1, penalty != "auto")
-            try:
-                if not self.reason_ and self._maximise(
-                    self._problem(design, data, False), penalty, data
-                ):
-                    return
-            except ConvergenceError:
-                if penalty != "auto":
-                    raise
-                failed = f"{self.reason_}, and Firth's" if self.separated_ else "the plain"
-                self.reason_ = f"{failed} fit did not converge"
+        if penalty in (None, "firth"):
+            self._require_few_coefficients(len(totals) - 1)
+            self._maximise(self._problem(design, data, False), penalty, data)
+            return
+        if penalty == "auto" and Cs is None:
+            self.reason_ = self._reason_for_ridge(len(totals) - 1) or self._maximise_if_possible(
+                design, data
+            )
+            if self.inference_ is not None:
+                return
         self.penalty_ = "l1" if penalty == "l1" else "l2"
         self._fit_penalised(self._problem(design, data, len(totals) > 2), Cs, data)
 
-    def _maximise(self, problem: Problem, penalty: str | None, data: Dataset) -> bool:
-        """Fit the plain maximum or Firth's. Return False if ridge must take their place."""
+    def _maximise_if_possible(self, design: Design, data: Dataset) -> str:
+        """Return the reason for a penalty, if one is needed."""
+        try:
+            self._maximise(self._problem(design, data, False), "auto", data)
+        except ConvergenceError:
+            failed = f"{self.reason_}, and Firth's" if self.separated_ else "the plain"
+            return f"{failed} fit did not converge"
+        return self.reason_
+
+    def _maximise(self, problem: Problem, penalty: str | None, data: Dataset) -> None:
+        """Fit the plain maximum or Firth's, unless "auto" finds too many terms for that."""
         guess = first_guess(problem)
         likelihood = Likelihood.of(problem, self._terms.reported, guess.hessian)
-        outcome = likelihood.maximise(guess)
+        outcome, n_terms = likelihood.maximise(guess), len(likelihood.terms)
         self.separated_ = isinstance(outcome, Separation)
         if isinstance(outcome, Separation):
             self.reason_ = f"the classes are separated {self._describe(outcome)}"
             if penalty is None:
+                remedy = "Use penalty='firth' or 'auto'."
                 raise SeparationError(
-                    f"The likelihood has no maximum, because {self.reason_}. "
-                    "Use penalty='firth' or 'auto'."
+                    f"The likelihood has no maximum, because {self.reason_}. {remedy}"
                 )
-            n_terms = len(likelihood.terms)
             if penalty == "auto" and (
                 self._is_crowded(n_terms) or len(likelihood.free) > _MOST_FOR_FIRTH
             ):
                 self.reason_ += f", and {n_terms:,} terms are too many for Firth's fit"
-                return False
+                return
         if penalty == "firth" or not isinstance(outcome, Maximum):
             self.penalty_, outcome = "firth", likelihood.maximise_firth()
         self.standardised_, self.log_likelihood_ = outcome.coefficients, -outcome.loss
         self.inference_ = Inference.of(likelihood, outcome, data.groups)
-        return True
 
     def _describe(self, separation: Separation) -> str:
         terms = self._terms

@@ -11,7 +11,7 @@ from minrisk.core.typing import Array
 from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.losses import Multinomial
-from minrisk.linear.newton import Factor, NewtonSteps, Solve, minimise
+from minrisk.linear.newton import Factor, NewtonSteps, Solve, Step, minimise
 from minrisk.linear.problem import Point, Problem
 from minrisk.linear.ridge import Solution
 from minrisk.linear.separation import separating_direction, separating_terms
@@ -20,6 +20,7 @@ from minrisk.linear.separation import separating_direction, separating_terms
 MOST_COEFFICIENTS = 3000
 #: In squared standard errors. The information is then right to about seven digits.
 _TOLERANCE = 1e-12
+_MOST_SETTLING_STEPS = 60
 _SETTLED_SCORES, _SOUND_HESSIAN = 1e-3, 1e-9
 
 
@@ -105,12 +106,22 @@ class Likelihood:
             return Separation(self.terms[1:], is_by_each=False)
         # Under separation every Newton step moves some score by 1 or more, if it is sound.
         assert isinstance(steps.solve, Factor)
-        is_settled = steps.solve.independence > _SOUND_HESSIAN and all(
-            np.abs(block.scores(step.change)).max() < _SETTLED_SCORES for block in design.blocks
-        )
-        separation = None if is_settled else self._test_for_separation()
-        change = step.change if is_settled else 0
-        return separation or Maximum(point.coefficients + change, point.value, information)
+        if steps.solve.independence <= _SOUND_HESSIAN or not self._is_settled(step):
+            if separation := self._test_for_separation():
+                return separation
+            # A row that is very far out can hide the others' pull for a long way.
+            for _ in range(_MOST_SETTLING_STEPS):
+                if step.gain <= self.tolerance and self._is_settled(step):
+                    break
+                point, step = minimise(problem.at, steps, point, step.gain / 2)
+                point, step = minimise(problem.at, steps, point, self.tolerance)
+            else:
+                raise ConvergenceError("The fit did not converge. Is a value wildly out of range?")
+        return Maximum(point.coefficients + step.change, point.value, information)
+
+    def _is_settled(self, step: Step) -> bool:
+        changes = (block.scores(step.change) for block in self.problem.design.blocks)
+        return all(np.abs(each).max() < _SETTLED_SCORES for each in changes)
 
     def _with_smoothed_labels(self) -> Array:
         """A cheap fit near Firth's, which spreads its imagined rows evenly."""

@@ -10,10 +10,12 @@ from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.blas import single_threaded_blas
 from minrisk.core.display import Section
 from minrisk.core.errors import listing, require
-from minrisk.core.settings import flag, is_real, is_word, refuse
+from minrisk.core.settings import flag, is_real, is_word, one_of, refuse
 from minrisk.core.typing import Array
 from minrisk.linear.bases import Basis, fit_basis
+from minrisk.linear.curves import CosineBasis, SplineBasis
 from minrisk.linear.design import Design
+from minrisk.linear.features import AutoencoderBasis, NeuralBasis, RadialBasis
 from minrisk.linear.inference import Inference
 from minrisk.linear.maximum import MOST_COEFFICIENTS
 from minrisk.linear.path import Path
@@ -23,6 +25,14 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import MOST_LEVELS, Encoding
 
 _FEW_TERMS = 20
+_BASES = {
+    "cosine": CosineBasis,
+    "spline": SplineBasis,
+    "radial": RadialBasis,
+    "autoencoder": AutoencoderBasis,
+    "neural": NeuralBasis,
+}
+_COLLAPSED = 0.1
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -63,9 +73,8 @@ class LinearModel(LinearSettings, Tuned):
     def summary(self) -> Summary:
         raise NotImplementedError
 
-    @property
-    def _keeps_sparse(self) -> bool:  # type: ignore[override]
-        return vars(self).get("basis_", self.basis) is None
+    def _keeps_sparse(self, as_fitted: bool) -> bool:
+        return (self.basis_ if as_fitted else self.basis) is None
 
     @property
     def _terms(self) -> Terms:
@@ -81,10 +90,16 @@ class LinearModel(LinearSettings, Tuned):
         if not self._has_valid_inference:
             return np.full((len(terms.reported), shape[1]), np.nan)
         assert self.inference_ is not None
-        covariance = self.inference_.covariance(shape)
-        errors = terms.standard_errors(covariance, shape[1])
+        own, sandwich = self.inference_.covariances(shape)
+        errors = terms.standard_errors(own, shape[1]) * np.sqrt(dispersion)
+        if sandwich is not None:
+            # Residuals vanish where a term fits a group or a separated cell, and take the sandwich
+            # with them.
+            robust = terms.standard_errors(sandwich, shape[1])
+            has_collapsed = robust < errors * (1 if self.penalty_ == "firth" else _COLLAPSED)
+            errors = np.where(has_collapsed, errors, robust)
         errors[self._is_aliased()] = np.nan
-        return errors * (np.sqrt(dispersion) if self.inference_.scatter is None else 1)
+        return errors
 
     @property
     def _has_valid_inference(self) -> bool:
@@ -92,11 +107,18 @@ class LinearModel(LinearSettings, Tuned):
 
     def _fit(self, data: Dataset) -> None:
         self.curves_, self.inference_, self.reason_ = (), None, ""
-        self.n_rows_, scale = float(data.sizes.sum()), flag("scale", self.scale)
+        data, scale = as_counts(data), flag("scale", self.scale)
+        self.n_rows_ = float(data.weights.sum())
+        basis = (
+            _BASES[one_of("basis", self.basis, _BASES)]()
+            if isinstance(self.basis, str)
+            else self.basis
+        )
         with single_threaded_blas():
-            self.basis_ = None if self.basis is None else fit_basis(self.basis, data)
+            self.basis_ = None if basis is None else fit_basis(basis, data)
             table = data.table if self.basis_ is None else self.basis_._expand(data.table.matrix)
-            self.encoding_ = Encoding.learn(table, data.weights, scale, n_jobs=self.n_jobs)
+            encoding = Encoding.learn(table, data.weights, scale, n_jobs=self.n_jobs)
+            self.encoding_ = encoding.clear_of_outliers(table.matrix)
             self.reference_places_ = reference_places(self.encoding_, self.reference)
             self._fit_design(Design.of(self.encoding_, table.matrix, self.n_jobs), data)
 
@@ -122,21 +144,25 @@ class LinearModel(LinearSettings, Tuned):
             scores[start : start + size] = self._scores(matrix[start : start + size])
         return scores
 
-    def _obstacle_to_a_plain_fit(self, n_outputs: int, is_wanted: bool = False) -> str:
-        """Why "auto" takes ridge at once, or nothing. If one `is_wanted`, only a limit counts."""
-        n_terms = 1 + self.encoding_.n_terms - len(self.encoding_.categories)
-        if max(n_terms * n_outputs, self.encoding_.n_terms * n_outputs / 2) > MOST_COEFFICIENTS:
-            reason = f"{n_terms * n_outputs:,} coefficients are more than the {MOST_COEFFICIENTS:,}"
-            reason += " that a fit without a penalty can take"
-            require(not is_wanted, f"{reason}. Use penalty='l2'.")
-            return reason
-        if is_wanted:
+    def _excess_of_coefficients(self, n_outputs: int) -> str:
+        """How they pass the limit for a fit without a penalty, if they do."""
+        n_coefficients = len(self._terms.reported) * n_outputs
+        if n_coefficients <= MOST_COEFFICIENTS:
             return ""
+        limit = f"the {MOST_COEFFICIENTS:,} that a fit without a penalty can take"
+        return f"{n_coefficients:,} coefficients are more than {limit}"
+
+    def _require_few_coefficients(self, n_outputs: int) -> None:
+        excess = self._excess_of_coefficients(n_outputs)
+        require(not excess, f"{excess}. Use penalty='l2'.")
+
+    def _reason_for_ridge(self, n_outputs: int) -> str:
+        """Why "auto" takes ridge at once, or nothing."""
         if self.basis_ is not None:
             return "a basis is flexible enough to need it"
-        if n_terms > self.n_rows_ > 1:
+        if (n_terms := len(self._terms.reported)) > self.n_rows_ > 1:
             return f"its {n_terms:,} terms outnumber the rows"
-        return ""
+        return self._excess_of_coefficients(n_outputs)
 
     def _is_crowded(self, n_terms: int) -> bool:
         """With more than half as many terms as rows, even noise is separated (Cover, 1965)."""
@@ -146,8 +172,11 @@ class LinearModel(LinearSettings, Tuned):
         """Keep the curve, whose values are for the path's strengths, and return the one chosen."""
         n_tried = len(path.risks)
         curve = Curve.choose(parameter, values[:n_tried][::-1], path.risks[::-1], path.ses[::-1])
-        self.curves_ = (curve,)
-        return n_tried - 1 - curve.chosen
+        # Mean cost is often level over a range, in which the model's own loss can still choose.
+        tied = np.flatnonzero(np.equal(path.risks, curve.risks[curve.chosen]))
+        chosen = int(min(tied, key=path.own_risks.__getitem__))
+        self.curves_ = (dataclasses.replace(curve, chosen=n_tried - 1 - chosen),)
+        return chosen
 
     def _notes(self) -> list[str]:
         """What a reader needs to know of the terms."""
@@ -170,13 +199,13 @@ class LinearModel(LinearSettings, Tuned):
             )
         if aliased := self.aliased_:
             notes.append(f"Left out, as aliased with earlier terms: {listing(aliased, most=20)}.")
-        if self.inference_ is None:
+        if self.penalty_ in ("l1", "l2"):
             notes.append(
                 "A penalty shrinks the estimates, so they have no standard errors or tests."
             )
-        elif not self._has_valid_inference:
+        elif self.basis_ and self.basis_._needs_target:
             notes.append("The basis was fitted to the same target, so no test would be valid.")
-        elif self.inference_.scatter is not None:
+        elif self.inference_ and self.inference_.n_groups:
             notes.append(
                 f"Standard errors take the {self.inference_.n_groups:,} groups as the units."
             )
@@ -184,7 +213,7 @@ class LinearModel(LinearSettings, Tuned):
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         (sections, facts), summary = super()._explain(), self.summary()
-        facts |= {"penalty": self.penalty_, **summary.as_data()}
+        facts |= {"penalty": self.penalty_, "reason": self.reason_, **summary.as_data()}
         return [*summary.sections(), *sections], facts
 
     def _check_learnt(self) -> None:
@@ -207,11 +236,18 @@ class LinearModel(LinearSettings, Tuned):
             self.inference_.check(coefficients.shape)
 
 
+def as_counts(data: Dataset) -> Dataset:
+    """Weights count rows. Those that sum to fewer than there are can only be relative."""
+    mean = data.weights.mean()
+    return data if mean >= 1 else dataclasses.replace(data, weights=data.weights / mean)
+
+
 def penalty_values(name: str, value: Any) -> Array | None:
     """One value or several, or None for "cv"."""
     if is_word(value, "cv"):
         return None
-    values = list(value) if isinstance(value, list | tuple | np.ndarray) else [value]
+    values = np.ravel(value).tolist() if isinstance(value, np.ndarray) else value
+    values = values if isinstance(values, list | tuple) else [values]
     if not (values and all(is_real(each) and 1e-100 < each < 1e100 for each in values)):
         raise refuse(name, value, "a positive number, a list of them to choose from, or 'cv'")
     return np.unique(np.array(values, float))

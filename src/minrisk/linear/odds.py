@@ -40,13 +40,14 @@ def summarise(model: "LogisticRegression", problem: Problem | None, level: float
     if len(classes) > 2:
         columns = {"class": [str(label) for label in classes[1:] for _ in names]} | columns
 
-    deviance = -2 * model.log_likelihood_
-    statistics = {"deviance": deviance, "null_deviance": -2 * model.null_log_likelihood_}
+    deviance = 0 - 2 * model.log_likelihood_
+    statistics = {"deviance": deviance, "null_deviance": 0 - 2 * model.null_log_likelihood_}
     if model.inference_ is not None and model._has_valid_inference:
         n_free = len(model.inference_.information)
         statistics["aic"] = deviance + 2 * n_free
         statistics["bic"] = deviance + float(np.log(model.n_rows_)) * n_free
-        columns |= wald_columns(columns["estimate"], model._standard_errors().T.ravel(), level)
+        df = model.inference_.n_groups - 1 if model.inference_.n_groups else None
+        columns |= wald_columns(columns["estimate"], model._standard_errors().T.ravel(), level, df)
         if problem is None or model.inference_.scatter is not None:
             notes.insert(0, "The intervals are Wald's.")
         else:
@@ -74,9 +75,8 @@ def _heading(model: "LogisticRegression", classes: list[Any]) -> str:
         return f"Every row was of the class {classes[0]!r}, so there are no odds to estimate."
     method = _METHODS[model.penalty_]
     if np.isfinite(model.C_):
-        method += f" with C = {figure(model.C_)}" + ", chosen by cross-validation" * len(
-            model.curves_
-        )
+        chosen = ", chosen by cross-validation" if model.curves_ else ""
+        method += f" with C = {figure(model.C_)}{chosen}"
     target = "" if model.target_name_ is None else f" for {model.target_name_!r}"
     subject = repr(classes[1]) if len(classes) == 2 else "each class"
     lines = [f"Logistic regression{target} on {figure(model.n_rows_, 1)} rows, by {method}."]

@@ -23,6 +23,7 @@ from minrisk.linear.ridge import Solution
 Fit: TypeAlias = Callable[[Problem, float, Solution, float], Solution]
 #: From scores, as rows × outputs, and their row numbers.
 Losses: TypeAlias = Callable[[Array, Array], Array]
+_PAST_THE_BEST = 1.02
 
 
 class Path(NamedTuple):
@@ -30,14 +31,16 @@ class Path(NamedTuple):
 
     risks: list[float]
     ses: list[float]
+    own_risks: list[float]  # by the loss that is fitted
     solutions: list[Solution]
 
 
 def ridge_strengths(problem: Problem) -> Array:
     """Half-decades, from one that leaves little but the intercept."""
     design, weights = problem.design, problem.row_weights
-    squares = design.sums(weights[None], is_squared=True)[1:, 0]
-    varying = squares[squares > 0]
+    about_zero = design.sums(weights[None], is_squared=True)[1:, 0]
+    squares = about_zero - design.sums(weights[None])[1:, 0] ** 2 / problem.total_weight
+    varying = squares[squares > 1e-12 * about_zero]
     if len(varying) == 0:
         return np.ones(1)
     # The largest eigenvalue of the Gram matrix is at least this.
@@ -60,13 +63,13 @@ class Validation:
     losses: Losses | None = None
 
     def follow(self, fit: Fit, strengths: Array, may_stop: bool) -> Path:
-        """If it `may_stop`, it does once the problem's own held-out loss no longer falls."""
-        problem, path = self.problem, Path([], [], [])
+        """If it `may_stop`, it does once the problem's own held-out loss has plainly risen."""
+        problem, path = self.problem, Path([], [], [], [])
         whole, tested = Solution(problem.null_coefficients()), self._tested_rows()
         tolerance = 1e-6 if problem.is_small else 1e-4  # and then one more step is taken
         alone = dataclasses.replace(problem.design, n_jobs=1)
         parts = [Problem(alone, problem.loss, self._weights_in(fold)) for fold in self.folds]
-        offsets, own_risks = [np.zeros(problem.shape) for _ in parts], []
+        offsets = [np.zeros(problem.shape) for _ in parts]
 
         def fit_fold(number: int) -> Array:
             share = parts[number].total_weight / problem.total_weight
@@ -89,13 +92,11 @@ class Validation:
                 path.risks.append(risk)
                 path.ses.append(se)
                 path.solutions.append(Solution(whole.coefficients))
-                own_risks.append(own[0])
+                path.own_risks.append(own[0])
                 job.done += 1
-                if may_stop and _has_stopped_falling(own_risks):
+                if may_stop and job.done > 3 and own[0] > _PAST_THE_BEST * min(path.own_risks):
                     break
-        return Path(
-            path.risks, path.ses, [s._replace(hessian=whole.hessian) for s in path.solutions]
-        )
+        return path._replace(solutions=[s._replace(hessian=whole.hessian) for s in path.solutions])
 
     def _weights_in(self, fold: Fold) -> Array:
         return self.problem.weights * padded(
@@ -119,12 +120,3 @@ class Validation:
         n_tests = np.bincount(rows, minlength=n_rows)
         weights = self.problem.row_weights * (n_tests > 0)
         return mean_and_se(totals / np.maximum(n_tests, 1), weights, self.groups)
-
-
-def _has_stopped_falling(risks: list[float]) -> bool:
-    """Whether the last is plainly past the best, or the last two gained nothing after a fall."""
-    if len(risks) < 4:
-        return False
-    best_before = min(risks[:-2])
-    is_level = best_before < 0.99 * risks[0] and min(risks[-2:]) > (1 - 1e-4) * best_before
-    return is_level or risks[-1] > 1.02 * min(risks)

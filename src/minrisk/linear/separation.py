@@ -4,6 +4,8 @@ They are if some direction of the coefficients lowers no row's lead over any oth
 at least one.
 """
 
+import dataclasses
+
 import numpy as np
 import scipy.sparse
 
@@ -85,6 +87,7 @@ def separating_direction(design: Design, loss: Multinomial, free: Array) -> Arra
     """
     from scipy.optimize import linprog
 
+    design = _evened_out(design)
     n_classes, direction = loss.n_classes, np.zeros((design.n_terms, loss.n_outputs))
     at_even_odds = loss.errors(np.full((loss.n_outputs, len(design)), 1 / n_classes))
     total_lead = -n_classes * design.sums(at_even_odds).ravel()[free]
@@ -106,6 +109,18 @@ def separating_direction(design: Design, loss: Multinomial, free: Array) -> Arra
         is_imposed[worst] = True
         added = _constraints(design, loss, *np.divmod(worst, n_classes))[:, free]
         constraints = scipy.sparse.vstack([constraints, added], format="csr")
+
+
+def _evened_out(design: Design) -> Design:
+    """With columns in typical deviations, and rows of like size, one tolerance suits them all."""
+    dense = design.dense.copy()
+    for column in dense.T[1:]:
+        column -= np.median(column)
+        if column.any():
+            column /= np.median(np.abs(column[column != 0]))
+    shrinkings = 1 / np.abs(dense).max(axis=1, keepdims=True)
+    sparse = None if design.sparse is None else design.sparse.multiply(shrinkings).tocsr()
+    return dataclasses.replace(design, dense=dense * shrinkings, sparse=sparse)
 
 
 def _constraints(design: Design, loss: Multinomial, rows: Array, rivals: Array) -> Array:

@@ -46,7 +46,13 @@ class Summary(Displayed):
 
     def as_data(self) -> dict[str, Any]:
         table = self.table.fill_nan(None).to_dicts()
-        return {"coefficients": table, **self.statistics, "notes": self.notes}
+        return {
+            "heading": self.heading,
+            "level": self.level,
+            "coefficients": table,
+            **self.statistics,
+            "notes": self.notes,
+        }
 
     def _coefficients(self) -> Grid:
         """One interval is enough for the eye: that of the odds ratio, if there is one."""

@@ -27,6 +27,7 @@ def reference_places(encoding: Encoding, wanted: Mapping[str, Any] | None) -> Ar
     places, schema = np.zeros(len(encoding.categories), np.int64), encoding.schema
     require(isinstance(wanted, Mapping | None), "reference must look like {column: level}.")
     categories = [schema.name(each.column) for each in encoding.categories]
+    require(categories or not wanted, "reference is given, but the model's terms have no levels.")
     for name, level in (wanted or {}).items():
         try:
             [i] = find_columns([str(name)], categories)

@@ -9,6 +9,9 @@ import numpy as np
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
 from minrisk.base.tuning import Curve
+from minrisk.combine.factors import Densities
+from minrisk.combine.generative import DensityClassifier
+from minrisk.combine.plug_in import PlugInClassifier
 from minrisk.core.errors import InputError, require
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
@@ -17,6 +20,12 @@ from minrisk.linear.features import AutoencoderBasis, NeuralBasis, RadialBasis
 from minrisk.linear.inference import Inference
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
+from minrisk.smoothers.cosine_density import CosineDensity
+from minrisk.smoothers.kernel_density import KernelDensity
+from minrisk.smoothers.kernels import KernelClassifier, KernelRegressor
+from minrisk.smoothers.neighbourhood import Neighbourhood
+from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
+from minrisk.smoothers.smoother import Smoother
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.indicators import Indicators
 from minrisk.tables.schema import Schema
@@ -40,15 +49,26 @@ MODELS: dict[str, type[Model]] = {
     "RadialBasis": RadialBasis,
     "AutoencoderBasis": AutoencoderBasis,
     "NeuralBasis": NeuralBasis,
+    "KNNClassifier": KNNClassifier,
+    "KNNRegressor": KNNRegressor,
+    "KernelClassifier": KernelClassifier,
+    "KernelRegressor": KernelRegressor,
+    "KernelDensity": KernelDensity,
+    "CosineDensity": CosineDensity,
+    "DensityClassifier": DensityClassifier,
+    "PlugInClassifier": PlugInClassifier,
 }
 _PARTS: dict[str, type] = {
     "Curve": Curve,
+    "Densities": Densities,
     "Encoding": Encoding,
     "Indicators": Indicators,
     "Inference": Inference,
+    "Neighbourhood": Neighbourhood,
     "PackedTrees": PackedTrees,
     "PruningPath": PruningPath,
     "Schema": Schema,
+    "Smoother": Smoother,
     "Tree": Tree,
 }
 _NAME_OF = {kind: name for name, kind in (MODELS | _PARTS).items()}

@@ -78,6 +78,21 @@ class Encoding:
         zeros = np.zeros(len(self.means))
         return dataclasses.replace(self, centres=zeros, scales=zeros + 1)
 
+    def clear_of_outliers(self, matrix: Any) -> "Encoding":
+        """Centre on a typical value where one far row has dragged the mean away from all others."""
+        if len(self.numbers) == 0:
+            return self
+        sample = np.sort(
+            plain_rows(matrix, slice(None, None, 1 + matrix.shape[0] // 16), self.numbers), axis=0
+        )
+        low, middle, high = sample[np.array([1, 2, 3]) * (len(sample) - 1) // 4] / 2
+        is_dragged = (np.abs(self.means[self.numbers] / 2 - middle) / 100 > high - low) & (
+            high > low
+        )
+        centres = self.centres.copy()
+        centres[self.numbers[is_dragged]] = 2 * middle[is_dragged]
+        return dataclasses.replace(self, centres=centres)
+
     @property
     def n_dense(self) -> int:
         return len(self.numbers) + len(self.flagged)
@@ -112,6 +127,10 @@ class Encoding:
         if self.n_terms > self.n_dense:
             out[:, self.n_dense :] = self.sparse_terms(matrix).toarray()
         return out
+
+    def in_column_order(self, matrix: Any) -> Array:
+        """The same, with each column's terms where it stood, as another library expects them."""
+        return self.apply(matrix)[:, self.sources.argsort(kind="stable")]
 
     def write_dense_terms(self, matrix: Any, out: Array, first: int, n_jobs: int | None) -> None:
         """Write them to the columns of `out` from `first` on."""

@@ -1,0 +1,87 @@
+"""The factors whose product is a class's density."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.members import fit_foreign
+from minrisk.core.errors import require
+from minrisk.core.typing import Array
+from minrisk.smoothers.densities import Density, Survey
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import NUMBER, Schema, Table
+from minrisk.tables.targets import Target, number_groups
+
+
+@dataclasses.dataclass(frozen=True)
+class Densities:
+    """A density for each class, of some complete numbers. A class with no rows has None."""
+
+    by_class: tuple[Any, ...]
+
+    @classmethod
+    def learn(
+        cls, density: Any, numbers: Array, names: tuple[str, ...], data: Dataset, rows: Array
+    ) -> "Densities":
+        """`numbers` are of these rows of the data."""
+        schema, whole = Schema(names, (NUMBER,) * len(names), {}), Survey.of(numbers)
+
+        def fit(chosen: Array) -> Any:
+            weights = data.weights[rows[chosen]]
+            groups = None if data.groups is None else number_groups(data.groups[rows[chosen]])
+            if not isinstance(density, Density):
+                return fit_foreign(density, numbers[chosen], None, weights, groups)
+            table, nothing = (
+                Table(numbers[chosen], schema),
+                Target(np.zeros(len(weights)), None, None),
+            )
+            return density._for_part(
+                Dataset(table, nothing, None, weights, groups, weights > 0), whole
+            )
+
+        # A class that has these numbers in none of its rows takes the density of all classes.
+        labels, is_present = (
+            data.target.values[rows],
+            np.bincount(data.target.values, minlength=data.n_classes) > 0,
+        )
+        members = [np.flatnonzero(labels == label) for label in range(data.n_classes)]
+        everyone = np.arange(len(rows))
+        return cls(
+            tuple(
+                fit(each if len(each) else everyone) if is_here else None
+                for each, is_here in zip(members, is_present, strict=True)
+            )
+        )
+
+    def logs(self, numbers: Array) -> Array:
+        """Rows × classes."""
+        out = np.full((len(numbers), len(self.by_class)), -np.inf)
+        for label, density in enumerate(self.by_class):
+            if density is not None and len(numbers):
+                is_ours = isinstance(density, Density)
+                out[:, label] = (
+                    density._log_densities(numbers) if is_ours else density.score_samples(numbers)
+                )
+        return out
+
+    def check(self, n_columns: int, n_classes: int) -> None:
+        kinds = (NUMBER,) * n_columns
+        require(
+            len(self.by_class) == n_classes
+            and all(
+                each is None or (isinstance(each, Density) and each.schema_.kinds == kinds)
+                for each in self.by_class
+            ),
+            "its densities do not match its classes and columns",
+        )
+
+
+def log_frequencies(places: Array, n_places: int, data: Dataset, smoothing: float) -> Array:
+    """Places × classes, and after them a line of zeros for the place -1, which says nothing."""
+    cells = places * data.n_classes + data.target.values
+    counts = np.bincount(cells, data.weights, n_places * data.n_classes).reshape(n_places, -1)
+    counts += smoothing * data.weights.sum() / data.sizes.sum()
+    with np.errstate(divide="ignore"):
+        logs = np.log(counts / np.maximum(counts.sum(axis=0), np.finfo(float).tiny))
+    return np.r_[logs, np.zeros((1, data.n_classes))]

@@ -1,0 +1,94 @@
+"""A classifier from any regressor."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+
+from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.base.members import fit_foreign, require_model
+from minrisk.core.display import Section
+from minrisk.core.errors import require
+from minrisk.core.progress import progress
+from minrisk.core.typing import Array, Costs
+from minrisk.smoothers.kernels import KernelRegressor
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
+from minrisk.tables.targets import Target
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class PlugInClassifier(Classifier):
+    """Regresses each class's 0/1 indicator on the columns, and takes the fits as probabilities.
+
+    The fits are clipped at 0 and divided by their sum. Two classes need only one regression.
+
+    Parameters
+    ----------
+    regressor : any regressor, by default `KernelRegressor()`
+        minrisk's get the table as it is. Others get its numbers, complete and in their own units,
+        with flags and indicators.
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions. Other errors cost 1.
+
+    Attributes
+    ----------
+    regressors_ : one for each class, or for two classes the second's
+    """
+
+    regressor: Any = None
+    _: dataclasses.KW_ONLY
+    costs: Costs | None = None
+
+    def _fit(self, data: Dataset) -> None:
+        regressor = KernelRegressor() if self.regressor is None else self.regressor
+        require_model("regressor", regressor, "predict", "a regressor, such as KernelRegressor()")
+        require(not is_classifier(regressor), f"regressor must be a regressor; got {regressor!r}.")
+        is_ours = isinstance(regressor, Model)
+        self.encoding_ = (
+            None if is_ours else Encoding.learn(data.table, data.weights).in_given_units()
+        )
+        inputs = self.encoding_ and self.encoding_.in_column_order(data.table.matrix)
+        labels, fitted = range(data.n_classes == 2, data.n_classes), []
+        with progress("Fitting", len(labels)) as job:
+            for label in labels:
+                y = 1.0 * (data.target.values == label)
+                if is_ours:
+                    part = dataclasses.replace(data, target=Target(y, None, None), costs=None)
+                    fitted.append(clone(regressor)._learn(part))
+                else:
+                    fitted.append(fit_foreign(regressor, inputs, y, data.weights, data.groups))
+                job.done += 1
+        self.regressors_ = tuple(fitted)
+
+    def _estimate(self, matrix: Array) -> Array:
+        if self.encoding_ is None:
+            fits = np.hstack([each._estimate(matrix) for each in self.regressors_])
+        else:
+            inputs = self.encoding_.in_column_order(matrix)
+            fits = np.column_stack([each.predict(inputs) for each in self.regressors_])
+        fits = np.maximum(np.c_[1 - fits, fits] if self._n_classes == 2 else fits, 0)
+        fits[~fits.any(axis=1)] = 1
+        return fits / fits.sum(axis=1, keepdims=True)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        sections: list[Section] = []
+        facts = {}
+        labels = self.classes_[-len(self.regressors_) :].tolist()
+        for label, regressor in zip(labels, self.regressors_, strict=True):
+            own, facts[str(label)] = regressor._explain() if self.encoding_ is None else ([], {})
+            sections += [f"The probability of {label!r} is from {regressor!r}.", *own]
+        return sections, {"regressors": facts}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(
+            self.encoding_ is None
+            and len(self.regressors_) == self._n_classes - (self._n_classes == 2)
+            and all(
+                isinstance(each, Regressor) and each.schema_ == self.schema_
+                for each in self.regressors_
+            ),
+            "its regressors do not match its classes and columns",
+        )

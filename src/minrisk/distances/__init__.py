@@ -1,0 +1,1 @@
+"""Distances between rows: the tile, the tree, nearest neighbours and kernel sums."""

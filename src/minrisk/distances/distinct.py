@@ -1,0 +1,60 @@
+"""Numbers the distinct rows of a matrix, by hashing."""
+
+import numpy as np
+
+from minrisk.core.jit import inlined, kernel, signed, unsigned
+from minrisk.core.typing import Array
+
+_NO_TAGS = np.empty(0, np.int64)
+_FIRST_SLOTS = 1 << 17
+
+
+def number_distinct(rows: Array, tags: Array | None = None) -> tuple[Array, Array]:
+    """Each row's number, and the first row with each number. Rows with other tags differ."""
+    words = np.require(rows, np.float64, ["C", "W"]).view(np.int64)
+    tags = _NO_TAGS if tags is None else np.require(tags, np.int64, ["C", "W"])
+    numbers, firsts = np.empty((2, len(rows)), np.int64)
+    enough = 2 << len(rows).bit_length()
+    # Many rows often have few distinct ones, for which a small table is faster.
+    n_distinct = _number(
+        words, tags, np.zeros(min(_FIRST_SLOTS, enough), np.int32), numbers, firsts
+    )
+    if n_distinct < 0:
+        n_distinct = _number(words, tags, np.zeros(enough, np.int32), numbers, firsts)
+    return numbers, firsts[:n_distinct]
+
+
+@inlined
+def mix(digest: int, word: int) -> int:
+    product = unsigned(digest ^ word ^ (word >> 32)) * unsigned(0x9E3779B97F4A7C15)
+    return signed(product ^ (product >> unsigned(29)))
+
+
+@kernel
+def _number(words: Array, tags: Array, slots: Array, numbers: Array, firsts: Array) -> int:
+    """Return -1 if the table of slots gets half full."""
+    n_distinct, mask = 0, len(slots) - 1
+    for i in range(len(words)):
+        digest = tags[i] if len(tags) else 0
+        for j in range(words.shape[1]):
+            digest = mix(digest, words[i, j])
+        slot = digest >> 32 & mask
+        while slots[unsigned(slot)] and _differ(
+            words, tags, i, firsts[unsigned(slots[unsigned(slot)] - 1)]
+        ):
+            slot = (slot + 1) & mask
+        if not slots[unsigned(slot)]:
+            if 2 * n_distinct > mask:
+                return -1
+            firsts[n_distinct], n_distinct = i, n_distinct + 1
+            slots[slot] = n_distinct
+        numbers[i] = slots[unsigned(slot)] - 1
+    return n_distinct
+
+
+@inlined
+def _differ(words: Array, tags: Array, i: int, other: int) -> bool:
+    for j in range(words.shape[1]):
+        if words[i, j] != words[unsigned(other), j]:
+            return True
+    return len(tags) > 0 and tags[i] != tags[unsigned(other)]

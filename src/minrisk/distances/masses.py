@@ -1,0 +1,72 @@
+"""What each point adds to the sums of a query that it is near."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.jit import kernel
+from minrisk.core.typing import Array
+
+
+class Masses(NamedTuple):
+    """Point i adds `amounts` to `slots`, for the entries from `starts[i]` to `starts[i + 1]`."""
+
+    starts: Array
+    slots: Array
+    amounts: Array
+    n_slots: int
+
+    @classmethod
+    def of(cls, points: Array, first_slots: Array, amounts: Array, n_slots: int) -> "Masses":
+        """From each row's point, and its line of amounts for consecutive slots."""
+        order, starts = members_of(points)
+        slots, sums = np.empty(amounts.size, np.uint32), np.empty(amounts.size)
+        places = np.full(n_slots, -1)
+        _combine(
+            order,
+            np.require(first_slots, np.int64, "C"),
+            np.require(amounts, float, "C"),
+            places,
+            starts,
+            slots,
+            sums,
+        )
+        return cls(starts, slots[: starts[-1]], sums[: starts[-1]], n_slots)
+
+
+def members_of(points: Array) -> tuple[Array, Array]:
+    """The rows in order of their points, and where each point's begin and the last one's end."""
+    starts, order = np.concatenate([[0], np.bincount(points).cumsum()]), np.empty_like(points)
+    _list_members(points, starts.copy(), order)
+    return order, starts
+
+
+@kernel
+def _list_members(points: Array, next_places: Array, order: Array) -> None:
+    for row in range(len(points)):
+        order[next_places[points[row]]] = row
+        next_places[points[row]] += 1
+
+
+@kernel
+def _combine(
+    order: Array,
+    first_slots: Array,
+    amounts: Array,
+    places: Array,
+    starts: Array,
+    slots: Array,
+    sums: Array,
+) -> None:
+    """`starts` comes as places in `order`, and leaves as places in `slots` and `sums`."""
+    n_entries = 0
+    for point in range(len(starts) - 1):
+        members, starts[point] = order[starts[point] : starts[point + 1]], n_entries
+        for row in members:
+            for i in range(amounts.shape[1]):
+                slot = first_slots[row] + i
+                if places[slot] < starts[point]:
+                    places[slot], slots[n_entries], sums[n_entries] = n_entries, slot, 0.0
+                    n_entries += 1
+                sums[places[slot]] += amounts[row, i]
+    starts[-1] = n_entries

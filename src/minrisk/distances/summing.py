@@ -1,0 +1,112 @@
+"""The kernel that sums the points' masses round each query, for several bandwidths in one pass.
+
+A query takes points in the tree's order, and only those within its own reach. So the others in its
+panel change nothing, not even the rounding.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core import vectors
+from minrisk.core.jit import inlined, kernel, unsigned
+from minrisk.core.typing import Array
+from minrisk.core.vectors import Vector, load_line
+from minrisk.distances.index import Boxes
+from minrisk.distances.masses import Masses
+from minrisk.distances.profiles import GAUSSIAN, heights
+from minrisk.distances.search import Exclusion
+from minrisk.distances.tile import box_distances, fill_panel, fill_tile, lanes_of
+
+
+class Kernel(NamedTuple):
+    profile: int
+    factors: Array  # one over each bandwidth's square, ascending
+    reach: float  # the greatest u² that counts
+
+
+@kernel
+def sum_masses(
+    boxes: Boxes,
+    masses: Masses,
+    smoothing: Kernel,
+    queries: Array,
+    offsets: Array,
+    exclusion: Exclusion,
+    panel: Array,
+    tile: Array,
+    weights: Array,
+    stack: Array,
+    sums: Array,
+    stop: Array,
+) -> None:
+    """`sums` is panels × bandwidths × (slots × lanes). Squared distances count from `offsets`.
+
+    `offsets` and the queries' units are padded.
+    """
+    lanes, (profile, factors, reach) = lanes_of(panel), smoothing
+    for first in range(0, len(queries), lanes):
+        fill_panel(queries[first:], panel)
+        offset, stack[0], n_stacked = load_line(offsets, first), 0, 1
+        while n_stacked and not stop[0]:
+            n_stacked -= 1
+            at = stack[n_stacked]
+            node = boxes.nodes[at]
+            gaps = box_distances(panel, boxes.lows[at], boxes.highs[at], False) - offset
+            if not vectors.as_bits(gaps * factors[0] <= reach):
+                continue
+            if node.left:
+                stack[n_stacked], stack[n_stacked + 1] = node.left + 1, node.left
+                n_stacked += 2
+                continue
+            n_points = node.end - node.start
+            fill_tile(panel, boxes.points[node.start :], n_points, False, tile)
+            for i in range(n_points if len(exclusion.of_points) else 0):
+                distances = load_line(tile, i * lanes)
+                units = vectors.load_like(exclusion.of_queries, first, distances)
+                is_own = units == exclusion.of_points[node.start + i]
+                vectors.store(tile, i * lanes, vectors.where(is_own, np.inf, distances))
+            for b in range(len(factors)):
+                if not vectors.as_bits(gaps * factors[b] <= reach):
+                    break
+                # Doubling a Gaussian's factor squares its weights, which spares the exponential.
+                is_doubled = (
+                    profile == GAUSSIAN and b >= 2 and abs(factors[b] / factors[b - 2] - 2) < 1e-14
+                )
+                _weigh(
+                    profile, is_doubled, tile, n_points, offset, factors[b], reach, weights[b & 1]
+                )
+                _add_masses(masses, node.start, n_points, weights[b & 1], sums[first // lanes, b])
+
+
+@inlined
+def _weigh(
+    profile: int,
+    is_doubled: bool,
+    tile: Array,
+    n_points: int,
+    offset: Vector,
+    factor: float,
+    reach: float,
+    weights: Array,
+) -> None:
+    for place in range(0, n_points * lanes_of(tile), lanes_of(tile)):
+        squares = (load_line(tile, place) - offset) * factor
+        if is_doubled:
+            weight = load_line(weights, place) * load_line(weights, place)
+        else:
+            weight = heights(profile, vectors.minimum(vectors.maximum(squares, 0), reach))
+        vectors.store(weights, place, vectors.where(squares <= reach, weight, 0))
+
+
+@inlined
+def _add_masses(masses: Masses, start: int, n_points: int, weights: Array, sums: Array) -> None:
+    lanes, starts = lanes_of(weights), masses.starts[start:]
+    for i in range(n_points):
+        weight = vectors.extend(load_line(weights, i * lanes), np.float64)
+        for entry in range(starts[i], starts[unsigned(i + 1)]):
+            place = masses.slots[unsigned(entry)] * lanes
+            before = vectors.load_like(sums, place, weight)
+            vectors.store(
+                sums, place, vectors.multiply_add(weight, masses.amounts[unsigned(entry)], before)
+            )

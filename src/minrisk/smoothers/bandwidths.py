@@ -1,0 +1,104 @@
+"""Bandwidths: by rule, as a grid to try at once, or by a walk to the least risk."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.tuning import Curve
+from minrisk.core.errors import require
+from minrisk.core.progress import progress
+from minrisk.core.settings import generator, is_real, is_word, refuse
+from minrisk.core.typing import Array
+from minrisk.distances.profiles import GAUSSIAN, spread
+from minrisk.smoothers.coordinates import units_of
+from minrisk.smoothers.curves import curve_of
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.moments import moments_of
+
+#: Above this many rows, a seeded sample of them is left out one by one, against all the others.
+MOST_ROWS_TESTED = 5000
+_MOST_HELD_OUT = 50_000
+_MOST_STEPS = 60
+
+
+def check_bandwidth(value: Any) -> None:
+    if not (
+        is_word(value, "cv", "scott", "silverman") or (is_real(value) and 1e-140 < value < 1e140)
+    ):
+        raise refuse("bandwidth", value, "a positive number, 'cv', 'scott' or 'silverman'")
+
+
+def typical_deviation(rows: Array, weights: Array) -> float:
+    """The root mean square of the columns' standard deviations, or 1 if none varies."""
+    deviations = moments_of(rows, np.arange(rows.shape[1]), weights).deviations
+    return float(np.hypot.reduce(deviations, initial=0) / np.sqrt(rows.shape[1])) or 1.0
+
+
+def by_rule(rule: str, rows: Array, data: Dataset, profile: int) -> float:
+    """The normal reference rules, for a kernel with the standard deviation that they ask for."""
+    n_columns = rows.shape[1]
+    n_rows = data.sizes.sum() * ((n_columns + 2) / 4 if rule == "silverman" else 1)
+    deviation = typical_deviation(rows, data.weights) * n_rows ** (-1 / (n_columns + 4))
+    return float(deviation / spread(profile, n_columns))
+
+
+def grid(rows: Array, weights: Array, profile: int) -> Array:
+    """Descending in steps of 2^¼, from twice the rows' root mean square distance from their mean."""
+    n_rows, n_columns = rows.shape
+    widest = (
+        2
+        * typical_deviation(rows, weights)
+        * np.sqrt(n_columns)
+        * (1 if profile == GAUSSIAN else 2)
+    )
+    n_halvings = int(np.clip(np.log2(n_rows) / min(n_columns, 2), 6, 12))
+    return widest * 2.0 ** (-np.arange(4 * n_halvings + 1) / 4)
+
+
+def hold_out(data: Dataset, random_state: Any) -> tuple[Array, Array]:
+    """The rows to fit and those to test: a fifth of the units, or fewer if they are very many."""
+    units = units_of(data)
+    require(units.max() > 0, "Tuning needs two groups or more.")
+    ranks = generator(random_state).permutation(units.max() + 1)
+    is_tested = ranks[units] < max(1, len(ranks) * min(0.2, _MOST_HELD_OUT / len(data)))
+    return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
+
+
+def walk(
+    losses_at: Callable[[float], Array],
+    start: float,
+    limits: tuple[float, float],
+    data: Dataset,
+    tested: Array,
+) -> Curve:
+    """Step by √2 until the best has two worse on either side, and then try half steps round it."""
+    losses: dict[float, Array] = {}
+    risks: dict[int, float] = {}
+
+    def attempt(quarter: int) -> None:
+        bandwidth = float(np.clip(np.clip(start, *limits) * 2 ** (quarter / 4), *limits))
+        if bandwidth not in losses:
+            losses[bandwidth] = losses_at(bandwidth)
+            job.done = min(job.done + 1, job.total - 1)
+        risks[quarter] = float(data.weights[tested] @ losses[bandwidth])
+
+    def best() -> int:
+        """Infinite risks lead upward, and ties stay where they are."""
+        least = min(risks.values())
+        if least == np.inf:
+            return max(risks)
+        return min((q for q in risks if risks[q] <= least + 1e-10 * abs(least)), key=abs)
+
+    with progress("Tuning", 10) as job:
+        attempt(0)
+        while len(risks) < _MOST_STEPS and (
+            wanted := [
+                best() + step for step in (2, -2, 4, -4, 1, -1) if best() + step not in risks
+            ]
+        ):
+            attempt(wanted[0])
+    values = np.array(sorted(losses))
+    return curve_of(
+        "bandwidth", values, np.array([losses[each] for each in values]).T, data, tested
+    )

@@ -1,0 +1,110 @@
+"""What every density does."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import DensityMixin
+
+from minrisk.base.estimators import Model
+from minrisk.core.errors import InputError, require
+from minrisk.core.settings import is_real, refuse
+from minrisk.core.typing import Array, TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
+from minrisk.tables.schema import find_columns
+
+
+class Survey(NamedTuple):
+    """By column: its range, the median gap between its distinct values, and a unit for it."""
+
+    lows: Array
+    highs: Array
+    steps: Array
+    units: Array
+
+    @classmethod
+    def of(cls, rows: Array) -> "Survey":
+        """Of complete rows. A constant has no step, and its size, or else 1, as its unit."""
+        ordered = np.sort(rows, axis=0).T
+        gaps = [gap[gap > 0] for gap in np.diff(ordered)]
+        steps = np.array([np.median(each) if len(each) else 0.0 for each in gaps])
+        lows, highs = ordered[:, 0], ordered[:, -1]
+        units = np.where(steps > 0, (highs - lows) / 4, np.where(lows != 0, np.abs(lows), 1))
+        return cls(lows, highs, steps, units)
+
+
+class Density(DensityMixin, Model):
+    """A family supplies `_fit_within` and `_log_densities`."""
+
+    _needs_target = False
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike = None,
+        sample_weight: VectorLike | None = None,
+        groups: VectorLike | None = None,
+    ) -> Self:
+        """Learn from a table as it is. `y` is ignored."""
+        return super().fit(X, None, sample_weight, groups)
+
+    def score_samples(self, X: TableLike) -> Array:
+        """Each row's log density, in the columns' own units."""
+        return self._log_densities(self._matrix(X))
+
+    def score(self, X: TableLike, y: VectorLike = None) -> float:
+        """The log likelihood of the rows."""
+        return float(self.score_samples(X).sum())
+
+    def _fit(self, data: Dataset) -> None:
+        self._fit_within(data, None)
+
+    def _for_part(self, data: Dataset, whole: Survey) -> Self:
+        """A fitted copy for some rows of a table of numbers, such as those of one class."""
+        model = dataclasses.replace(self)  # type: ignore[type-var]
+        model._remember(data)
+        model._fit_within(data, whole)
+        return model
+
+    def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
+        raise NotImplementedError
+
+    def _log_densities(self, matrix: Array) -> Array:
+        raise NotImplementedError
+
+
+def read_bounds(bounds: Any, encoding: Encoding, matrix: Array) -> Array:
+    """Terms × 2, in the columns' own units, with ±∞ for none."""
+    out, numbers = np.tile([-np.inf, np.inf], (encoding.n_terms, 1)), encoding.numbers.tolist()
+    if bounds is None:
+        return out
+    allowed = "(low, high), one such pair for each numeric column, or {column: (low, high)}"
+    names = [encoding.schema.name(j) for j in numbers]
+    if isinstance(bounds, Mapping):
+        pairs = dict(zip(find_columns(list(map(str, bounds)), names), bounds.values(), strict=True))
+    elif _is_pair(bounds):
+        pairs = dict.fromkeys(range(len(numbers)), bounds)
+    elif isinstance(bounds, list | tuple | np.ndarray) and len(bounds) == len(numbers):
+        pairs = {term: pair for term, pair in enumerate(bounds) if pair is not None}
+    else:
+        raise refuse("bounds", bounds, allowed)
+    for term, pair in pairs.items():
+        if not _is_pair(pair):
+            raise refuse("bounds", bounds, allowed)
+        low, high = out[term] = [
+            end if given is None else given for end, given in zip(out[term], pair, strict=True)
+        ]
+        require(low < high, f"The bounds of {names[term]!r} must ascend; got {pair!r}.")
+        values = matrix[:, numbers[term]].astype(float)
+        if len(outside := values[(values < low) | (values > high)]):
+            raise InputError(
+                f"Column {names[term]!r} holds {outside[0]:g}, outside its bounds {pair!r}."
+            )
+    return out
+
+
+def _is_pair(value: Any) -> bool:
+    is_listed = isinstance(value, list | tuple | np.ndarray) and len(value) == 2
+    return is_listed and all(end is None or is_real(end) for end in value)

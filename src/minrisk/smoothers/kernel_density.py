@@ -1,0 +1,166 @@
+"""Kernel density estimation."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.tuning import Curve
+from minrisk.core.errors import require
+from minrisk.core.typing import Array
+from minrisk.distances.profiles import GAUSSIAN, spread
+from minrisk.smoothers import bandwidths
+from minrisk.smoothers.coordinates import coordinates, learn_encoding, rows_to_test, units_of
+from minrisk.smoothers.densities import Density, Survey, read_bounds
+from minrisk.smoothers.kernels import KernelModel
+from minrisk.smoothers.smoother import Smoother, should_merge
+from minrisk.tables.dataset import Dataset
+
+_GAUSSIAN_REACH = 6.5  # bandwidths; an image further out adds less than 1e-9 of the density
+_MOST_IMAGES = 2000  # of one query
+_QUERIES_AT_ONCE = 1 << 16
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class KernelDensity(Density, KernelModel):
+    """The mean of a kernel on each training row.
+
+    Parameters
+    ----------
+    bandwidth : float, "cv", "scott" or "silverman"
+        In the units after `scale`. "cv" maximises the leave-one-out likelihood, but gives no
+        column less than the median gap between its distinct values.
+    bounds : (low, high), one such pair for each numeric column, or {column: (low, high)}, optional
+        None stands for no end. What would spill over a bound is reflected back, and beyond it the
+        density is 0.
+    kernel, scale, exact, random_state, n_jobs : as for `KernelClassifier`
+
+    Attributes
+    ----------
+    bandwidth_ : in the units after `scale`
+    bandwidths_ : for each encoded column, in its own units
+    tuning_ : the risk is minus the mean log density
+    """
+
+    bounds: Any = None
+
+    @property
+    def bandwidths_(self) -> Array:
+        return self.widths_ * self._units
+
+    @property
+    def _units(self) -> Array:
+        units, numbers = np.ones(self.encoding_.n_terms), self.encoding_.numbers
+        units[: len(numbers)] = self.encoding_.scales[numbers]
+        return units
+
+    def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
+        profile, matrix = self._checked_profile(), data.table.matrix
+        encoding = learn_encoding(data, self.scale, self.n_jobs)
+        if not (varies := np.isfinite(encoding.scales)).all():  # a density needs a unit for each
+            units = (whole or Survey.of(encoding.means[None])).units
+            encoding = dataclasses.replace(
+                encoding, scales=np.where(varies, encoding.scales, units)
+            )
+        self.encoding_, rows = encoding, coordinates(encoding, matrix, self.n_jobs)
+        self.limits_ = read_bounds(self.bounds, encoding, matrix)
+        self.limits_[: len(encoding.numbers)] -= encoding.centres[encoding.numbers, None]
+        self.limits_ *= 1 / self._units[:, None]
+
+        smoother = Smoother(rows, np.zeros(len(rows), np.int64), data.weights, 1, profile)
+        floors, self.curves_ = np.zeros(rows.shape[1]), ()
+        if isinstance(self.bandwidth, str) and (whole or self._is_tuned(data)):
+            floors = Survey.of(rows).steps if whole is None else whole.steps / self._units
+        is_alone = whole is not None and units_of(data).max() == 0  # a class of one row or group
+        if not is_alone and self._is_tuned(data):
+            self.curves_ = (self._tune(smoother, floors, data),)
+        self.bandwidth_ = (
+            self.curves_[0].value if self.curves_ else self._given_bandwidth(rows, data, profile)
+        )
+        self.widths_ = np.maximum(self.bandwidth_, floors)
+        self.smoother_ = self._in_widths(smoother, self.widths_, should_merge(rows, self.exact))
+
+    @staticmethod
+    def _in_widths(smoother: Smoother, widths: Array, merges: bool) -> Smoother:
+        if merges and np.ptp(widths) == 0:  # fewer rows to divide
+            smoother, merges = smoother.merged(widths[0]), False
+        smoother = dataclasses.replace(smoother, rows=smoother.rows / widths)
+        return smoother.merged(1.0) if merges else smoother
+
+    def _tune(self, smoother: Smoother, floors: Array, data: Dataset) -> Curve:
+        rows, merges = smoother.rows, should_merge(smoother.rows, self.exact)
+        start = bandwidths.by_rule("scott", rows, data, smoother.profile)
+        if merges:
+            fitted, tested = bandwidths.hold_out(data, self.random_state)
+            smoother, units, totals = smoother.take(fitted), None, data.weights[fitted].sum()
+        else:
+            tested, units = (
+                rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state),
+                units_of(data),
+            )
+            totals = data.weights.sum() - np.bincount(units, data.weights)[units[tested]]
+        own = None if units is None else (units, units[tested])
+
+        def losses_at(bandwidth: float) -> Array:
+            widths = np.maximum(bandwidth, floors)
+            fit = self._in_widths(smoother, widths, merges)
+            return np.log(totals) - self._log_sums(fit, widths, rows[tested], own)
+
+        # A constant column would reward any narrowing, so the others' steps must end it.
+        least = floors[floors > 0].min(initial=np.inf) if floors.any() else start
+        ranges = np.ptp(self.limits_, axis=1) / spread(smoother.profile, rows.shape[1])
+        limits = max(least, start / 1e4), max(least, min(start * 1e4, ranges.min()))
+        return bandwidths.walk(losses_at, start, limits, data, tested)
+
+    def _log_sums(
+        self,
+        smoother: Smoother,
+        widths: Array,
+        queries: Array,
+        units: tuple[Array, Array] | None = None,
+    ) -> Array:
+        """The log of the total weight times the density."""
+        log_scale = np.log(widths).sum() + np.log(self._units).sum()
+        if not np.isfinite(self.limits_).any():
+            return smoother.log_sums(queries / widths, self.n_jobs, units) - log_scale
+        reach = _GAUSSIAN_REACH if smoother.profile == GAUSSIAN else 1.0
+        images, owners = _images(queries / widths, self.limits_ / widths[:, None], reach)
+        logs = np.full(len(queries), -np.inf)
+        sums = smoother.log_sums(images, self.n_jobs, units and (units[0], units[1][owners]))
+        np.logaddexp.at(logs, owners, sums)
+        return logs - log_scale
+
+    def _log_densities(self, matrix: Array) -> Array:
+        queries, smoother = coordinates(self.encoding_, matrix, self.n_jobs), self.smoother_
+        return self._log_sums(smoother, self.widths_, queries) - np.log(smoother.weights.sum())
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        n_terms = self.encoding_.n_terms
+        is_whole = self.widths_.shape == (n_terms,) and self.limits_.shape == (n_terms, 2)
+        require(is_whole and (self.widths_ > 0).all(), "its widths do not match its columns")
+
+
+def _images(queries: Array, limits: Array, reach: float) -> tuple[Array, Array]:
+    """The queries within the limits and their reflections within reach, with whose each is."""
+    [owners] = ((queries >= limits[:, 0]) & (queries <= limits[:, 1])).all(axis=1).nonzero()
+    images, squares = queries[owners], np.zeros(len(owners))
+    most = _MOST_IMAGES * max(1, min(len(queries), _QUERIES_AT_ONCE // 16)) + 30 * len(queries)
+    for j in np.flatnonzero(np.isfinite(limits).any(axis=1)):
+        (low, high), parts = limits[j], [(images, owners, squares)]
+        # Between two mirrors there are reflections of reflections.
+        for mirror, stride in (low, low - high), (high, high - low):
+            last, wall = (images, owners, squares), mirror
+            while np.isfinite(mirror) and len(last[0]):
+                values = 2 * mirror - last[0][:, j]
+                is_near = last[2] + (values - wall) ** 2 <= reach**2
+                moved, whose, before = (each[is_near] for each in last)
+                moved[:, j] = values[is_near]
+                parts.append((moved, whose, before + (moved[:, j] - wall) ** 2))
+                last, mirror = (moved, whose, before), mirror + stride
+                require(
+                    sum(len(part[0]) for part in parts) <= most,
+                    "The bounds give too many reflections. Bound fewer columns, or narrow the bandwidth.",
+                )
+        images, owners, squares = map(np.concatenate, zip(*parts, strict=True))
+    return images, owners

@@ -1,0 +1,180 @@
+"""Kernel classification and regression."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.estimators import Classifier, Regressor
+from minrisk.base.tuning import Curve, Tuned
+from minrisk.core.display import Section, figure
+from minrisk.core.errors import require
+from minrisk.core.settings import flag, is_word, one_of, whole_number
+from minrisk.core.typing import Array, Costs
+from minrisk.distances.profiles import PROFILES
+from minrisk.smoothers import bandwidths
+from minrisk.smoothers.coordinates import (
+    check_rows,
+    coordinates,
+    learn_encoding,
+    rows_to_test,
+    units_of,
+)
+from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
+from minrisk.smoothers.responses import check_response
+from minrisk.smoothers.smoother import Smoother, should_merge
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class KernelSettings:
+    bandwidth: float | str = "cv"
+    _: dataclasses.KW_ONLY
+    kernel: str = "gaussian"
+    scale: bool = True
+    exact: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+
+class KernelModel(KernelSettings, Tuned):
+    """What kernel classifiers, regressors and densities share."""
+
+    encoding_: Encoding
+    smoother_: Smoother
+    bandwidth_: float
+
+    def _checked_profile(self) -> int:
+        bandwidths.check_bandwidth(self.bandwidth)
+        flag("exact", self.exact)
+        return PROFILES[one_of("kernel", self.kernel, PROFILES)]
+
+    def _is_tuned(self, data: Dataset) -> bool:
+        """With one row there is nothing to leave out, and Scott's rule stands in."""
+        if not is_word(self.bandwidth, "cv") or len(data) == 1:
+            return False
+        require(units_of(data).max() > 0, "Tuning needs two groups or more.")
+        return True
+
+    def _given_bandwidth(self, rows: Array, data: Dataset, profile: int) -> float:
+        if isinstance(self.bandwidth, str):
+            return bandwidths.by_rule(self.bandwidth, rows, data, profile)
+        return float(self.bandwidth)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (sections, facts), smoother = super()._explain(), self.smoother_
+        kernel = list(PROFILES)[smoother.profile]
+        rows = f"{len(smoother.rows):,} {'cells of merged rows' if smoother.is_merged else 'rows'}"
+        text = f"The {kernel} kernel with bandwidth {figure(self.bandwidth_)}, on {rows}."
+        return [text, *sections], {"bandwidth": self.bandwidth_, **facts}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        smoother = self.smoother_
+        check_rows(smoother.rows, self.encoding_, smoother.weights)
+        check_response(smoother.response, len(smoother.rows), smoother.n_classes)
+        require(
+            self.encoding_.schema == self.schema_
+            and smoother.n_classes == (self._n_classes if self._needs_target else 1)
+            and smoother.profile in PROFILES.values()
+            and smoother.n_slopes in (0, len(self.encoding_.numbers) * (not smoother.n_classes))
+            and self.bandwidth_ > 0,
+            "its kernel is not described consistently",
+        )
+
+
+class _NadarayaWatson(KernelModel):
+    def _fit(self, data: Dataset) -> None:
+        profile = self._checked_profile()
+        degree = whole_number("degree", getattr(self, "degree", 0), 0, 1)
+        self.encoding_ = learn_encoding(data, self.scale, self.n_jobs)
+        rows, n_slopes = (
+            coordinates(self.encoding_, data.table.matrix, self.n_jobs),
+            degree * len(self.encoding_.numbers),
+        )
+        smoother = Smoother(
+            rows, data.target.values, data.weights, data.n_classes, profile, n_slopes
+        )
+        merges, self.curves_ = should_merge(rows, self.exact), ()
+        if self._is_tuned(data):
+            self.curves_ = ((self._hold_out if merges else self._leave_one_out)(smoother, data),)
+        self.bandwidth_ = (
+            self.curves_[0].value if self.curves_ else self._given_bandwidth(rows, data, profile)
+        )
+        self.smoother_ = smoother.merged(self.bandwidth_) if merges else smoother
+
+    def _leave_one_out(self, smoother: Smoother, data: Dataset) -> Curve:
+        tested, units = (
+            rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state),
+            units_of(data),
+        )
+        grid = bandwidths.grid(smoother.rows, data.weights, smoother.profile)
+
+        def losses(estimates: Array, numbers: Array) -> Array:
+            return losses_of(decisions_of(estimates, data), data, tested[numbers])
+
+        by_row = smoother.estimates(
+            smoother.rows[tested], grid, self.n_jobs, (units, units[tested]), losses
+        )
+        return curve_of("bandwidth", grid[::-1], by_row[:, ::-1], data, tested)
+
+    def _hold_out(self, smoother: Smoother, data: Dataset) -> Curve:
+        fitted, tested = bandwidths.hold_out(data, self.random_state)
+        rest, queries = smoother.take(fitted), smoother.rows[tested]
+
+        def losses_at(bandwidth: float) -> Array:
+            estimates = rest.merged(bandwidth).estimates(
+                queries, np.array([bandwidth]), self.n_jobs
+            )
+            return data.losses(data.decide(estimates[:, 0]), tested)
+
+        start = bandwidths.by_rule("scott", smoother.rows, data, smoother.profile)
+        return bandwidths.walk(losses_at, start, (start / 1e4, start * 100), data, tested)
+
+    def _estimate(self, matrix: Array) -> Array:
+        queries = coordinates(self.encoding_, matrix, self.n_jobs)
+        return self.smoother_.estimates(queries, np.array([self.bandwidth_]), self.n_jobs)[:, 0]
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class KernelClassifier(Classifier, _NadarayaWatson):
+    """Each class's share of the training rows, weighted by a kernel of their distance.
+
+    This is both the Nadaraya-Watson plug-in rule and the classifier from kernel densities that
+    share one bandwidth. Far from all rows, the nearest decide.
+
+    Parameters
+    ----------
+    bandwidth : float, "cv", "scott" or "silverman"
+        The Gaussian's standard deviation, or another kernel's radius, in the units after `scale`.
+        "cv" chooses it by leave-one-out.
+    kernel : {"gaussian", "epanechnikov", "tricube", "uniform"}
+    scale : bool
+        Standardise the numbers first.
+    exact : bool
+        Never merge nearby rows, as is otherwise done above 50,000 rows in up to three columns.
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions and the tuning. Other errors cost 1.
+    random_state : int or None
+        Chooses the rows that tuning tests, if there are over 5,000.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    bandwidth_, tuning_, classes_
+    """
+
+    costs: Costs | None = None
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class KernelRegressor(Regressor, _NadarayaWatson):
+    """The mean of the training rows, weighted by a kernel of their distance.
+
+    It has the settings of `KernelClassifier` but for `costs`. With `degree=1` it fits a weighted
+    line in the numeric columns at each row, in place of the mean.
+    """
+
+    degree: int = 0

@@ -1,0 +1,133 @@
+"""The training rows of a nearest-neighbour model, and the questions that can be put to them."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from minrisk.core.typing import Array
+from minrisk.distances.index import Index
+from minrisk.distances.masses import Masses, members_of
+from minrisk.distances.nearest import NO_EXCLUSION, exclusion_of, room_for, with_nearest
+from minrisk.distances.search import Exclusion, Found
+from minrisk.smoothers.responses import as_amounts
+from minrisk.smoothers.voting import LeftOut, list_rows, vote
+
+EUCLIDEAN, MANHATTAN, COSINE = METRICS = ("euclidean", "manhattan", "cosine")
+_NO_ROWS = np.empty(0, np.int64)
+
+#: From the winners and the votes of some queries, by k, and their numbers, a row for each.
+Count = Callable[[Array, Array, Array], Array]
+
+
+@dataclasses.dataclass(frozen=True)
+class Neighbourhood:
+    rows: Array
+    response: Array
+    weights: Array
+    n_classes: int
+    metric: str
+    by_distance: bool
+    #: Tied votes are drawn from the seed and the query, which if it is standardised is rounded first.
+    seed: int
+    is_standardised: bool
+
+    @functools.cached_property
+    def _points(self) -> tuple[Index, Masses, Array]:
+        return self._gather(None)
+
+    def _gather(self, tags: Array | None) -> tuple[Index, Masses, Array]:
+        index = Index(self._placed(self.rows, is_query=False), self.metric == MANHATTAN, tags)
+        masses = Masses.of(
+            index.point_of_row, *as_amounts(self.response, self.weights, self.n_classes)
+        )
+        return index, masses, np.bincount(index.point_of_row, np.maximum(self.weights, 1))
+
+    def _placed(self, rows: Array, is_query: bool) -> Array:
+        """The cosine distance is half the squared distance between directions.
+
+        A row of zeros has none, and is given one at right angles to all the others.
+        """
+        if self.metric != COSINE:
+            return rows
+        largest, out = (
+            np.abs(rows).max(axis=1, keepdims=True),
+            np.zeros((len(rows), rows.shape[1] + 2)),
+        )
+        np.divide(rows, largest, out=out[:, :-2], where=largest > 0)
+        out[:, -1 - is_query] = largest[:, 0] == 0
+        return out / np.sqrt(np.einsum("ij,ij->i", out, out))[:, None]
+
+    def poll(
+        self,
+        count: Count,
+        rows: Array,
+        ks: Array,
+        n_jobs: int | None,
+        *,
+        wants_votes: bool = True,
+        left_out: Array = _NO_ROWS,
+        groups: Array | None = None,
+    ) -> Array:
+        """Take the vote at these rows. Each may be a training row, `left_out` with its group."""
+        (index, masses, sizes), exclusion = (
+            self._points if groups is None else self._gather(groups),
+            NO_EXCLUSION,
+        )
+        if groups is not None:
+            exclusion = Exclusion(groups[index.row_of_point] * 1.0, groups[left_out] * 1.0)
+            left_out = _NO_ROWS
+        first_slots, amounts, n_slots = (
+            as_amounts(self.response, self.weights, self.n_classes)
+            if len(left_out)
+            else (_NO_ROWS, np.empty((0, 1)), masses.n_slots)
+        )
+        queries, n_points = self._placed(rows, is_query=True), int(ks[-1]) + (len(left_out) > 0)
+        power = self.by_distance * (0.5 if self.metric == EUCLIDEAN else 1.0)
+
+        def answer(task: Array) -> Array:
+            def use(found: Found, chosen: Array) -> Array:
+                numbers = task[chosen]
+                own = left_out[numbers] if len(left_out) else _NO_ROWS
+                own_rows = LeftOut(
+                    index.point_of_row[own],
+                    np.maximum(self.weights[own], 1),
+                    first_slots[own],
+                    amounts[own],
+                )
+                winners = np.empty((len(numbers), len(ks)), np.int64)
+                votes = np.ones((len(numbers) * wants_votes, len(ks), n_slots))
+                keys, space = self._keys(rows[numbers]), np.empty((3, n_slots))
+                vote(found, masses, sizes, own_rows, ks, power, keys, space, winners, votes)
+                votes[~votes.any(axis=2)] = 1  # no neighbour yet: the query is searched again
+                return count(winners, votes, numbers)
+
+            return with_nearest(use, index, queries[task], n_points, exclusion_of(exclusion, task))
+
+        width = room_for(n_points) + wants_votes * len(ks) * n_slots
+        return index.for_queries(answer, queries, width, n_jobs)
+
+    def _keys(self, rows: Array) -> Array:
+        """Rounding keeps a change of units from changing the draw."""
+        keys = np.floor(rows * 1024 + 0.377) if self.is_standardised else rows + 0.0
+        return keys.view(np.int64) ^ self.seed
+
+    def nearest_rows(
+        self, rows: Array, k: int, skipped: Array, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        """Distances and row numbers. Each query passes over its `skipped` row, if that is not -1."""
+        index, queries = self._points[0], self._placed(rows, is_query=True)
+        members, starts = members_of(index.point_of_row)
+
+        def answer(task: Array) -> Array:
+            def use(found: Found, chosen: Array) -> Array:
+                out = np.zeros((len(chosen), 2, k))
+                list_rows(found, members, starts, skipped[task[chosen]], out)
+                return out
+
+            return with_nearest(use, index, queries[task], k + bool((skipped[task] >= 0).any()))
+
+        listed = index.for_queries(answer, queries, room_for(k), n_jobs)
+        distances = np.sqrt(listed[:, 0]) if self.metric == EUCLIDEAN else listed[:, 0]
+        return distances / (2 if self.metric == COSINE else 1), listed[:, 1].astype(np.intp)

@@ -1,0 +1,175 @@
+"""Nearest-neighbour classification and regression."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.estimators import Classifier, Regressor
+from minrisk.base.tuning import Curve, Tuned
+from minrisk.core.display import Section
+from minrisk.core.errors import require
+from minrisk.core.settings import generator, is_whole, is_word, one_of, refuse, whole_number
+from minrisk.core.typing import Array, Costs, TableLike
+from minrisk.smoothers.coordinates import (
+    check_rows,
+    coordinates,
+    learn_encoding,
+    rows_to_test,
+    units_of,
+)
+from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
+from minrisk.smoothers.neighbourhood import METRICS, Neighbourhood
+from minrisk.smoothers.responses import check_response, estimates_from
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
+
+_MOST_TRIED, _MOST_ROWS_TESTED = 50, 100_000
+_LIFT = 1e-12
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class _NearestNeighbours(Tuned):
+    n_neighbors: Any = "cv"
+    _: dataclasses.KW_ONLY
+    metric: str = "euclidean"
+    weights: str = "uniform"
+    scale: bool = True
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def kneighbors(
+        self, X: TableLike = None, n_neighbors: int | None = None, return_distance: bool = True
+    ) -> tuple[Array, Array] | Array:
+        """The distances to each row's nearest training rows, and the numbers of those rows.
+
+        Without X, it is those of each training row of positive weight, itself aside.
+        """
+        rows = self.neighbourhood_.rows if X is None else self._coordinates(self._matrix(X))
+        most = len(self.neighbourhood_.rows) - (X is None)
+        k = min(self.n_neighbors_, most) if n_neighbors is None else n_neighbors
+        skipped = np.arange(len(rows)) if X is None else np.full(len(rows), -1)
+        distances, found = self.neighbourhood_.nearest_rows(
+            rows, whole_number("n_neighbors", k, 1, most), skipped, self.n_jobs
+        )
+        numbers = self.row_numbers_[found]
+        return (distances, numbers) if return_distance else numbers
+
+    def _coordinates(self, matrix: Array) -> Array:
+        return coordinates(self.encoding_, matrix, self.n_jobs)
+
+    def _fit(self, data: Dataset) -> None:
+        ks = self._candidates(data)
+        self.encoding_: Encoding = learn_encoding(data, self.scale, self.n_jobs)
+        self.row_numbers_ = np.flatnonzero(data.is_kept)
+        self.neighbourhood_: Neighbourhood = Neighbourhood(
+            rows=self._coordinates(data.table.matrix),
+            response=data.target.values,
+            weights=data.weights,
+            n_classes=data.n_classes,
+            metric=one_of("metric", self.metric, METRICS),
+            by_distance=one_of("weights", self.weights, ("uniform", "distance")) == "distance",
+            seed=int(generator(self.random_state).integers(2**62)),
+            is_standardised=bool(self.scale),
+        )
+        self.curves_ = (self._leave_one_out(data, ks),) if len(ks) > 1 else ()
+        self.n_neighbors_: int = int(self.curves_[0].value if self.curves_ else ks[0])
+
+    def _candidates(self, data: Dataset) -> Array:
+        wanted, n_rows = self.n_neighbors, int(data.sizes.sum())
+        if is_word(wanted, "cv"):
+            n_left = n_rows - np.bincount(units_of(data), data.sizes).max()
+            require(n_left > 0 or data.groups is None, "Tuning needs two groups or more.")
+            return np.arange(1, 1 + int(np.clip(n_left, 1, _MOST_TRIED)))
+        ks = list(wanted) if isinstance(wanted, list | tuple | range | np.ndarray) else [wanted]
+        if not (ks and all(is_whole(k, at_least=1) for k in ks)):
+            raise refuse("n_neighbors", wanted, "a whole number, a list to choose from, or 'cv'")
+        require(max(ks) <= n_rows, f"n_neighbors is {max(ks):,}, but n_samples = {n_rows:,}.")
+        return np.unique(np.array(ks, np.int64))
+
+    def _leave_one_out(self, data: Dataset, ks: Array) -> Curve:
+        near, tested = self.neighbourhood_, rows_to_test(data, _MOST_ROWS_TESTED, self.random_state)
+        wants_votes = not data.n_classes or data.costs is not None
+
+        def losses(winners: Array, votes: Array, numbers: Array) -> Array:
+            if wants_votes:
+                winners = decisions_of(self._estimates(winners, votes), data)
+            return losses_of(winners, data, tested[numbers])
+
+        by_row = near.poll(
+            losses, near.rows[tested], ks, self.n_jobs,
+            wants_votes=wants_votes, left_out=tested, groups=data.groups,
+        )  # fmt: skip
+        return curve_of("n_neighbors", ks, by_row, data, tested)
+
+    def _estimates(self, winners: Array, votes: Array) -> Array:
+        near = self.neighbourhood_
+        estimates = estimates_from(votes, near.response, near.n_classes)
+        if near.n_classes:
+            top = np.take_along_axis(estimates, winners[..., None], axis=2)
+            is_tied = (estimates > top - _LIFT).sum(axis=2, keepdims=True) > 1
+            np.put_along_axis(estimates, winners[..., None], top + _LIFT * is_tied, axis=2)
+        return estimates
+
+    def _estimate(self, matrix: Array) -> Array:
+        return self.neighbourhood_.poll(
+            lambda winners, votes, _: self._estimates(winners, votes)[:, 0],
+            self._coordinates(matrix),
+            np.array([self.n_neighbors_]),
+            self.n_jobs,
+        )
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (sections, facts), near = super()._explain(), self.neighbourhood_
+        text = f"The {self.n_neighbors_:,} nearest of {len(near.rows):,} rows, by {near.metric} distance."
+        return [text, *sections], {"n_neighbors": self.n_neighbors_, **facts}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        near = self.neighbourhood_
+        check_rows(near.rows, self.encoding_, near.weights)
+        check_response(near.response, len(near.rows), self._n_classes)
+        require(
+            self.encoding_.schema == self.schema_
+            and near.n_classes == self._n_classes
+            and near.metric in METRICS
+            and is_whole(self.n_neighbors_, at_least=1)
+            and self.row_numbers_.shape == (len(near.rows),),
+            "its neighbours are not described consistently",
+        )
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class KNNClassifier(Classifier, _NearestNeighbours):
+    """The vote of the nearest training rows, which are found exactly.
+
+    Rows that tie for the last places share them. A tied vote is drawn from `random_state` and the
+    row, and `predict_proba` lifts the class drawn by 1e-12.
+
+    Parameters
+    ----------
+    n_neighbors : int, list of ints to choose from, or "cv"
+        "cv" chooses from 1 to 50 by leave-one-out. A row takes as many places as its weight, but
+        never less than one.
+    metric : {"euclidean", "manhattan", "cosine"}
+    weights : {"uniform", "distance"}
+        "distance" divides each vote by its distance. Rows at no distance then take the whole vote.
+    scale : bool
+        Standardise the numbers first.
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions and the tuning. Other errors cost 1.
+    random_state : int or None
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    n_neighbors_, tuning_, classes_
+    """
+
+    costs: Costs | None = None
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class KNNRegressor(Regressor, _NearestNeighbours):
+    """The mean of the nearest training rows. It has the settings of `KNNClassifier` but `costs`."""

@@ -1,0 +1,179 @@
+import numpy as np
+import polars as pl
+import pytest
+from helpers import column
+from scipy.spatial.distance import cdist
+from scipy.special import logsumexp, softmax
+from sklearn.model_selection import LeaveOneGroupOut
+
+import minrisk as mr
+from minrisk.smoothers.smoother import CELL_WIDTHS
+
+LOG_KERNELS = {
+    "gaussian": lambda u: -(u**2) / 2,
+    "epanechnikov": lambda u: log(1 - u**2),
+    "tricube": lambda u: 3 * log(1 - u**3),
+    "uniform": lambda u: log(1.0 * (u <= 1)),
+}
+
+
+def log(values):
+    with np.errstate(divide="ignore"):
+        return np.log(np.maximum(values, 0))
+
+
+@pytest.mark.parametrize("d", [1, 4, 30, 300])
+@pytest.mark.parametrize("h", [0.003, 0.1, 0.4, 3])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_gaussian_sums_equal_direct_ones_into_the_tails(d, h, offset):
+    rng = np.random.default_rng(d)
+    X, w, y = rng.standard_t(3, (1200, d)), rng.lognormal(size=1200), rng.integers(0, 3, 1200)
+    X[::2] += offset
+    Z = X[:300] + rng.normal(size=(300, d)) * np.geomspace(1e-3, 100, 300)[:, None]
+    logs = LOG_KERNELS["gaussian"](cdist(Z, X) / h) + np.log(w / w.sum())
+    expected = logsumexp(logs, axis=1) - d * np.log(h * np.sqrt(2 * np.pi))
+    density = mr.KernelDensity(h, scale=False).fit(X, sample_weight=w)
+    assert density.score_samples(Z) == pytest.approx(expected, rel=1e-5, abs=1e-5)
+    classifier = mr.KernelClassifier(h, scale=False).fit(X, y, w)
+    assert classifier.predict_proba(Z) == pytest.approx(
+        softmax(logs, axis=1) @ np.eye(3)[y], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("kernel", LOG_KERNELS)
+def test_means_and_local_lines_equal_the_naive_ones(kernel):
+    rng = np.random.default_rng(0)
+    X, Z, y = rng.random((500, 2)), rng.random((40, 2)), rng.normal(size=500)
+    weights = softmax(LOG_KERNELS[kernel](cdist(Z, X) / 0.2), axis=1)
+    lines = [
+        np.linalg.lstsq(np.c_[np.ones(500), X - z] * root[:, None], y * root)[0][0]
+        for z, root in zip(Z, np.sqrt(weights), strict=True)
+    ]
+    for degree, expected in enumerate([weights @ y, lines]):
+        model = mr.KernelRegressor(0.2, kernel=kernel, degree=degree, scale=False).fit(X, y)
+        assert model.predict(Z) == pytest.approx(expected, abs=1e-6)
+
+
+@pytest.mark.parametrize("kernel", LOG_KERNELS)
+@pytest.mark.parametrize("degree", [0, 1])
+@pytest.mark.parametrize("query", [9, 1e6])
+def test_far_from_all_rows_the_nearest_answers(kernel, degree, query):
+    model = mr.KernelRegressor(0.1, kernel=kernel, degree=degree, scale=False)
+    assert model.fit(column(*range(5)), 10 + np.arange(5)).predict(column(query)) == pytest.approx(
+        [14]
+    )
+
+
+@pytest.mark.parametrize("kernel", LOG_KERNELS)
+@pytest.mark.parametrize("bounds", [None, (0, 1), [(0, None), (None, 1)]])
+def test_a_density_integrates_to_one(kernel, bounds):
+    X, line = np.random.default_rng(0).random((12, 2)), np.arange(-3, 4, 0.02) + 0.01
+    model = mr.KernelDensity(1.5, kernel=kernel, bounds=bounds).fit(X)
+    densities = np.exp(model.score_samples(np.array(np.meshgrid(line, line)).reshape(2, -1).T))
+    assert densities.sum() * 0.02**2 == pytest.approx(1, abs=2e-3)
+
+
+def test_bounds_keep_the_density_up_at_the_edge():
+    X = pl.DataFrame({"x": np.linspace(0, 1, 2001)})
+    model = mr.KernelDensity(0.3, bounds={"x": (0, 1)}).fit(X)
+    assert np.exp(model.score_samples(column(0, 0.5, 1, 1.01))) == pytest.approx(
+        [1, 1, 1, 0], abs=0.01
+    )
+    with pytest.raises(mr.InputError, match="'x' holds 0, outside"):
+        mr.KernelDensity(bounds=(0.5, None)).fit(X)
+
+
+def test_a_density_between_the_rows():
+    angles = 2 * np.pi * np.arange(100) / 100
+    model = mr.KernelDensity(0.05, scale=False).fit(np.c_[np.cos(angles), np.sin(angles)])
+    assert model.score_samples([[0.1, 0.2]]) == pytest.approx([-119.568], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "density", [mr.KernelDensity(), mr.KernelDensity("scott"), mr.CosineDensity()]
+)
+@pytest.mark.parametrize("values", [[1, 2, 4, 8, 9], [0] * 7 + [5], [3, 3]])
+def test_a_density_follows_a_change_of_units(density, values):
+    X = column(*values)
+    small, large = (density.fit(X * factor).score_samples(X * factor) for factor in (1, 1000))
+    assert np.isfinite(small).all()
+    assert large == pytest.approx(small - np.log(1000), abs=1e-5)
+
+
+def test_no_column_is_tuned_below_its_step():
+    X = np.random.default_rng(0).normal(0, 3, (2000, 2))
+    X[:, 0] = 4 * (X[:, 0] / 4).round()
+    widths = mr.KernelDensity().fit(X).bandwidths_
+    assert widths[0] == pytest.approx(4)
+    assert 0.4 < widths[1] < 1.3
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        mr.KernelClassifier(costs={(0, 1): 2.5}),
+        mr.KernelClassifier(kernel="tricube"),
+        mr.KernelRegressor(),
+        mr.KernelRegressor(degree=1),
+        mr.KernelRegressor(kernel="epanechnikov"),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("has_groups", [False, True])
+def test_leave_one_out_equals_refits(model, has_groups):
+    rng = np.random.default_rng(0)
+    X = 1.8e9 + np.repeat(rng.integers(0, 100, (20, 2)), 2, axis=0)
+    y, w, units = (
+        rng.integers(0, 3, 40),
+        rng.uniform(1, 3, 40),
+        np.arange(40) // (1 + 3 * has_groups),
+    )
+    model.set_params(bandwidth="cv", scale=False)
+    curve = model.fit(X, y, w, units if has_groups else None).tuning_
+    for h, risk in curve["value", "risk"][
+        [13, 18, -1] + [0] * (getattr(model, "degree", 0) == 0)
+    ].iter_rows():
+        fixed = model.set_params(bandwidth=h)
+        refits = mr.cross_validate(
+            fixed, X, y, cv=LeaveOneGroupOut(), sample_weight=w, groups=units
+        )
+        assert risk == pytest.approx(refits.risk, rel=1e-5)
+
+
+@pytest.mark.parametrize("settings", [{}, {"kernel": "epanechnikov"}, {"bounds": (0, None)}])
+def test_a_densitys_curve_equals_refits(settings):
+    X, groups = np.random.default_rng(0).exponential(size=(30, 1)), np.arange(30) // 2
+    curve = mr.KernelDensity(scale=False, **settings).fit(X, groups=groups).tuning_
+    assert 0 < curve["chosen"].arg_max() < len(curve) - 1
+    for h, risk in curve["value", "risk"].iter_rows():
+        fixed = mr.KernelDensity(h, scale=False, **settings)
+        scores = [fixed.fit(X[groups != g]).score(X[groups == g]) for g in range(15)]
+        assert risk == pytest.approx(-sum(scores) / 30, rel=1e-5)
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_merging_stays_within_its_bound(d):
+    rng, h = np.random.default_rng(0), 0.3
+    X, Z = rng.normal(size=(60_000, d)), 2 * rng.normal(size=(60, d))
+    merged = mr.KernelDensity(h, scale=False).fit(X)
+    assert merged.smoother_.is_merged
+    distances = cdist(Z, X) / h
+    logs, slack = -(distances**2) / 2, d * CELL_WIDTHS[d] ** 2 / 8
+    errors = (
+        merged.score_samples(Z)
+        - logsumexp(logs, axis=1)
+        + np.log(len(X) * (h * np.sqrt(2 * np.pi)) ** d)
+    )
+    squares = (softmax(logs, axis=1) * distances**2).sum(axis=1)
+    assert (np.abs(errors) <= slack * np.maximum(1, squares) + 1e-3).all()
+
+
+def test_many_rows_in_one_column_tune_well():
+    rng = np.random.default_rng(0)
+    X, Z = rng.uniform(0, 10, (100_000, 1)), np.linspace(1, 9, 200)[:, None]
+    y = np.sin(5 * X[:, 0]) + rng.normal(size=len(X))
+    assert np.std(mr.KernelRegressor().fit(X, y).predict(Z) - np.sin(5 * Z[:, 0])) < 0.05
+    assert (
+        mr.KernelClassifier().fit(X, y > 0).predict(Z) == (np.sin(5 * Z[:, 0]) > 0)
+    ).mean() > 0.95
+    assert mr.KernelDensity().fit(X).score_samples(Z) == pytest.approx(np.log(0.1), abs=0.2)
