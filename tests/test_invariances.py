@@ -17,11 +17,15 @@ MODELS = {
     "ridge on splines": lambda k: (
         mr.LogisticRegression(C=1) if k else mr.LinearRegression(alpha=1)
     ).set_params(basis=mr.SplineBasis()),
+    "knn": lambda k: (mr.KNNClassifier if k else mr.KNNRegressor)(7),
+    "kernel": lambda k: (mr.KernelClassifier if k else mr.KernelRegressor)(0.8, kernel="tricube"),
+    "tuned knn": lambda k: (mr.KNNClassifier if k else mr.KNNRegressor)(),
+    "tuned kernel": lambda k: (mr.KernelClassifier if k else mr.KernelRegressor)(),
     "tuned ridge": lambda k: (mr.LogisticRegression if k else mr.LinearRegression)(penalty="l2"),
     "pruned tree": lambda k: full_tree(k).set_params(prune="min"),
     "forest": forest,
 }
-WITHOUT_RESAMPLING = list(MODELS)[:6]
+WITHOUT_RESAMPLING = list(MODELS)[:8]
 #: These use only the order of a column's values, and so leave no room even for rounding.
 BY_RANK = [name for name in MODELS if "tree" in name or "forest" in name]
 

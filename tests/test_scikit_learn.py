@@ -12,12 +12,31 @@ from minrisk.storage.codec import MODELS
 ESTIMATORS = [kind() for kind in MODELS.values()]
 ESTIMATORS += [mr.LogisticRegression(C=1), mr.LinearRegression(alpha=1)]
 ESTIMATORS += [full_tree(0), full_tree(2), forest(0, bootstrap=False), forest(2, bootstrap=False)]
+ESTIMATORS += [
+    mr.KNNClassifier(1),
+    mr.KernelRegressor(1.0, kernel="tricube"),
+    mr.KernelDensity("scott"),
+]
+LEAVE_ONE_OUT = {
+    f"{name}()"
+    for name in (
+        "KNNClassifier",
+        "KNNRegressor",
+        "KernelClassifier",
+        "KernelRegressor",
+        "DensityClassifier",
+        "PlugInClassifier",
+    )
+}
 
 
 def exceptions(estimator):
-    if not getattr(estimator, "bootstrap", False):
+    if getattr(estimator, "bootstrap", False):
+        reason = "a resample takes a row with its whole weight, but takes its copies one by one"
+    elif repr(estimator) in LEAVE_ONE_OUT:
+        reason = "tuning leaves out a row with its whole weight, but only one of its copies"
+    else:
         return {}
-    reason = "a resample takes a row with its whole weight, but takes its copies one by one"
     return {
         f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")
     }

@@ -72,6 +72,7 @@ class DensityClassifier(Classifier):
         )
         self.encoding_, varies = encoding.in_given_units(), np.isfinite(encoding.scales)
         self.frequencies_: tuple[Array, ...] = ()
+        self.densities_: tuple[Densities, ...]
         if not self.naive_:
             # A constant is the same in every class, and would only spoil their bandwidths.
             sources = encoding.sources
@@ -109,7 +110,7 @@ class DensityClassifier(Classifier):
         if isinstance(priors, Mapping):
             require(
                 set(priors) == set(classes),
-                f"priors names {listing(list(priors))}, but the classes are {listing(classes, most=20)}.",
+                f"priors names {listing(list(priors))}, but the classes are {listing(classes)}.",
             )
             priors = [priors[label] for label in classes]
         is_listed = isinstance(priors, list | tuple | np.ndarray) and len(priors) == len(classes)
@@ -168,7 +169,8 @@ class DensityClassifier(Classifier):
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         priors = dict(zip(map(str, self.classes_), self.priors_.tolist(), strict=True))
-        text = f"Each class has {'a density for each column' if self.naive_ else 'one density of all the columns'}."
+        kind = "a density for each column" if self.naive_ else "one density of all the columns"
+        text = f"Each class has {kind}."
         grid = Grid(["class", "prior"], [[name, figure(prior)] for name, prior in priors.items()])
         return [text, grid], {"naive": self.naive_, "priors": priors}
 

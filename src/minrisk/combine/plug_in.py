@@ -74,7 +74,7 @@ class PlugInClassifier(Classifier):
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         sections: list[Section] = []
-        facts = {}
+        facts: dict[str, Any] = {}
         labels = self.classes_[-len(self.regressors_) :].tolist()
         for label, regressor in zip(labels, self.regressors_, strict=True):
             own, facts[str(label)] = regressor._explain() if self.encoding_ is None else ([], {})

@@ -16,7 +16,7 @@ _LOG_2_LOW = -1.9046542999577679e-09
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(14))
 _SINGLE_ROUNDER = 1.5 * 2**23
-_SHORT_EXP_SERIES = tuple(
+_SHORT_EXP_SERIES: tuple[Any, ...] = tuple(
     np.polynomial.Chebyshev.interpolate(np.exp, 5, [-0.35, 0.35])
     .convert(kind=np.polynomial.Polynomial)
     .coef.tolist()

@@ -135,6 +135,13 @@ def load_line(typing_context: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def lanes_of(typing_context: Any, array: Any) -> Any:
+    """How many elements `load_line` reads."""
+    lanes = ir.IntType(64)(8 * LINE_BYTES // array.dtype.bitwidth)
+    return types.int64(array), lambda *_: lanes
+
+
+@intrinsic
 def load_like(typing_context: Any, array: Any, start: Any, model: Any) -> Any:
     """As many elements as `model` has lanes."""
 
@@ -258,6 +265,19 @@ def multiply_add(typing_context: Any, left: Any, right: Any, addend: Any) -> Any
         return _call(code, "fmuladd", vector.dtype, values[0].type, values)
 
     return vector(left, right, addend), emit
+
+
+@intrinsic
+def lesser(typing_context: Any, left: Any, right: Any) -> Any:
+    """`minimum` for floats that are never NaN. LLVM would turn that, before a store to where one of
+    them came from, into a masked store, which is very slow on some processors."""
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        result = _call(code, "minnum", left.dtype, values[0].type, values)
+        result.fastmath.add("nnan")
+        return result
+
+    return left(left, left), emit
 
 
 def _library_call(name: Callable[[Any], str], is_reduction: bool) -> Any:

@@ -6,7 +6,6 @@ from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
 
 _NO_TAGS = np.empty(0, np.int64)
-_FIRST_SLOTS = 1 << 17
 
 
 def number_distinct(rows: Array, tags: Array | None = None) -> tuple[Array, Array]:
@@ -14,13 +13,9 @@ def number_distinct(rows: Array, tags: Array | None = None) -> tuple[Array, Arra
     words = np.require(rows, np.float64, ["C", "W"]).view(np.int64)
     tags = _NO_TAGS if tags is None else np.require(tags, np.int64, ["C", "W"])
     numbers, firsts = np.empty((2, len(rows)), np.int64)
-    enough = 2 << len(rows).bit_length()
-    # Many rows often have few distinct ones, for which a small table is faster.
     n_distinct = _number(
-        words, tags, np.zeros(min(_FIRST_SLOTS, enough), np.int32), numbers, firsts
+        words, tags, np.zeros(2 << len(rows).bit_length(), np.int32), numbers, firsts
     )
-    if n_distinct < 0:
-        n_distinct = _number(words, tags, np.zeros(enough, np.int32), numbers, firsts)
     return numbers, firsts[:n_distinct]
 
 
@@ -32,20 +27,17 @@ def mix(digest: int, word: int) -> int:
 
 @kernel
 def _number(words: Array, tags: Array, slots: Array, numbers: Array, firsts: Array) -> int:
-    """Return -1 if the table of slots gets half full."""
     n_distinct, mask = 0, len(slots) - 1
     for i in range(len(words)):
         digest = tags[i] if len(tags) else 0
-        for j in range(words.shape[1]):
-            digest = mix(digest, words[i, j])
-        slot = digest >> 32 & mask
+        for j in range(words.shape[1]):  # no step waits for the one before
+            digest += mix(j * 0x632BE59BD9B4E019, words[i, j])
+        slot = mix(0, digest) >> 32 & mask
         while slots[unsigned(slot)] and _differ(
             words, tags, i, firsts[unsigned(slots[unsigned(slot)] - 1)]
         ):
             slot = (slot + 1) & mask
         if not slots[unsigned(slot)]:
-            if 2 * n_distinct > mask:
-                return -1
             firsts[n_distinct], n_distinct = i, n_distinct + 1
             slots[slot] = n_distinct
         numbers[i] = slots[unsigned(slot)] - 1

@@ -19,7 +19,7 @@ from minrisk.distances.partition import find_boxes, find_places, partition
 from minrisk.distances.tile import ABREAST
 
 _MOST_LANES = LINE_BYTES // 4
-_MOST_QUERIES_A_TASK, _MOST_CELLS_A_TASK = 1024, 1 << 19
+_MOST_QUERIES_A_TASK, _MOST_CELLS_A_TASK, _WORK_A_TASK = 2048, 1 << 18, 4e6
 
 
 class Boxes(NamedTuple):
@@ -35,7 +35,7 @@ class Index:
     def __init__(self, rows: Array, is_manhattan: bool = False, tags: Array | None = None) -> None:
         """Equal rows are one point, unless their tags differ."""
         self.rows, self.is_manhattan = np.require(rows, float, ["C", "W"]), is_manhattan
-        self.leaf_size = int(np.clip(24 * np.sqrt(rows.shape[1]), 36, 288))
+        self.leaf_size = int(np.clip(14 * np.sqrt(rows.shape[1]), 20, 288))
         numbers, firsts = number_distinct(self.rows, tags)
         self.nodes, self.row_of_point = partition(self.rows, firsts, self.leaf_size)
         places = np.empty(len(firsts), np.int64)
@@ -91,8 +91,12 @@ class Index:
             return answer(np.arange(len(queries)))
         places = np.empty(len(queries), np.int32)
         find_places(self.nodes, queries, places)
-        order, work = places.argsort(), len(queries) * (200 + self.rows.size / 100)
-        most = min(_MOST_QUERIES_A_TASK, _MOST_CELLS_A_TASK // width, 1 + len(queries) // 6)
+        order, work = places.argsort(), len(queries) * (150 + self.rows.size / 100)
+        most = min(
+            _MOST_QUERIES_A_TASK,
+            _MOST_CELLS_A_TASK // width,
+            128 + int(len(queries) * _WORK_A_TASK / max(work, 1)),
+        )
         size = _MOST_LANES * -(-even_share(len(queries), most, n_jobs, work) // _MOST_LANES)
         tasks = [order[start : start + size] for start in range(0, max(1, len(order)), size)]
         parts = run_tasks(answer, tasks, n_jobs=n_jobs, work=work, label="Measuring distances")

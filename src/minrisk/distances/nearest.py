@@ -40,7 +40,8 @@ def with_nearest(
     A query with too many candidates is searched again, in double precision and with more room.
     """
     k = min(k, len(index))
-    room, pending, parts = room_for(k), np.arange(len(queries)), []
+    room, pending = room_for(k), np.arange(len(queries))
+    parts: list[tuple[Array, Array]] = []
     while not parts or len(pending):
         is_first, size, overflowed = not parts, 1 + _MOST_CANDIDATES // room, []
         for start in range(0, max(1, len(pending)), size):
@@ -79,6 +80,7 @@ def _search(
         *index.space(kind),
         least=np.zeros((n_lanes, k + LANES), kind),
         limits=np.empty(n_lanes, kind),
+        marked=np.empty(index.leaf_size + 1, np.int64),
         stack=np.empty(MOST_DEPTH + 2 + n_lanes, np.int64),
         visitors=np.full(len(index.nodes), -1, np.int32),
     )

@@ -12,15 +12,16 @@ from minrisk.core import vectors
 from minrisk.core.bits import trailing_zeros
 from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
-from minrisk.core.vectors import LANES, load_line
+from minrisk.core.vectors import LANES, lanes_of, load_line
 from minrisk.distances.index import Boxes
 from minrisk.distances.partition import home_of
-from minrisk.distances.tile import box_distances, exact_distance, fill_panel, fill_tile, lanes_of
+from minrisk.distances.tile import box_distances, exact_distance, fill_panel, fill_tile
 
 #: Distances that differ by less than this share are tied, so that units cannot break a tie.
 TIED = 1e-9
 #: The count of a query that had more candidates than there was room for.
 OVERFLOWED = -1
+_FAR_SHARE = 0.25  # of the largest float, which leaves a limit room to grow
 
 
 class Found(NamedTuple):
@@ -45,6 +46,7 @@ class Lanes(NamedTuple):
     tile: Array
     least: Array  # by lane: after one spare, the k least distances so far, ascending
     limits: Array  # by lane: no point beyond this can matter
+    marked: Array
     stack: Array
     visitors: Array  # by node: the last panel that read this leaf
 
@@ -66,16 +68,16 @@ def search(
     stop: Array,
 ) -> None:
     """A limit is the k-th least distance times `growth`, plus the query's slack."""
-    nodes, (panel, tile, least, limits, stack, visitors) = boxes.nodes, lanes
+    nodes, (panel, tile, least, limits, _, stack, visitors) = boxes.nodes, lanes
     for first in range(0, len(queries), lanes_of(panel)):
         n_lanes = min(lanes_of(panel), len(queries) - first)
         fill_panel(rounded[first:], panel)
         # Each query's own part of the tree comes first, to bring its limit down early.
         stack[0], n_stacked = 0, 1
         for lane in range(lanes_of(panel)):
-            limits[lane] = np.finfo(panel.dtype).max if lane < n_lanes else -1
+            limits[lane] = _FAR_SHARE * np.finfo(panel.dtype).max if lane < n_lanes else -1
             for place in range(1, least.shape[1]):
-                least[lane, place] = np.inf
+                least[lane, place] = _FAR_SHARE * np.finfo(panel.dtype).max
             stack[n_stacked] = home_of(nodes, queries[first + min(lane, n_lanes - 1)], 2 * k)
             n_stacked += stack[n_stacked] != stack[n_stacked - 1]
         guide = queries[first + n_lanes // 2]
@@ -116,8 +118,12 @@ def _read_tile(
     found: Found,
 ) -> None:
     tile, limits, counts, width = lanes.tile, lanes.limits, found.counts, lanes_of(lanes.tile)
-    for point in range(start, end):
-        offset = (point - start) * width
+    n_marked = 0
+    for i in range(end - start):  # listing the points that are hit spares a branch for each other
+        hits = vectors.as_bits(load_line(tile, i * width) <= load_line(limits, 0))
+        lanes.marked[unsigned(n_marked)], n_marked = i * width, n_marked + (hits != 0)
+    for offset in lanes.marked[:n_marked]:
+        point = unsigned(start) + unsigned(offset) // unsigned(width)
         hits = vectors.as_bits(load_line(tile, offset) <= load_line(limits, 0))
         while hits:
             lane = trailing_zeros(hits)
@@ -130,9 +136,8 @@ def _read_tile(
                 continue
             least = lanes.least[unsigned(lane)]
             _insert(distance, least, k)
-            limits[unsigned(lane)] = min(
-                least[unsigned(k)] * growth + slacks[query], limits[unsigned(lane)]
-            )
+            limit = least[unsigned(k)] * growth + slacks[query]
+            limits[unsigned(lane)] = limit
             count = unsigned(counts[query])
             found.points[query, count], found.distances[query, count] = point, distance
             counts[query] += 1
@@ -147,7 +152,7 @@ def _insert(distance: float, least: Array, k: int) -> None:
     """With no branch: each place takes the middle one of itself, the one before, and the new."""
     for place in range(1 + ((k - 1) & -LANES), 0, -LANES):
         before, here = vectors.load(least, place - 1), vectors.load(least, place)
-        vectors.store(least, place, vectors.minimum(here, vectors.maximum(before, distance)))
+        vectors.store(least, place, vectors.lesser(here, vectors.maximum(before, distance)))
 
 
 @inlined

@@ -11,12 +11,12 @@ import numpy as np
 from minrisk.core import vectors
 from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
-from minrisk.core.vectors import Vector, load_line
+from minrisk.core.vectors import Vector, lanes_of, load_line
 from minrisk.distances.index import Boxes
 from minrisk.distances.masses import Masses
 from minrisk.distances.profiles import GAUSSIAN, heights
 from minrisk.distances.search import Exclusion
-from minrisk.distances.tile import box_distances, fill_panel, fill_tile, lanes_of
+from minrisk.distances.tile import box_distances, fill_panel, fill_tile
 
 
 class Kernel(NamedTuple):

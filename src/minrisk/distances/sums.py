@@ -1,8 +1,8 @@
 """Kernel-weighted sums of the points' masses, right in the far tails too.
 
-A Gaussian sum is tried in single precision, and kept if it is large enough, and the query near enough
-to the middle, for rounding not to matter. Otherwise it is taken in double precision, relative to the
-weight of the nearest point, so that it never underflows.
+A Gaussian sum is tried in single precision, and kept if it is large enough, and the query near
+enough to the middle, for rounding not to matter. Otherwise it is taken in double precision,
+relative to the weight of the nearest point, so that it never underflows.
 """
 
 import dataclasses
@@ -26,6 +26,15 @@ from minrisk.distances.summing import Kernel, sum_masses
 _SINGLE_ROUNDING = 2.0**-24
 
 
+class Precision(NamedTuple):
+    error: float  # the most that single precision may add to a sum's log
+    least_share: float  # of all the weight, for a sum in single precision to be kept
+    dropped: float  # the most that the points out of reach may be of a sum
+
+
+PLAIN, MERGED = Precision(1e-5, 1e-9, 1e-6), Precision(1e-3, 3e-6, 0.05)
+
+
 class Sums(NamedTuple):
     """The true sums are `scaled` times e to the `exponents`."""
 
@@ -39,7 +48,7 @@ class KernelSums:
     masses: Masses
     n_weights: int  # this many slots come first and together hold the points' weights
     profile: int
-    tolerance: float
+    precision: Precision
 
     @functools.cached_property
     def _weights(self) -> tuple[float, float]:
@@ -49,7 +58,8 @@ class KernelSums:
 
     def at(self, queries: Array, bandwidths: Array, exclusion: Exclusion = NO_EXCLUSION) -> Sums:
         """For descending bandwidths. With a kernel of bounded reach, the sums may be 0."""
-        if self.profile != GAUSSIAN or len(bandwidths) > 1 or len(exclusion.of_points):
+        is_plain = self.profile == GAUSSIAN and len(bandwidths) == 1 and self.precision.error
+        if not is_plain or len(exclusion.of_points):
             return self._in_double(queries, bandwidths, exclusion)
         sums, is_sound = self._in_single(queries, bandwidths[0])
         if not is_sound.all():
@@ -73,9 +83,8 @@ class KernelSums:
 
     def _in_single(self, queries: Array, bandwidth: float) -> tuple[Sums, Array]:
         (total, _), index = self._weights, self.index
-        # The points out of reach come to a tenth of the tolerance of a sum of this share or more.
-        least_share = min(1e-5, self.tolerance / len(index))
-        reach = -2 * math.log(least_share * self.tolerance / 10)
+        error, least_share, dropped = self.precision
+        reach = -2 * math.log(least_share * dropped)
         rounded, factor = (
             index.in_single(queries),
             np.clip((index.frame[1] / bandwidth), 1e-18, 1e18) ** 2,
@@ -83,16 +92,14 @@ class KernelSums:
         smoothing = Kernel(GAUSSIAN, np.array([factor], np.float32), reach)
         scaled = self._sum(index.single, smoothing, rounded, np.zeros(len(queries)), NO_EXCLUSION)
         shares = scaled[:, 0, : self.n_weights].sum(axis=1) / total
-        # The exponent errs by the rounding of the coordinates, and by that of summing their squares.
+        # An exponent errs by the rounding of the coordinates, and of the sum of their squares.
         exponents = 1 - np.log(np.maximum(shares, least_share))
         lengths = np.sqrt(np.einsum("ij,ij->i", rounded, rounded, dtype=float) * factor)
         errors = lengths * np.sqrt(2 * exponents) + exponents * (
             2 + math.sqrt(queries.shape[1]) / 3
         )
         is_sound = (
-            (shares >= least_share)
-            & (errors * _SINGLE_ROUNDING < self.tolerance)
-            & (1e-35 < factor < 1e35)
+            (shares >= least_share) & (errors * _SINGLE_ROUNDING < error) & (1e-35 < factor < 1e35)
         )
         return Sums(scaled, np.zeros((len(queries), 1))), is_sound
 
@@ -100,9 +107,9 @@ class KernelSums:
         factors, offsets = bandwidths**-2.0, np.zeros(len(queries))
         reach = 1 + 2 * TIED if self.profile == UNIFORM else 1 - 2 * TIED
         if self.profile == GAUSSIAN:
-            # A hair beyond, so that the nearest counts in full however the tile rounds its distance.
+            # A hair beyond, so that the nearest counts in full however the tile rounds it.
             offsets = self.nearest(queries, exclusion) * (1 + 1e-14)
-            reach = 2 * (self._weights[1] + math.log(1e4 / self.tolerance))
+            reach = 2 * (self._weights[1] + math.log(1 / self.precision.dropped**2))
         smoothing = Kernel(self.profile, factors, reach)
         scaled = self._sum(self.index.double, smoothing, queries, offsets, exclusion)
         with np.errstate(over="ignore"):

@@ -1,23 +1,18 @@
 """The one distance tile.
 
-A *panel* holds as many rows as a vector has lanes, column by column: sixteen in single precision, or
-eight in double. A distance is a sum over columns of squared differences or, if it `is_manhattan`, of
-absolute ones. Taking differences first loses no digits to an offset, and runs beside the
-multiplications.
+A *panel* holds as many rows as a vector has lanes, column by column: sixteen in single precision,
+or eight in double. A distance is a sum over columns of squared differences or, if it
+`is_manhattan`, of absolute ones. Taking differences first loses no digits to an offset, and runs
+beside the multiplications.
 """
 
 from minrisk.core import vectors
 from minrisk.core.jit import inlined, unsigned
 from minrisk.core.typing import Array
-from minrisk.core.vectors import LINE_BYTES, Vector, load_line
+from minrisk.core.vectors import Vector, lanes_of, load_line
 
 #: Rows are taken this many at a time, so arrays of them, and tiles, are padded by so many.
 ABREAST = 6
-
-
-@inlined
-def lanes_of(array: Array) -> int:
-    return LINE_BYTES // array.itemsize
 
 
 @inlined
@@ -79,8 +74,11 @@ def _add(distances: Vector, differences: Vector, is_manhattan: bool) -> Vector:
 def exact_distance(row: Array, other: Array, is_manhattan: bool) -> float:
     """Between two rows of doubles."""
     distances = vectors.filled(0.0)
-    for j in range(0, len(row), vectors.LANES):
-        left = len(row) - j
-        differences = vectors.load_first(row, j, left) - vectors.load_first(other, j, left)
-        distances = _add(distances, differences, is_manhattan)
+    last = (len(row) - 1) & -vectors.LANES
+    for j in range(0, last, vectors.LANES):
+        distances = _add(distances, vectors.load(row, j) - vectors.load(other, j), is_manhattan)
+    rest = vectors.load_first(row, last, len(row) - last) - vectors.load_first(
+        other, last, len(row) - last
+    )
+    distances = _add(distances, rest, is_manhattan)
     return vectors.total(distances)

@@ -44,7 +44,7 @@ def by_rule(rule: str, rows: Array, data: Dataset, profile: int) -> float:
 
 
 def grid(rows: Array, weights: Array, profile: int) -> Array:
-    """Descending in steps of 2^¼, from twice the rows' root mean square distance from their mean."""
+    """Descending in steps of 2^¼, from twice a typical row's distance from the mean."""
     n_rows, n_columns = rows.shape
     widest = (
         2

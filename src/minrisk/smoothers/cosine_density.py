@@ -20,7 +20,7 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, Encoding
 from minrisk.tables.moments import row_blocks
 
-#: By number of columns: the most terms a column that are tried, and points a column to integrate on.
+#: By number of columns: the most terms tried in each, and the points in each to integrate on.
 _MOST_TRIED = {1: 100, 2: 32, 3: 12, 4: 7, 5: 5, 6: 4}
 _POINTS = {1: 2048, 2: 256, 3: 64, 4: 24, 5: 14, 6: 9}
 _MOST_COEFFICIENTS = 10_000
@@ -189,7 +189,7 @@ def _risks(rows: Array, means: Array, data: Dataset) -> Array:
 
 
 def _positive_area(coefficients: Array) -> float:
-    """The integral of the clipped series, by the midpoint rule, which is exact if none is clipped."""
+    """The clipped series' integral by the midpoint rule, which is exact if none is clipped."""
     n_terms = len(coefficients)
     n_points = max(_POINTS[coefficients.ndim], 2 * n_terms)
     terms, values = _cosines((np.arange(n_points) + 0.5) / n_points, n_terms), coefficients

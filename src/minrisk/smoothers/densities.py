@@ -63,7 +63,7 @@ class Density(DensityMixin, Model):
 
     def _for_part(self, data: Dataset, whole: Survey) -> Self:
         """A fitted copy for some rows of a table of numbers, such as those of one class."""
-        model = dataclasses.replace(self)  # type: ignore[type-var]
+        model = dataclasses.replace(self)
         model._remember(data)
         model._fit_within(data, whole)
         return model

@@ -17,8 +17,7 @@ from minrisk.smoothers.smoother import Smoother, should_merge
 from minrisk.tables.dataset import Dataset
 
 _GAUSSIAN_REACH = 6.5  # bandwidths; an image further out adds less than 1e-9 of the density
-_MOST_IMAGES = 2000  # of one query
-_QUERIES_AT_ONCE = 1 << 16
+_MOST_IMAGES, _MOST_IMAGES_EACH = 10**7, 30  # either in all, or of each query
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -80,12 +79,11 @@ class KernelDensity(Density, KernelModel):
         self.widths_ = np.maximum(self.bandwidth_, floors)
         self.smoother_ = self._in_widths(smoother, self.widths_, should_merge(rows, self.exact))
 
-    @staticmethod
-    def _in_widths(smoother: Smoother, widths: Array, merges: bool) -> Smoother:
+    def _in_widths(self, smoother: Smoother, widths: Array, merges: bool) -> Smoother:
         if merges and np.ptp(widths) == 0:  # fewer rows to divide
-            smoother, merges = smoother.merged(widths[0]), False
+            smoother, merges = smoother.merged(widths[0], self.n_jobs), False
         smoother = dataclasses.replace(smoother, rows=smoother.rows / widths)
-        return smoother.merged(1.0) if merges else smoother
+        return smoother.merged(1.0, self.n_jobs) if merges else smoother
 
     def _tune(self, smoother: Smoother, floors: Array, data: Dataset) -> Curve:
         rows, merges = smoother.rows, should_merge(smoother.rows, self.exact)
@@ -143,9 +141,9 @@ class KernelDensity(Density, KernelModel):
 
 def _images(queries: Array, limits: Array, reach: float) -> tuple[Array, Array]:
     """The queries within the limits and their reflections within reach, with whose each is."""
-    [owners] = ((queries >= limits[:, 0]) & (queries <= limits[:, 1])).all(axis=1).nonzero()
+    owners = np.flatnonzero(((queries >= limits[:, 0]) & (queries <= limits[:, 1])).all(axis=1))
     images, squares = queries[owners], np.zeros(len(owners))
-    most = _MOST_IMAGES * max(1, min(len(queries), _QUERIES_AT_ONCE // 16)) + 30 * len(queries)
+    most = max(_MOST_IMAGES // queries.shape[1], _MOST_IMAGES_EACH * len(queries))
     for j in np.flatnonzero(np.isfinite(limits).any(axis=1)):
         (low, high), parts = limits[j], [(images, owners, squares)]
         # Between two mirrors there are reflections of reflections.
@@ -160,7 +158,7 @@ def _images(queries: Array, limits: Array, reach: float) -> tuple[Array, Array]:
                 last, mirror = (moved, whose, before), mirror + stride
                 require(
                     sum(len(part[0]) for part in parts) <= most,
-                    "The bounds give too many reflections. Bound fewer columns, or narrow the bandwidth.",
+                    "There are too many reflections. Bound fewer columns, or narrow the bandwidth.",
                 )
         images, owners, squares = map(np.concatenate, zip(*parts, strict=True))
     return images, owners

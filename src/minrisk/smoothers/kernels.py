@@ -102,7 +102,7 @@ class _NadarayaWatson(KernelModel):
         self.bandwidth_ = (
             self.curves_[0].value if self.curves_ else self._given_bandwidth(rows, data, profile)
         )
-        self.smoother_ = smoother.merged(self.bandwidth_) if merges else smoother
+        self.smoother_ = smoother.merged(self.bandwidth_, self.n_jobs) if merges else smoother
 
     def _leave_one_out(self, smoother: Smoother, data: Dataset) -> Curve:
         tested, units = (
@@ -124,7 +124,7 @@ class _NadarayaWatson(KernelModel):
         rest, queries = smoother.take(fitted), smoother.rows[tested]
 
         def losses_at(bandwidth: float) -> Array:
-            estimates = rest.merged(bandwidth).estimates(
+            estimates = rest.merged(bandwidth, self.n_jobs).estimates(
                 queries, np.array([bandwidth]), self.n_jobs
             )
             return data.losses(data.decide(estimates[:, 0]), tested)

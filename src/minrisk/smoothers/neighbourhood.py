@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from minrisk.core.caching import Rebuilt
 from minrisk.core.typing import Array
 from minrisk.distances.index import Index
 from minrisk.distances.masses import Masses, members_of
@@ -22,14 +23,14 @@ Count = Callable[[Array, Array, Array], Array]
 
 
 @dataclasses.dataclass(frozen=True)
-class Neighbourhood:
+class Neighbourhood(Rebuilt):
     rows: Array
     response: Array
     weights: Array
     n_classes: int
     metric: str
     by_distance: bool
-    #: Tied votes are drawn from the seed and the query, which if it is standardised is rounded first.
+    #: Tied votes are drawn from the seed and the query.
     seed: int
     is_standardised: bool
 
@@ -116,7 +117,7 @@ class Neighbourhood:
     def nearest_rows(
         self, rows: Array, k: int, skipped: Array, n_jobs: int | None
     ) -> tuple[Array, Array]:
-        """Distances and row numbers. Each query passes over its `skipped` row, if that is not -1."""
+        """Distances and row numbers. Each query passes over its `skipped` row, or -1 for none."""
         index, queries = self._points[0], self._placed(rows, is_query=True)
         members, starts = members_of(index.point_of_row)
 

@@ -121,7 +121,8 @@ class _NearestNeighbours(Tuned):
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         (sections, facts), near = super()._explain(), self.neighbourhood_
-        text = f"The {self.n_neighbors_:,} nearest of {len(near.rows):,} rows, by {near.metric} distance."
+        nearest = f"The {self.n_neighbors_:,} nearest of {len(near.rows):,} rows"
+        text = f"{nearest}, by {near.metric} distance."
         return [text, *sections], {"n_neighbors": self.n_neighbors_, **facts}
 
     def _check_learnt(self) -> None:

@@ -6,21 +6,21 @@ from collections.abc import Callable
 
 import numpy as np
 
+from minrisk.core.caching import Rebuilt
 from minrisk.core.typing import Array
-from minrisk.distances.distinct import number_distinct
 from minrisk.distances.index import Index
 from minrisk.distances.masses import Masses
 from minrisk.distances.nearest import NO_EXCLUSION, exclusion_of
 from minrisk.distances.profiles import log_volume, spread
 from minrisk.distances.search import Exclusion
-from minrisk.distances.sums import KernelSums, Sums
+from minrisk.distances.sums import MERGED, PLAIN, KernelSums, Sums
 from minrisk.smoothers import local_lines
+from minrisk.smoothers.cells import merge_cells
 from minrisk.smoothers.responses import as_amounts, estimates_from
 
 #: By number of columns, the width of a cell in which rows are merged, in the kernel's SDs.
-CELL_WIDTHS = {1: 1 / 64, 2: 1 / 8, 3: 1 / 3}
+CELL_WIDTHS = {1: 1 / 16, 2: 1 / 5, 3: 2 / 5}
 MOST_ROWS_UNMERGED = 50_000
-_TOLERANCE, _MERGED_TOLERANCE = 1e-5, 1e-3
 
 
 def should_merge(rows: Array, is_exact: bool) -> bool:
@@ -28,7 +28,7 @@ def should_merge(rows: Array, is_exact: bool) -> bool:
 
 
 @dataclasses.dataclass(frozen=True)
-class Smoother:
+class Smoother(Rebuilt):
     rows: Array
     response: Array  # a density has one class
     weights: Array
@@ -42,24 +42,15 @@ class Smoother:
             self, rows=self.rows[rows], response=self.response[rows], weights=self.weights[rows]
         )
 
-    def merged(self, bandwidth: float) -> "Smoother":
+    def merged(self, bandwidth: float, n_jobs: int | None) -> "Smoother":
         """The rows of one class in each small cell become one, at their centre of weight."""
-        n_columns, weights = self.rows.shape[1], self.weights
+        n_columns = self.rows.shape[1]
         width = bandwidth * spread(self.profile, n_columns) * CELL_WIDTHS[n_columns]
-        corners = self.rows * (1 / width)
-        corners += 0.377  # so that round values are not on the edge of a cell
-        cells, firsts = number_distinct(
-            np.floor(corners, out=corners), self.response if self.n_classes > 1 else None
+        rows, response, weights = merge_cells(
+            self.rows, self.response, self.n_classes, self.weights, width, n_jobs
         )
-        totals = np.bincount(cells, weights)
-
-        def means(values: Array) -> Array:
-            return values[0] + np.bincount(cells, (values - values[0]) * weights) / totals
-
-        rows = np.column_stack([means(column) for column in self.rows.T])
-        response = self.response[firsts] if self.n_classes else means(self.response)
         return dataclasses.replace(
-            self, rows=rows, response=response, weights=totals, is_merged=True
+            self, rows=rows, response=response, weights=weights, is_merged=True
         )
 
     @functools.cached_property
@@ -80,8 +71,9 @@ class Smoother:
         index = Index(self.rows, tags=units)
         masses = Masses.of(index.point_of_row, first_slots, amounts, n_slots)
         # A local line magnifies the errors in its sums, so single precision will not do.
-        tolerance = 1e-9 if self.n_slopes else _MERGED_TOLERANCE if self.is_merged else _TOLERANCE
-        return KernelSums(index, masses, max(1, self.n_classes), self.profile, tolerance)
+        precision = MERGED if self.is_merged else PLAIN
+        precision = precision._replace(error=0) if self.n_slopes else precision
+        return KernelSums(index, masses, max(1, self.n_classes), self.profile, precision)
 
     def estimates(
         self,
@@ -98,7 +90,7 @@ class Smoother:
 
         def read(sums: Sums, summer: KernelSums, task: Array, exclusion: Exclusion) -> Array:
             scaled = sums.scaled
-            is_empty = ~scaled[..., : summer.n_weights].any(axis=2)
+            is_empty: Array = scaled[..., : summer.n_weights].sum(axis=2) == 0
             if len(lonely := np.flatnonzero(is_empty.any(axis=1))):
                 nearest = summer.of_nearest(queries[task[lonely]], exclusion_of(exclusion, lonely))
                 scaled[lonely] += is_empty[lonely, :, None] * nearest[:, None]
@@ -130,13 +122,12 @@ class Smoother:
         n_jobs: int | None,
         units: tuple[Array, Array] | None,
     ) -> Array:
-        summer, exclusion = self._sums if units is None else None, NO_EXCLUSION
-        if units is not None:
-            # Only the units that are left out need points of their own.
+        if units is None:
+            summer, exclusion = self._sums, NO_EXCLUSION
+        else:  # only the units that are left out need points of their own
             of_rows = np.where(np.isin(*units), units[0], -1)
             summer = self._gather(of_rows)
             exclusion = Exclusion(of_rows[summer.index.row_of_point] * 1.0, units[1] * 1.0)
-        assert summer is not None
 
         def answer(task: Array) -> Array:
             own = exclusion_of(exclusion, task)

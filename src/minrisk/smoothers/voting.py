@@ -60,11 +60,10 @@ def vote(
             share = factor * min(1.0, (ks[place] - n_settled) / n_tied) if n_tied else 0.0
             winner, most = 0, -1.0
             for slot in range(masses.n_slots):
-                total = settled[slot] + share * tied[slot]
-                winner = slot if total * favours[slot] > most else winner
-                most = max(most, total * favours[slot])
-                if len(votes):
-                    votes[query, place, slot] = total
+                total = (settled[slot] + share * tied[slot]) * favours[slot]
+                winner, most = (slot, total) if total > most else (winner, most)
+            for slot in range(masses.n_slots if len(votes) else 0):
+                votes[query, place, slot] = settled[slot] + share * tied[slot]
             winners[query, place] = winner
 
 
@@ -86,7 +85,7 @@ def _take_tied(
     start: int,
     tied: Array,
 ) -> tuple[int, float]:
-    """Sum the points at the next distance. Return how many are then taken, and the size of these."""
+    """Sum the points at the next distance. Return how many are then taken, and their size."""
     end, size, furthest = start, 0.0, found.distances[query, start] * (1 + 2 * TIED)
     while end < found.counts[query] and found.distances[query, unsigned(end)] <= furthest:
         point, end = unsigned(found.points[query, unsigned(end)]), end + 1

@@ -56,7 +56,7 @@ class Dataset:
 
     def without_tiny_weights(self) -> "Dataset":
         """Equal weights below 1 are none: no row counts for less than one."""
-        is_tiny = self.weights.min() == self.weights.max() < 1
+        is_tiny = self.weights[0] < 1 and self.weights.min() == self.weights.max()
         return dataclasses.replace(self, weights=np.ones(len(self))) if is_tiny else self
 
     def __len__(self) -> int:

@@ -16,10 +16,10 @@ import scipy.sparse
 
 from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
-from minrisk.core.jit import vector_kernel
+from minrisk.core.jit import inlined, vector_kernel
 from minrisk.core.typing import Array
 from minrisk.tables.indicators import MISSING, Indicators
-from minrisk.tables.moments import moments_of, moments_of_sparse, plain_rows, row_blocks
+from minrisk.tables.moments import NARROW, moments_of, moments_of_sparse, plain_rows, row_blocks
 from minrisk.tables.schema import Schema, Table
 
 #: A category with more levels keeps at most this many, the commonest, and pools the rest.
@@ -204,8 +204,18 @@ class Encoding:
 def _standardise(
     block: Array, means: Array, centres: Array, shrinkings: Array, first: int, out: Array
 ) -> None:
+    if block.shape[1] <= NARROW:
+        for j in range(block.shape[1]):
+            line = out[:, first + j]
+            for i in range(len(block)):
+                line[i] = _standardised(block[i, j], means[j], centres[j], shrinkings[j])
+        return
     for i in range(len(block)):
         line = out[i, first:]
         for j in range(block.shape[1]):
-            value, mean = block[i, j], means[j]
-            line[j] = ((value if value == value else mean) - centres[j]) * shrinkings[j]
+            line[j] = _standardised(block[i, j], means[j], centres[j], shrinkings[j])
+
+
+@inlined
+def _standardised(value: float, mean: float, centre: float, shrinking: float) -> float:
+    return ((value if value == value else mean) - centre) * shrinking

@@ -9,6 +9,8 @@ from minrisk.core.jit import kernel, vector_kernel
 from minrisk.core.typing import Array
 
 _CELLS_AT_ONCE = 1 << 18
+#: With so few columns, a loop is faster down each one than along each row.
+NARROW = 3
 _COLUMNS_AT_ONCE = 16
 _ROUNDING = 4 * np.finfo(float).eps
 
@@ -104,6 +106,17 @@ def _add_powers(
     sums: Array,
     squares: Array,
 ) -> None:
+    if block.shape[1] <= NARROW:
+        for j in range(block.shape[1]):
+            absent = total = square = 0.0
+            for i in range(len(block)):
+                value = (block[i, j] - origins[j]) * shrinkings[j]
+                if value == value:
+                    total, square = total + weights[i] * value, square + weights[i] * value * value
+                else:
+                    absent += weights[i]
+            missing[j], sums[j], squares[j] = absent, total, square
+        return
     for i in range(len(block)):
         weight = weights[i]
         for j in range(block.shape[1]):

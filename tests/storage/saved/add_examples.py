@@ -21,8 +21,12 @@ SETTINGS = {
     "max_leaf_nodes": 24,
     "oob_score": True,
 }
+HOLD_THEIR_ROWS = ("KNN", "Kernel", "Density", "PlugIn")
 OWN_SETTINGS = {
     "LogisticRegression-3": {"basis": mr.SplineBasis(3)},
+    "DensityClassifier-3": {"density": mr.CosineDensity()},
+    "KernelRegressor": {"degree": 1},
+    "KernelDensity": {"bounds": {"smooth": (-9, None)}},
     "RadialBasis": {"n_components": 5},
     "AutoencoderBasis": {"n_components": 2, "hidden_layer_sizes": [4]},
     "NeuralBasis": {"hidden_layer_sizes": [4]},
@@ -53,7 +57,9 @@ for name, kind in MODELS.items():
             continue
         model = kind(**{key: SETTINGS[key] for key in SETTINGS if key in kind().get_params()})
         model.set_params(**OWN_SETTINGS.get(file.stem, {}))
-        mr.save(model.fit(*table(0, 900, n_classes)), file)
+        mr.save(
+            model.fit(*table(0, 60 if name.startswith(HOLD_THEIR_ROWS) else 900, n_classes)), file
+        )
         answers = {"estimates": estimates(model, rows).tolist(), "facts": model._explain()[1]}
         if hasattr(model, "predict"):
             answers["predictions"] = model.predict(rows).tolist()
