@@ -32,7 +32,7 @@ def forest(n_classes=2, **settings):
 
 def estimates(model, X):
     """Probabilities, or whatever else the model gives."""
-    methods = ("predict_proba", "predict", "transform", "score_samples")
+    methods = ("predict_proba", "decision_function", "predict", "transform", "score_samples")
     return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
 
 

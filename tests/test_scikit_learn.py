@@ -17,6 +17,10 @@ ESTIMATORS += [
     mr.KernelRegressor(1.0, kernel="tricube"),
     mr.KernelDensity("scott"),
 ]
+ESTIMATORS += [
+    mr.SVMClassifier(kernel=kernel, C=1, tol=1e-10) for kernel in ("linear", "rbf", "poly")
+]
+ESTIMATORS += [mr.SVMClassifier(probability=True)]
 LEAVE_ONE_OUT = {
     f"{name}()"
     for name in (
@@ -35,6 +39,8 @@ def exceptions(estimator):
         reason = "a resample takes a row with its whole weight, but takes its copies one by one"
     elif repr(estimator) in LEAVE_ONE_OUT:
         reason = "tuning leaves out a row with its whole weight, but only one of its copies"
+    elif isinstance(estimator, mr.SVMClassifier) and estimator.tol > 1e-9:
+        reason = "the two fits agree only to within tol"
     else:
         return {}
     return {

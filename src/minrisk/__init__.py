@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from minrisk.smoothers.neighbours import KNNRegressor as KNNRegressor
     from minrisk.storage.model_files import load as load
     from minrisk.storage.model_files import save as save
+    from minrisk.svm.estimators import SVMClassifier as SVMClassifier
     from minrisk.tables.reading import read_table as read_table
     from minrisk.trees.estimators import TreeClassifier as TreeClassifier
     from minrisk.trees.estimators import TreeRegressor as TreeRegressor
@@ -66,6 +67,7 @@ _NAMES_BY_MODULE = {
     "smoothers.kernels": ["KernelClassifier", "KernelRegressor"],
     "smoothers.neighbours": ["KNNClassifier", "KNNRegressor"],
     "storage.model_files": ["load", "save"],
+    "svm.estimators": ["SVMClassifier"],
     "tables.reading": ["read_table"],
     "trees.estimators": ["TreeClassifier", "TreeRegressor"],
 }

@@ -7,6 +7,8 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import minrisk as mr
+from minrisk.assess import comparison
+from minrisk.assess.registry import METHODS
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), mr.TreeRegressor(), forest(0)])
@@ -43,6 +45,17 @@ def test_a_users_folds_number_the_rows_given_even_those_of_no_weight():
         mr.BaselineRegressor(), np.zeros((5, 1)), y, cv=[([0, 1, 2], [3, 4])], sample_weight=weights
     )
     assert np.array_equal(result.losses, [np.nan] * 4 + [4], equal_nan=True)
+
+
+def test_slow_methods_are_held_back_unless_named(penguins, monkeypatch):
+    monkeypatch.setattr(comparison, "default_methods", lambda _: ["baseline", "knn", "tree"])
+    monkeypatch.setitem(METHODS, "knn", METHODS["knn"]._replace(most_rows=50))
+    monkeypatch.setitem(METHODS, "tree", METHODS["tree"]._replace(most_columns=2))
+    result = mr.compare(*penguins)
+    assert result.table["method"].to_list() == ["knn", "baseline"]
+    assert len(result.best_.kneighbors()[0]) == 50
+    assert "columns: tree." in str(result) and "knn 50." in str(result)
+    assert len(mr.compare(*penguins, methods=["knn"]).best_.kneighbors()[0]) == 344
 
 
 def test_compare_ranks_the_methods_and_fits_the_best(penguins):

@@ -69,6 +69,10 @@ def test_regression_leaves_out_rows_without_a_target_but_scores_them(run, ending
         ("tree", "if ", "rules"),
         ("forest", "100 trees", "importances"),
         ("logistic", "odds are of each class against 'Adelie'", "coefficients"),
+        ("knn", "nearest of 344 rows", "n_neighbors"),
+        ("kernel", "gaussian kernel", "bandwidth"),
+        ("naive-bayes", "a density for each column", "priors"),
+        ("svm", "support vectors", "duality_gap"),
         ("spline-logistic", "bill_length_mm: spline 1", "tuning"),
     ],
 )
@@ -156,3 +160,10 @@ def test_help_imports_no_heavy_library():
     assert "compare" in done.stdout
     assert "typer" in imported
     assert not imported & {"numba", "sklearn", "polars", "numpy"}
+
+
+def test_a_model_without_probabilities_writes_only_its_predictions(run):
+    run("fit p.csv --target species --method linear-svm --save m")
+    scored = pl.read_csv(io.StringIO(run("predict m p.csv")[0]))
+    assert scored.columns[-1] == "prediction"
+    assert (scored["prediction"] == scored["species"]).mean() > 0.95

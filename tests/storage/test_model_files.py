@@ -74,7 +74,7 @@ def test_models_saved_by_a_release_still_open(file):
     model, expected = mr.load(file), json.loads(file.with_suffix(".json").read_text())
     rows = mr.read_table(file.parent / "rows.csv")
     # Kernel sums are in single precision, whose rounding differs from one processor to another.
-    rel = 1e-5 if file.stem.startswith(("Kernel", "Density", "PlugIn")) else 1e-12
+    rel = 1e-5 if file.stem.startswith(("Kernel", "Density", "PlugIn", "SVM")) else 1e-12
     assert estimates(model, rows) == pytest.approx(np.array(expected["estimates"]), rel=rel)
     if "predictions" in expected:
         assert model.predict(rows).tolist() == pytest.approx(expected["predictions"])

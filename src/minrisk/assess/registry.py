@@ -16,6 +16,7 @@ from minrisk.smoothers.cosine_density import CosineDensity
 from minrisk.smoothers.kernel_density import KernelDensity
 from minrisk.smoothers.kernels import KernelClassifier, KernelRegressor
 from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
+from minrisk.svm.estimators import SVMClassifier
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
 
@@ -48,6 +49,8 @@ METHODS = {
     "cosine": Method(lambda: DensityClassifier(CosineDensity()), None, most_columns=200),
     "knn": Method(KNNClassifier, KNNRegressor, most_rows=20_000),
     "kernel": Method(KernelClassifier, KernelRegressor, most_rows=10_000),
+    "linear-svm": Method(lambda: SVMClassifier(kernel="linear"), None, most_rows=10_000),
+    "svm": Method(SVMClassifier, None, most_rows=5_000),
     "forest": Method(ForestClassifier, ForestRegressor),
 }
 

@@ -33,13 +33,13 @@ def predict(
     with naming(file):
         source = TableFile.open(file)
         X = read_for_model(source, model, [], decimal)
-        if isinstance(model, Classifier):
+        if isinstance(model, Classifier) and hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(X)
             added = {"prediction": pl.Series(model._decide(probabilities).tolist())}
             for label, column in zip(model.classes_.tolist(), probabilities.T, strict=True):
                 added[f"probability_{level_name(label)}"] = pl.Series(column)
         else:
-            added = {"prediction": pl.Series(model.predict(X))}
+            added = {"prediction": pl.Series(model.predict(X).tolist())}
         taken = [name for name in added if name in source.cells.columns]
         require(not taken, f"It already has {listing(taken)}. Rename or remove that column.")
 

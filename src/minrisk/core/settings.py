@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.errors import InputError
+from minrisk.core.typing import Array
 
 _INTEGERS, _FLOATS = int | np.integer, float | np.floating
 
@@ -62,3 +63,14 @@ def generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
         raise refuse("random_state", random_state, "a whole number, at least 0, or None") from None
+
+
+def positive_values(name: str, value: Any) -> Array | None:
+    """One value or several, or None for "cv"."""
+    if is_word(value, "cv"):
+        return None
+    values = np.ravel(value).tolist() if isinstance(value, np.ndarray) else value
+    values = values if isinstance(values, list | tuple) else [values]
+    if not (values and all(is_real(each) and 1e-100 < each < 1e100 for each in values)):
+        raise refuse(name, value, "a positive number, a list of them to choose from, or 'cv'")
+    return np.unique(np.array(values, float))

@@ -65,6 +65,8 @@ def _combine(
         for row in members:
             for i in range(amounts.shape[1]):
                 slot = first_slots[row] + i
+                if amounts[row, i] == 0:
+                    continue
                 if places[slot] < starts[point]:
                     places[slot], slots[n_entries], sums[n_entries] = n_entries, slot, 0.0
                     n_entries += 1

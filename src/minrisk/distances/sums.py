@@ -67,6 +67,17 @@ class KernelSums:
             sums.scaled[~is_sound], sums.exponents[~is_sound] = again
         return sums
 
+    def without_tails(self, queries: Array, bandwidth: float, is_double: bool) -> Array:
+        """Queries × slots of Gaussian sums, for a use in which a tiny one is as good as 0."""
+        boxes, rounded = (
+            (self.index.double, queries)
+            if is_double
+            else (self.index.single, self.index.in_single(queries))
+        )
+        factor = ((1 if is_double else self.index.frame[1]) / bandwidth) ** 2
+        smoothing = Kernel(GAUSSIAN, np.array([factor], rounded.dtype), 80.0 if is_double else 40.0)
+        return self._sum(boxes, smoothing, rounded, np.zeros(len(queries)), NO_EXCLUSION)[:, 0]
+
     def nearest(self, queries: Array, exclusion: Exclusion) -> Array:
         """The squared distance to each one's nearest point."""
 

@@ -52,6 +52,12 @@ class Design:
         sparse = None if self.sparse is None else self.sparse[rows]
         return dataclasses.replace(self, dense=self.dense[rows], sparse=sparse)
 
+    def product(self, coefficients: Array) -> Array:
+        """X·coefficients, for one output."""
+        return np.concatenate(
+            [block.scores(coefficients)[0, : len(block.dense)] for block in self.blocks]
+        )
+
     def times(self, matrix: Array) -> Array:
         """X·matrix, for one with many columns."""
         out, matrix = np.empty((len(self), matrix.shape[1])), np.ascontiguousarray(matrix)

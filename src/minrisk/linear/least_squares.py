@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.base.estimators import Regressor
 from minrisk.core.display import figure
 from minrisk.core.errors import require
-from minrisk.core.settings import is_real
+from minrisk.core.settings import is_real, positive_values
 from minrisk.core.typing import Array
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.design import Design
@@ -16,7 +16,7 @@ from minrisk.linear.inference import Inference
 from minrisk.linear.leave_one_out import leave_one_out_path
 from minrisk.linear.losses import Squared, padded
 from minrisk.linear.maximum import MOST_COEFFICIENTS, Likelihood, Maximum
-from minrisk.linear.models import LinearModel, check_level, penalty_values
+from minrisk.linear.models import LinearModel, check_level
 from minrisk.linear.newton import Factor
 from minrisk.linear.path import Validation, ridge_strengths
 from minrisk.linear.problem import Problem
@@ -102,7 +102,7 @@ class LinearRegression(Regressor, LinearModel):
     def _fit_design(self, design: Design, data: Dataset) -> None:
         penalty = self._penalty_among("auto", "l2")
         is_zero = is_real(self.alpha) and self.alpha == 0
-        alphas = None if is_zero else penalty_values("alpha", self.alpha)
+        alphas = None if is_zero else positive_values("alpha", self.alpha)
         require(penalty or alphas is None, "alpha is ridge's, and so needs penalty='l2' or 'auto'.")
         if is_zero or (len(data) == 1 and (alphas is None or len(alphas) > 1)):
             penalty = None

@@ -8,14 +8,14 @@ from scipy.special import log_softmax
 
 from minrisk.base.estimators import Classifier
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
-from minrisk.core.settings import is_real
+from minrisk.core.settings import is_real, positive_values
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.linear.design import Design
 from minrisk.linear.inference import Inference
 from minrisk.linear.lasso import emptying_strength, fit_lasso
 from minrisk.linear.losses import Multinomial, padded
 from minrisk.linear.maximum import Likelihood, Maximum, Separation
-from minrisk.linear.models import LinearModel, as_counts, check_level, penalty_values
+from minrisk.linear.models import LinearModel, as_counts, check_level
 from minrisk.linear.odds import summarise
 from minrisk.linear.path import Validation, descending_grid, ridge_strengths
 from minrisk.linear.problem import Problem
@@ -147,7 +147,7 @@ class LogisticRegression(Classifier, LinearModel):
     def _fit_design(self, design: Design, data: Dataset) -> None:
         penalty = self._penalty_among("auto", "firth", "l2", "l1")
         is_infinite = is_real(self.C) and np.inf == self.C
-        Cs = None if is_infinite else penalty_values("C", self.C)
+        Cs = None if is_infinite else positive_values("C", self.C)
         require(
             Cs is None or penalty not in (None, "firth"),
             f"C is for ridge and the lasso, and has no meaning with penalty={penalty!r}.",

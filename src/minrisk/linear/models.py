@@ -242,17 +242,6 @@ def as_counts(data: Dataset) -> Dataset:
     return data if mean >= 1 else dataclasses.replace(data, weights=data.weights / mean)
 
 
-def penalty_values(name: str, value: Any) -> Array | None:
-    """One value or several, or None for "cv"."""
-    if is_word(value, "cv"):
-        return None
-    values = np.ravel(value).tolist() if isinstance(value, np.ndarray) else value
-    values = values if isinstance(values, list | tuple) else [values]
-    if not (values and all(is_real(each) and 1e-100 < each < 1e100 for each in values)):
-        raise refuse(name, value, "a positive number, a list of them to choose from, or 'cv'")
-    return np.unique(np.array(values, float))
-
-
 def check_level(level: Any) -> float:
     if not (is_real(level) and 0 < level < 1):
         raise refuse("level", level, "between 0 and 1, such as 0.95")

@@ -26,6 +26,9 @@ from minrisk.smoothers.kernels import KernelClassifier, KernelRegressor
 from minrisk.smoothers.neighbourhood import Neighbourhood
 from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
 from minrisk.smoothers.smoother import Smoother
+from minrisk.svm.estimators import SVMClassifier
+from minrisk.svm.machines import Machines
+from minrisk.svm.spaces import KernelFunction
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.indicators import Indicators
 from minrisk.tables.schema import Schema
@@ -57,6 +60,7 @@ MODELS: dict[str, type[Model]] = {
     "CosineDensity": CosineDensity,
     "DensityClassifier": DensityClassifier,
     "PlugInClassifier": PlugInClassifier,
+    "SVMClassifier": SVMClassifier,
 }
 _PARTS: dict[str, type] = {
     "Curve": Curve,
@@ -64,6 +68,8 @@ _PARTS: dict[str, type] = {
     "Encoding": Encoding,
     "Indicators": Indicators,
     "Inference": Inference,
+    "KernelFunction": KernelFunction,
+    "Machines": Machines,
     "Neighbourhood": Neighbourhood,
     "PackedTrees": PackedTrees,
     "PruningPath": PruningPath,

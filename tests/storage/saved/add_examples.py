@@ -21,12 +21,13 @@ SETTINGS = {
     "max_leaf_nodes": 24,
     "oob_score": True,
 }
-HOLD_THEIR_ROWS = ("KNN", "Kernel", "Density", "PlugIn")
+HOLD_THEIR_ROWS = ("KNN", "Kernel", "Density", "PlugIn", "SVM")
 OWN_SETTINGS = {
     "LogisticRegression-3": {"basis": mr.SplineBasis(3)},
     "DensityClassifier-3": {"density": mr.CosineDensity()},
     "KernelRegressor": {"degree": 1},
     "KernelDensity": {"bounds": {"smooth": (-9, None)}},
+    "SVMClassifier-2": {"kernel": "linear", "probability": True},
     "RadialBasis": {"n_components": 5},
     "AutoencoderBasis": {"n_components": 2, "hidden_layer_sizes": [4]},
     "NeuralBasis": {"hidden_layer_sizes": [4]},

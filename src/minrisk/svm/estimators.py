@@ -1,0 +1,226 @@
+"""The support vector classifier."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.tuning import Curve
+from minrisk.core.blas import single_threaded_blas
+from minrisk.core.errors import InputError, require
+from minrisk.core.settings import (
+    flag,
+    is_real,
+    is_word,
+    one_of,
+    positive_values,
+    refuse,
+    whole_number,
+)
+from minrisk.core.typing import Array, Costs
+from minrisk.linear.design import Design
+from minrisk.linear.logistic import LogisticRegression
+from minrisk.svm.fitted import FittedSVM
+from minrisk.svm.fitting import InseparableError, fit_machines
+from minrisk.svm.pairs import Ballot, Pair, class_pairs, list_pairs
+from minrisk.svm.spaces import KERNELS, LINEAR, MOST_DEGREE, KernelFunction, Space
+from minrisk.svm.tuning import HeldOut, default_Cs, tune_C
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
+from minrisk.tables.moments import moments_of
+from minrisk.tables.targets import Target
+
+_GAMMA_FACTORS = 4.0 ** np.arange(2, -3, -1)
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class SVMClassifier(FittedSVM):
+    """A soft-margin support vector machine, whose intercept is not penalised.
+
+    More than two classes are decided by the vote of a machine for each pair.
+
+    Parameters
+    ----------
+    kernel : {"rbf", "linear", "poly"}
+        exp(−gamma·‖x − z‖²), xᵀz, or (gamma·xᵀz + coef0)^degree.
+    C : float, list of floats to choose from, "cv", or inf for the hard margin
+    gamma : float, list of floats to choose from, "scale" or "cv"
+        "scale" is one over the total variance of the encoded columns.
+    degree, coef0 : for "poly"
+    tol : float
+        How far any two rows may disagree about the intercept, at the optimum.
+    cache_size : float
+        The most megabytes of kernel values to keep.
+    scale : bool
+        Standardise the numbers first.
+    probability : bool
+        Calibrate probabilities on held-out scores. They then decide `predict` too.
+    costs : {(actual, predicted): cost}, optional
+        Scale each class's C or, with probabilities, drive the decisions. Other errors cost 1.
+    cv : int, splitter or (train, test) pairs
+    random_state : int or None
+        Seeds the folds.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    support_ : the support vectors, as numbers of the rows given
+    dual_coef_ : (classes − 1) × support vectors of y·λ, against each other class in turn
+    coef_, coef_names_, intercept_ : a row for each pair; `coef_` only for the linear kernel
+    margin_ : 1/‖b‖, in the units after `scale`; above two classes, for each pair
+    slack_ : each row's ξ; above two classes, its greatest
+    objective_, duality_gap_ : summed over the pairs. The optimum is at most the gap lower.
+    C_, gamma_, tuning_, classes_
+    """
+
+    kernel: str = "rbf"
+    C: Any = "cv"
+    gamma: Any = "scale"
+    degree: int = 3
+    coef0: float = 1.0
+    tol: float = 1e-3
+    cache_size: float = 200
+    scale: bool = True
+    probability: bool = False
+    costs: Costs | None = None
+    cv: Any = 5
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _fit(self, data: Dataset) -> None:
+        name, scale = one_of("kernel", self.kernel, KERNELS), flag("scale", self.scale)
+        for setting in "tol", "cache_size":
+            if not (is_real(value := getattr(self, setting)) and 0 < value < np.inf):
+                raise refuse(setting, value, "a positive number")
+        if not (is_real(self.coef0) and 0 <= self.coef0 < np.inf):
+            raise refuse("coef0", self.coef0, "a number, at least 0")
+        degree, is_calibrated = (
+            whole_number("degree", self.degree, 1, MOST_DEGREE),
+            flag("probability", self.probability),
+        )
+        Cs = (
+            np.array([np.inf])
+            if is_real(self.C) and np.inf == self.C
+            else positive_values("C", self.C)
+        )
+        encoding = Encoding.learn(
+            data.table,
+            data.weights,
+            scale,
+            MOST_LEVELS if name == LINEAR else FEW_LEVELS,
+            self.n_jobs,
+        )
+        # Only the polynomial kernel changes with the origin.
+        self.encoding_ = encoding.in_given_units() if name == "poly" and not scale else encoding
+        self.present_, labels = np.unique(data.target.values, return_inverse=True)
+        costs = (
+            None
+            if is_calibrated or data.costs is None
+            else data.costs[np.ix_(self.present_, self.present_)]
+        )
+        pairs = list_pairs(labels, data.weights, len(self.present_), costs)
+        self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
+        with single_threaded_blas():
+            design = self._design(data.table.matrix, name == LINEAR)
+            spaces = [
+                Space(
+                    design,
+                    KernelFunction(name, gamma, degree, float(self.coef0)),
+                    self.tolerance_,
+                    self.cache_size * 2**20,
+                    False,
+                )
+                for gamma in ([1.0] if name == LINEAR else self._gammas(design, data).tolist())
+            ]
+            space = self._tune(spaces, Cs, pairs, labels, data)
+            self._fit_machines(space, pairs, labels, data)
+            self.calibration_ = (
+                self._calibrate(space, pairs, labels, data) if is_calibrated else None
+            )
+
+    def _gammas(self, design: Design, data: Dataset) -> Array:
+        """From the most flexible."""
+        if (
+            not is_word(self.gamma, "scale")
+            and (given := positive_values("gamma", self.gamma)) is not None
+        ):
+            return given[::-1]
+        deviations = moments_of(design.dense, np.arange(design.n_terms), data.weights).deviations
+        return (_GAMMA_FACTORS if self.gamma == "cv" else np.ones(1)) / (
+            deviations @ deviations or 1
+        )
+
+    def _tune(
+        self, spaces: list[Space], Cs: Array | None, pairs: list[Pair], labels: Array, data: Dataset
+    ) -> Space:
+        self.curves_, self.C_ = (), 1.0 if Cs is None else float(Cs[0])
+        if not pairs or (len(spaces) == 1 and Cs is not None and len(Cs) == 1):
+            return spaces[len(spaces) // 2]
+        require(np.isfinite(self.C_), "With C=inf, gamma must be one number, or 'scale'.")
+        folds, n_classes = data.folds(self.cv, self.random_state), len(self.present_)
+        curves = [
+            tune_C(
+                HeldOut(space, pairs, labels, n_classes, folds),
+                self.present_,
+                data,
+                default_Cs(space, data) if Cs is None else Cs,
+                Cs is None,
+            )
+            for space in spaces
+        ]
+        best = [(curve.risks[curve.chosen], curve.ses[curve.chosen]) for curve in curves]
+        by_gamma = Curve.choose(
+            "gamma", [space.function.gamma for space in spaces], *zip(*best, strict=True)
+        )
+        self.C_ = curves[by_gamma.chosen].value
+        self.curves_ = tuple(
+            curve for curve in (by_gamma, curves[by_gamma.chosen]) if len(curve.values) > 1
+        )
+        return spaces[by_gamma.chosen]
+
+    def _fit_machines(self, space: Space, pairs: list[Pair], labels: Array, data: Dataset) -> None:
+        try:
+            machines, support, certificate = fit_machines(
+                space, pairs, labels, len(self.present_), self.C_
+            )
+        except InseparableError as error:
+            first, second = self.classes_[
+                self.present_[np.array(class_pairs(len(self.present_)))[:, error.pair]]
+            ].tolist()
+            raise InputError(
+                f"The classes {first!r} and {second!r} cannot be separated with the {self.kernel} "
+                "kernel, by any margin that can be found. Use a finite C."
+            ) from None
+        self.machines_ = machines
+        self.support_, self.slack_ = (
+            np.flatnonzero(data.is_kept)[support],
+            data.for_rows_given(certificate.slacks),
+        )
+        self.margin_ = float(certificate.margins[0]) if len(pairs) == 1 else certificate.margins
+        self.objective_, self.duality_gap_ = (
+            float(certificate.objectives.sum()),
+            float(certificate.gaps.sum()),
+        )
+
+    def _calibrate(
+        self, space: Space, pairs: list[Pair], labels: Array, data: Dataset
+    ) -> LogisticRegression:
+        """Logistic regression on held-out scores, with Firth's penalty for Platt's soft labels."""
+        n_classes, rows = len(self.present_), np.arange(len(data))
+        ballot = Ballot.of(np.zeros((len(data), len(pairs))), n_classes)
+        if pairs:
+            folds = data.folds(self.cv, self.random_state)
+            C = (
+                2 * np.abs(self.dual_coef_).max() / data.weights.min()
+                if np.isinf(self.C_)
+                else self.C_
+            )
+            ballot = HeldOut(space, pairs, labels, n_classes, folds).ballot(C)
+            rows = np.concatenate([fold.test for fold in folds])
+        model = LogisticRegression(penalty="firth" if n_classes == 2 else "l2", n_jobs=self.n_jobs)
+        target, groups = (
+            Target(labels[rows], np.arange(n_classes), None),
+            None if data.groups is None else data.groups[rows],
+        )
+        return model.fit(ballot.evidence(), target, data.weights[rows], groups)

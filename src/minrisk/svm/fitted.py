@@ -1,0 +1,189 @@
+"""What can be asked of a support vector machine once it is fitted."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from sklearn.utils.metaestimators import available_if
+
+from minrisk.base.estimators import Classifier
+from minrisk.base.tuning import Tuned
+from minrisk.core.display import Grid, Section, figure
+from minrisk.core.errors import require
+from minrisk.core.settings import (
+    is_word,
+)
+from minrisk.core.typing import Array, TableLike
+from minrisk.linear.design import Design
+from minrisk.linear.logistic import LogisticRegression
+from minrisk.linear.terms import Terms
+from minrisk.svm.machines import Machines
+from minrisk.svm.pairs import Ballot
+from minrisk.svm.spaces import LINEAR
+from minrisk.tables.encoding import Encoding
+
+if TYPE_CHECKING:
+    import polars as pl
+
+REGIMES = ("beyond the margin", "on the margin", "inside the margin", "misclassified")
+
+
+class FittedSVM(Classifier, Tuned):
+    kernel: str
+    probability: bool
+    n_jobs: int | None
+
+    encoding_: Encoding
+    present_: Array  # the classes that had rows
+    machines_: Machines
+    calibration_: LogisticRegression | None
+    C_: float
+    tolerance_: float
+    support_: Array
+    slack_: Array
+    margin_: float | Array
+    objective_: float
+    duality_gap_: float
+
+    @property
+    def dual_coef_(self) -> Array:
+        return self.machines_.multipliers
+
+    @property
+    def gamma_(self) -> float:
+        return self.machines_.function.gamma
+
+    @property
+    def coef_(self) -> Array:
+        return self._in_own_units()[1:].T
+
+    @property
+    def coef_names_(self) -> list[str]:
+        names = self._terms.names()
+        return [names[term] for term in self._terms.reported[1:]]
+
+    @property
+    def intercept_(self) -> Array:
+        return self.machines_.intercepts + (self._in_own_units()[0] if self._is_linear else 0)
+
+    def decision_function(self, X: TableLike) -> Array:
+        """For two classes f(x), which is positive for the second. Otherwise a score for each."""
+        scores = self._pair_scores(self._matrix(X))
+        if len(self.present_) == len(self.classes_) == 2:
+            return scores[:, 0]
+        by_class = self._for_every_class(Ballot.of(scores, len(self.present_)).scores(), -np.inf)
+        return by_class[:, 1] - by_class[:, 0] if len(self.classes_) == 2 else by_class
+
+    def _has_probabilities(self) -> bool:
+        return bool(vars(self).get("calibration_", self.probability or None) is not None)
+
+    @available_if(_has_probabilities)
+    def predict_proba(self, X: TableLike) -> Array:
+        """Each row's probability of each of `classes_`. It needs `probability=True`."""
+        return super().predict_proba(X)
+
+    def regimes(self) -> "pl.DataFrame":
+        """For each training row: its `row` number, `multiplier` λ, `slack` and `regime`.
+
+        Above two classes, the multiplier and the slack are the greatest of its pairs'.
+        """
+        import polars as pl
+
+        slacks, multipliers = self.slack_, np.zeros(len(self.slack_))
+        multipliers[self.support_] = np.abs(self.dual_coef_).max(axis=0, initial=0)
+        codes = np.where(slacks > 1, 3, np.where(slacks > self.tolerance_, 2, multipliers > 0))
+        columns = {"row": np.arange(len(slacks)), "multiplier": multipliers, "slack": slacks}
+        return pl.DataFrame(columns | {"regime": np.array(REGIMES)[codes]}).filter(
+            ~np.isnan(slacks)
+        )
+
+    @property
+    def _is_linear(self) -> bool:
+        return self.machines_.function.name == LINEAR
+
+    @property
+    def _terms(self) -> Terms:
+        return Terms(self.encoding_, np.zeros(len(self.encoding_.categories), np.int64))
+
+    def _in_own_units(self) -> Array:
+        if not self._is_linear:
+            raise AttributeError("Only the linear kernel has coef_.")
+        return self._terms.report(self.machines_.vectors)
+
+    def _keeps_sparse(self, as_fitted: bool) -> bool:
+        return self._is_linear if as_fitted else is_word(self.kernel, LINEAR)
+
+    def _design(self, matrix: Array, is_linear: bool) -> Design:
+        design = Design.of(self.encoding_, matrix, self.n_jobs)
+        if is_linear or design.sparse is None:
+            return design
+        return Design(np.hstack([design.dense, design.sparse.toarray()]), None, self.n_jobs)
+
+    def _pair_scores(self, matrix: Array) -> Array:
+        return self.machines_.scores(self._design(matrix, self._is_linear))
+
+    def _for_every_class(self, by_present: Array, absent: float) -> Array:
+        out = np.full((len(by_present), len(self.classes_)), absent)
+        out[:, self.present_] = by_present
+        return out
+
+    def _estimate(self, matrix: Array) -> Array:
+        """Without calibration, all the probability goes to the class that wins."""
+        ballot = Ballot.of(self._pair_scores(matrix), len(self.present_))
+        if self.calibration_ is None:
+            return self._for_every_class(np.eye(len(self.present_))[ballot.winners()], 0.0)
+        return self._for_every_class(self.calibration_._estimate(ballot.evidence()), 0.0)
+
+    def _decide(self, probabilities: Array) -> Array:
+        if self.calibration_ is None:  # the costs have had their say already
+            return self.classes_[probabilities.argmax(axis=1)]
+        return super()._decide(probabilities)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (sections, facts), function, regimes = (
+            super()._explain(),
+            self.machines_.function,
+            self.regimes()["regime"],
+        )
+        counts = {regime: int((regimes == regime).sum()) for regime in REGIMES}
+        gamma = "" if self._is_linear else f" and gamma = {figure(function.gamma)}"
+        text = (
+            f"The {function.name} kernel with C = {figure(self.C_)}{gamma}, and "
+            f"{len(self.support_):,} support vectors.\n"
+            f"The narrowest margin is {figure(np.min(self.margin_, initial=np.inf))}. "
+            f"The objective, {figure(self.objective_, 6)}, is within "
+            f"{figure(self.duality_gap_, 2)} of the optimum."
+        )
+        grid = Grid(
+            ["regime", "rows"], [[regime, f"{count:,}"] for regime, count in counts.items()]
+        )
+        facts |= {
+            "kernel": function.name,
+            "C": self.C_,
+            "n_support": len(self.support_),
+            "regimes": counts,
+        }
+        facts |= {
+            "margin": np.ravel(self.margin_).tolist(),
+            "objective": self.objective_,
+            "duality_gap": self.duality_gap_,
+        }
+        return [text, grid, *sections], facts
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self.encoding_.check()
+        present, calibration = self.present_, self.calibration_
+        self.machines_.check(len(present), self.encoding_.n_terms)
+        require(
+            self.encoding_.schema == self.schema_
+            and present.dtype.kind == self.support_.dtype.kind == "i"
+            and np.array_equal(present, np.intersect1d(present, np.arange(len(self.classes_))))
+            and self.support_.shape == self.machines_.labels.shape
+            and np.isin(self.support_, np.arange(len(self.slack_))).all()
+            and (
+                calibration is None
+                or (calibration._n_classes, calibration.n_features_in_)
+                == (len(present), 1 if len(present) == 2 else 2 * len(present))
+            ),
+            "its machines do not match its classes and columns",
+        )

@@ -1,0 +1,142 @@
+"""Fits the machines at one C, and certifies them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.errors import ConvergenceError, InputError
+from minrisk.core.typing import Array
+from minrisk.distances.distinct import number_distinct
+from minrisk.svm.dual import Dual, Solution, intercept_of, no_solution, slacks_of
+from minrisk.svm.machines import Machines
+from minrisk.svm.pairs import Pair, class_pairs, for_pairs
+from minrisk.svm.spaces import LINEAR, RBF, Space
+from minrisk.svm.working_sets import NOT_CONVERGED
+
+#: A hard margin must be at least this share of the rows' spread in the kernel's space.
+_NARROWEST_MARGIN = 1e-5
+
+
+class InseparableError(InputError):
+    def __init__(self, pair: int) -> None:
+        self.pair = pair
+
+
+class Certificate(NamedTuple):
+    """By pair, but for the slacks, which are each row's greatest."""
+
+    margins: Array
+    objectives: Array
+    gaps: Array
+    slacks: Array
+
+
+class _Fitted(NamedTuple):
+    solution: Solution
+    intercept: float
+    slacks: Array
+    size: float  # ‖b‖²
+    objective: float
+    gap: float
+    is_double: bool
+
+
+def fit_machines(
+    space: Space, pairs: list[Pair], labels: Array, n_classes: int, C: float
+) -> tuple[Machines, Array, Certificate]:
+    """With the support vectors' row numbers."""
+    fits = for_pairs(lambda pair, part: _fit_pair(pair, part, C), pairs, space)
+    slacks = np.zeros(len(labels))
+    for pair, fit in zip(pairs, fits, strict=True):
+        slacks[pair.rows] = np.maximum(slacks[pair.rows], fit.slacks)
+    intercepts, sizes, objectives, gaps = (
+        np.array([getattr(fit, name) for fit in fits], float)
+        for name in ("intercept", "size", "objective", "gap")
+    )
+    solutions, is_double = [fit.solution for fit in fits], any(fit.is_double for fit in fits)
+    machines, support = assemble(space, pairs, labels, n_classes, solutions, intercepts, is_double)
+    with np.errstate(divide="ignore"):
+        return machines, support, Certificate(1 / np.sqrt(sizes), objectives, gaps, slacks)
+
+
+def assemble(
+    space: Space,
+    pairs: list[Pair],
+    labels: Array,
+    n_classes: int,
+    solutions: list[Solution],
+    intercepts: Array,
+    is_double: bool,
+) -> tuple[Machines, Array]:
+    """For the linear kernel, the solutions must have their slopes."""
+    multipliers = np.zeros((n_classes - 1, len(labels)))
+    for pair, solution, first, second in zip(
+        pairs, solutions, *class_pairs(n_classes), strict=True
+    ):
+        multipliers[np.where(pair.dual.signs > 0, first, second - 1), pair.rows] = (
+            solution.multipliers
+        )
+    support = np.flatnonzero(multipliers.any(axis=0))
+    if space.function.name == LINEAR:
+        vectors = np.hstack(
+            [np.empty((space.design.n_terms, 0)), *(space.slopes(each) for each in solutions)]
+        )
+    else:
+        vectors = space.design.dense[support, 1:]
+    return Machines(
+        space.function, intercepts, multipliers[:, support], labels[support], vectors, is_double
+    ), support
+
+
+def _fit_pair(pair: Pair, space: Space, C: float) -> _Fitted:
+    if is_hard := np.inf == C:
+        dual, solution = _hard_margin(pair, space)
+    else:
+        dual = pair.dual._replace(caps=C * pair.dual.caps)
+        solution = space.solve(dual, no_solution(len(pair.rows)))
+    multipliers, intercept = solution.multipliers, intercept_of(solution, dual)
+    slacks, slopes = slacks_of(solution, dual, intercept), None
+    size = dual_size = max(0.0, float(multipliers @ solution.scores))
+    if space.function.name == LINEAR:
+        slopes, from_dual = space.slopes(solution), space.slopes(solution._replace(slopes=None))
+        size, dual_size = float(np.vdot(slopes, slopes)), float(np.vdot(from_dual, from_dual))
+    # A hard margin is met exactly by stretching the solution a little.
+    objective = size / 2 / (1 - slacks.max()) ** 2 if is_hard else size / 2 + dual.caps @ slacks
+    gap = objective - (multipliers @ dual.signs - dual_size / 2)
+    if not np.isfinite(gap):
+        raise ConvergenceError(NOT_CONVERGED)
+    return _Fitted(
+        solution._replace(slopes=slopes),
+        intercept,
+        slacks,
+        size,
+        objective,
+        max(0.0, gap),
+        space.needs_double(dual.caps),
+    )
+
+
+def _hard_margin(pair: Pair, space: Space) -> tuple[Dual, Solution]:
+    """The soft margin at a C that no multiplier reaches. With a margin m, they sum to 1/m²."""
+    signs, design = pair.dual.signs, space.design
+    if design.sparse is None and len(number_distinct(design.dense, signs > 0)[1]) > len(
+        number_distinct(design.dense)[1]
+    ):
+        raise InseparableError(pair.number)
+    spread = 1.0
+    if space.function.name != RBF:
+        squares = design.sums(np.ones((1, len(design))), is_squared=True)[1:].sum() / len(design)
+        function = space.function
+        spread = (
+            squares
+            if function.name == LINEAR
+            else (function.gamma * squares + function.offset) ** function.degree
+        )
+    dual = Dual(signs, np.full(len(signs), 1 / (_NARROWEST_MARGIN**2 * (spread or 1))))
+    try:
+        solution = space.solve(dual, no_solution(len(signs)))
+    except ConvergenceError:
+        raise InseparableError(pair.number) from None
+    if np.abs(solution.multipliers).max() >= dual.caps[0] / 2:
+        raise InseparableError(pair.number)
+    return dual, solution

@@ -1,0 +1,187 @@
+"""The kernel matrix of some rows, as a solver asks for it: never whole, unless it is cached."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from minrisk.core.executor import even_share, run_tasks, stop_flag
+from minrisk.core.jit import vector_kernel
+from minrisk.core.typing import Array
+from minrisk.core.vectors import LINE_BYTES
+from minrisk.distances.tile import ABREAST
+from minrisk.linear.design import Design
+from minrisk.svm import gaussian
+
+_CELLS_AT_ONCE = 1 << 17
+_WIDEST_VECTOR = 16
+
+#: From some rows and their multipliers, the scores that they give to certain others.
+Scorer: TypeAlias = Callable[[Array, Array], Array]
+
+
+class Gram(Protocol):
+    def block(self, rows: Array) -> Array:
+        """Among these rows, with each line padded to whole vectors."""
+
+    def scorer(self, targets: Array) -> Scorer: ...
+
+
+def padded_width(n_rows: int) -> int:
+    return -(-n_rows // _WIDEST_VECTOR) * _WIDEST_VECTOR
+
+
+def _padded(matrix: Array) -> Array:
+    out = np.zeros((len(matrix), padded_width(len(matrix))), matrix.dtype)
+    out[:, : len(matrix)] = matrix
+    return out
+
+
+@dataclasses.dataclass(frozen=True)
+class GaussianGram:
+    rows: Array  # times √gamma, in single or double precision
+    n_jobs: int | None
+
+    def block(self, rows: Array) -> Array:
+        out, panels = (
+            np.empty((len(rows), padded_width(len(rows))), self.rows.dtype),
+            self._panels(rows),
+        )
+
+        def write(part: slice) -> None:
+            gaussian.write_matrix(panels, self._with_padding(rows[part]), self._tile(), out[part])
+
+        self._share(write, len(rows), out.size)
+        return out
+
+    def scorer(self, targets: Array) -> Scorer:
+        panels = self._panels(targets)
+
+        def scores_from(rows: Array, multipliers: Array) -> Array:
+            scores, sources = (
+                np.zeros((len(panels), LINE_BYTES // panels.itemsize)),
+                self._with_padding(rows),
+            )
+
+            def add(part: slice) -> None:
+                gaussian.add_scores(
+                    panels[part],
+                    sources,
+                    multipliers,
+                    self._tile(),
+                    scores[part].ravel(),
+                    stop_flag(),
+                )
+
+            self._share(add, len(panels), scores.size * len(rows))
+            return scores.ravel()[: len(targets)]
+
+        return scores_from
+
+    def _share(self, function: Callable[[slice], None], n_items: int, n_pairs: int) -> None:
+        work = n_pairs * (10 + self.rows.shape[1]) / 200
+        size = even_share(n_items, n_items, self.n_jobs, work)
+        parts = [slice(start, start + size) for start in range(0, n_items, size)]
+        run_tasks(function, parts, n_jobs=self.n_jobs, work=work, label="Fitting")
+
+    def _panels(self, rows: Array) -> Array:
+        lanes = LINE_BYTES // self.rows.itemsize
+        panels = np.empty(
+            (padded_width(len(rows)) // lanes, lanes * self.rows.shape[1]), self.rows.dtype
+        )
+        gaussian.fill_panels(self._with_padding(rows, _WIDEST_VECTOR), panels)
+        return panels
+
+    def _with_padding(self, rows: Array, count: int = ABREAST) -> Array:
+        return self.rows.take(np.concatenate([rows, np.zeros(count, rows.dtype)]), axis=0)
+
+    def _tile(self) -> Array:
+        return np.empty(gaussian.ROWS_A_TILE * LINE_BYTES // self.rows.itemsize, self.rows.dtype)
+
+
+@dataclasses.dataclass(frozen=True)
+class PolynomialGram:
+    """(xᵀz + offset)^degree."""
+
+    rows: Array  # times √gamma
+    offset: float
+    degree: int
+
+    def block(self, rows: Array) -> Array:
+        return _padded(self.raised(self.rows[rows] @ self.rows[rows].T))
+
+    def scorer(self, targets: Array) -> Scorer:
+        others = self.rows[targets]
+
+        def scores_from(rows: Array, multipliers: Array) -> Array:
+            sources, size = self.rows[rows].T, 1 + _CELLS_AT_ONCE // max(1, len(rows))
+            parts = (others[start : start + size] for start in range(0, len(others), size))
+            return np.concatenate([self.raised(part @ sources) @ multipliers for part in parts])
+
+        return scores_from
+
+    def raised(self, products: Array) -> Array:
+        products += self.offset
+        powers = products.copy()
+        for _ in range(self.degree - 1):  # far faster than pow
+            powers *= products
+        return powers
+
+
+@dataclasses.dataclass(frozen=True)
+class LinearGram:
+    design: Design
+
+    def block(self, rows: Array) -> Array:
+        part = self.design.take(rows)
+        products = part.dense[:, 1:] @ part.dense[:, 1:].T
+        return _padded(products if part.sparse is None else products + part.sparse @ part.sparse.T)
+
+    def scorer(self, targets: Array) -> Scorer:
+        others = self.design.take(targets)
+        return lambda rows, multipliers: others.product(
+            slopes_of(self.design.take(rows), multipliers)
+        )
+
+
+def slopes_of(design: Design, multipliers: Array) -> Array:
+    """b, as a column of coefficients whose intercept is 0."""
+    slopes = design.sums(multipliers[None]) if len(design) else np.zeros((design.n_terms, 1))
+    slopes[0] = 0
+    return slopes
+
+
+@dataclasses.dataclass(frozen=True)
+class CachedGram:
+    matrix: Array
+
+    def block(self, rows: Array) -> Array:
+        if len(rows) == len(self.matrix):
+            return self.matrix
+        out = np.zeros((len(rows), padded_width(len(rows))), self.matrix.dtype)
+        _copy_block(self.matrix, rows.astype(np.uint32), out)
+        return out
+
+    def scorer(self, targets: Array) -> Scorer:
+        def scores_from(rows: Array, multipliers: Array) -> Array:
+            scores = np.zeros(self.matrix.shape[1])
+            _add_lines(self.matrix, rows, multipliers, scores)
+            return scores[targets]
+
+        return scores_from
+
+
+@vector_kernel
+def _copy_block(matrix: Array, rows: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        for j in range(len(rows)):
+            out[i, j] = matrix[rows[i], rows[j]]
+
+
+@vector_kernel
+def _add_lines(matrix: Array, rows: Array, multipliers: Array, scores: Array) -> None:
+    for i in range(len(rows)):
+        line, multiplier = matrix[rows[i]], multipliers[i]
+        for j in range(len(scores)):
+            scores[j] += multiplier * line[j]

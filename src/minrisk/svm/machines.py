@@ -1,0 +1,99 @@
+"""The fitted machines of all pairs of classes, and the scores that they give."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from minrisk.core.caching import Rebuilt
+from minrisk.core.errors import require
+from minrisk.core.settings import is_whole
+from minrisk.core.typing import Array
+from minrisk.distances.index import Index
+from minrisk.distances.masses import Masses
+from minrisk.distances.profiles import GAUSSIAN
+from minrisk.distances.sums import PLAIN, KernelSums
+from minrisk.linear.design import Design
+from minrisk.svm.grams import PolynomialGram
+from minrisk.svm.pairs import class_pairs
+from minrisk.svm.spaces import KERNELS, LINEAR, MOST_DEGREE, RBF, KernelFunction
+from minrisk.tables.moments import row_blocks
+
+
+@dataclasses.dataclass(frozen=True)
+class Machines(Rebuilt):
+    function: KernelFunction
+    intercepts: Array  # by pair
+    #: (Classes − 1) × support vectors: each one's signed multiplier against each other class.
+    multipliers: Array
+    labels: Array  # by support vector
+    #: For the linear kernel, terms × pairs of slopes. Otherwise the support vectors themselves.
+    vectors: Array
+    is_double: bool
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.multipliers) + 1
+
+    def scores(self, design: Design) -> Array:
+        """Rows × pairs."""
+        if self.function.name == LINEAR:
+            return design.scores(self.vectors) + self.intercepts
+        if len(self.labels) == 0:
+            return np.tile(self.intercepts, (len(design), 1))
+        rows = design.dense[:, 1:] * np.sqrt(self.function.gamma)
+        if self.function.name != RBF:
+            return self._by_pair(self._polynomial_sums(rows))
+
+        def answer(task: Array) -> Array:
+            return self._by_pair(self._sums.without_tails(rows[task], np.sqrt(0.5), self.is_double))
+
+        return self._sums.index.for_queries(answer, rows, self.n_classes**2, design.n_jobs)
+
+    def _by_pair(self, sums: Array) -> Array:
+        """From the sums over each class's support vectors, against each other class."""
+        (first, second), others = class_pairs(self.n_classes), self.n_classes - 1
+        return (
+            sums[:, first * others + second - 1]
+            + sums[:, second * others + first]
+            + self.intercepts
+        )
+
+    @functools.cached_property
+    def _sums(self) -> KernelSums:
+        index, others = Index(self.vectors * np.sqrt(self.function.gamma)), self.n_classes - 1
+        masses = Masses.of(
+            index.point_of_row, self.labels * others, self.multipliers.T, self.n_classes * others
+        )
+        return KernelSums(index, masses, 0, GAUSSIAN, PLAIN)
+
+    def _polynomial_sums(self, rows: Array) -> Array:
+        """Not by BLAS, whose rounding depends on the other rows in the batch."""
+        function, sums = self.function, np.zeros((len(rows), self.n_classes, self.n_classes - 1))
+        for label in range(self.n_classes):
+            is_own = self.labels == label
+            gram = PolynomialGram(
+                self.vectors[is_own] * np.sqrt(function.gamma), function.offset, function.degree
+            )
+            multipliers = np.ascontiguousarray(self.multipliers[:, is_own])
+            for block in row_blocks(len(rows), len(gram.rows)):
+                values = gram.raised(np.einsum("ij,kj->ik", rows[block], gram.rows))
+                sums[block, label] = np.einsum("ik,ok->io", values, multipliers)
+        return sums.reshape(len(rows), self.n_classes * (self.n_classes - 1))
+
+    def check(self, n_classes: int, n_terms: int) -> None:
+        n_pairs, n_vectors, labels = n_classes * (n_classes - 1) // 2, len(self.labels), self.labels
+        shape = (1 + n_terms, n_pairs) if self.function.name == LINEAR else (n_vectors, n_terms)
+        require(
+            self.function.name in KERNELS
+            and is_whole(self.function.degree, at_least=1)
+            and self.function.degree <= MOST_DEGREE
+            and (self.intercepts.shape, self.vectors.shape) == ((n_pairs,), shape)
+            and self.multipliers.shape == (n_classes - 1, n_vectors)
+            and self.vectors.dtype == self.multipliers.dtype == float
+            and np.isfinite(self.vectors).all()
+            and labels.dtype == np.int64
+            and labels.ndim == 1
+            and ((labels >= 0) & (labels < n_classes)).all(),
+            "its support vectors are not described consistently",
+        )

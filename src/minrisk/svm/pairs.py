@@ -1,0 +1,86 @@
+"""One machine for each pair of classes, and their vote."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from minrisk.core.executor import count_threads, run_tasks
+from minrisk.core.typing import Array
+from minrisk.svm.dual import Dual
+from minrisk.svm.spaces import Space
+
+Result = TypeVar("Result")
+
+
+class Pair(NamedTuple):
+    """Its second class is the positive one."""
+
+    number: int
+    rows: Array
+    dual: Dual  # at C = 1
+
+
+def class_pairs(n_classes: int) -> tuple[Array, Array]:
+    return np.triu_indices(n_classes, 1)
+
+
+def list_pairs(labels: Array, weights: Array, n_classes: int, costs: Array | None) -> list[Pair]:
+    """A row's C goes with its weight, and with the cost of taking it for the other class."""
+    members, pairs = [np.flatnonzero(labels == label) for label in range(n_classes)], []
+    regrets = (
+        np.ones((n_classes, n_classes)) if costs is None else costs - costs.diagonal()[:, None]
+    )
+    for number, (first, second) in enumerate(itertools.combinations(range(n_classes), 2)):
+        rows = np.sort(np.concatenate([members[first], members[second]]))
+        is_second = labels[rows] == second
+        factors = np.maximum(
+            np.where(is_second, regrets[second, first], regrets[first, second]), 1e-9
+        )
+        pairs.append(Pair(number, rows, Dual(2.0 * is_second - 1, weights[rows] * factors)))
+    return pairs
+
+
+def for_pairs(
+    function: Callable[[Pair, Space], Result], pairs: list[Pair], space: Space
+) -> list[Result]:
+    """Several pairs take a thread each, and a lone one takes them all."""
+    n_jobs = space.design.n_jobs
+    n_sharing = min(len(pairs), count_threads(n_jobs))
+
+    def run(pair: Pair) -> Result:
+        return function(pair, space.take(pair.rows, n_sharing))
+
+    # Even a few rows can take long, so the work always leaves the thread that hears Ctrl-C.
+    return run_tasks(run, pairs, n_jobs=n_jobs, work=np.inf, label="Fitting")
+
+
+class Ballot(NamedTuple):
+    """Rows × classes: how many pairs each wins, and the sum of its scores in them all."""
+
+    wins: Array
+    sums: Array
+
+    @classmethod
+    def of(cls, pair_scores: Array, n_classes: int) -> "Ballot":
+        wins, sums = np.zeros((2, n_classes, len(pair_scores)))
+        for scores, first, second in zip(
+            np.ascontiguousarray(pair_scores.T), *class_pairs(n_classes), strict=True
+        ):
+            wins[second] += scores > 0
+            wins[first] += scores <= 0
+            sums[second] += scores
+            sums[first] -= scores
+        return cls(wins.T, sums.T)
+
+    def scores(self) -> Array:
+        """The sums, squeezed to less than half a win, break ties."""
+        return self.wins + self.sums / (3 * (1 + np.abs(self.sums)))
+
+    def winners(self) -> Array:
+        return self.scores().argmax(axis=1)
+
+    def evidence(self) -> Array:
+        """What probabilities are calibrated on, which for two classes is just f."""
+        return self.sums[:, 1:].copy() if self.sums.shape[1] == 2 else np.hstack(self)

@@ -1,0 +1,128 @@
+"""Held-out risks along a path of C, with each fit started from the one before."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from minrisk.base.tuning import Curve
+from minrisk.core.errors import ConvergenceError
+from minrisk.core.executor import count_threads, run_tasks
+from minrisk.core.folds import Fold
+from minrisk.core.progress import progress
+from minrisk.core.risk import mean_and_se
+from minrisk.core.typing import Array
+from minrisk.svm.dual import Solution, grown, intercept_of, no_solution
+from minrisk.svm.fitting import assemble
+from minrisk.svm.pairs import Ballot, Pair
+from minrisk.svm.spaces import LINEAR, Space
+from minrisk.tables.dataset import Dataset
+
+_NO_GAIN_FOR = 3  # values of C
+
+
+def default_Cs(space: Space, data: Dataset) -> Array:
+    """Half-decades. A linear kernel's follow the units of the columns."""
+    powers = np.arange(-2, 7) / 2
+    if space.function.name == LINEAR:
+        squares = (
+            space.design.sums(data.weights[None], is_squared=True)[1:].sum() / data.weights.sum()
+        )
+        powers -= 0.5 + np.round(2 * np.log10(squares or 1)) / 2
+    return 10**powers * data.sizes.sum() / data.weights.sum()
+
+
+class HeldOut:
+    """Each pair's fit in each fold. A pair's folds share its kernel values, if those are cached."""
+
+    def __init__(
+        self, space: Space, pairs: list[Pair], labels: Array, n_classes: int, folds: Sequence[Fold]
+    ) -> None:
+        self.space, self.pairs, self.folds = (
+            dataclasses.replace(space, is_shared=True),
+            pairs,
+            folds,
+        )
+        self.labels, self.n_classes, self.C = labels, n_classes, np.inf
+        self.counts = [np.bincount(fold.train, minlength=len(labels)) for fold in folds]
+        self.solutions = [[no_solution(len(pair.rows)) for _ in folds] for pair in pairs]
+        n_sharing = min(len(pairs), count_threads(space.design.n_jobs))
+        self.parts = [self.space.take(pair.rows, n_sharing) for pair in pairs]
+        # What does not fit in the cache beside the other pairs' is worked out again for each C.
+        self.keeps_caches = (
+            sum(8 * len(pair.rows) ** 2 for pair in pairs) <= space.cache_bytes or len(pairs) == 1
+        )
+
+    def ballot(self, C: float) -> Ballot:
+        """Of the folds' tested rows, in turn. Each C must be above the last."""
+
+        def fit_pair(pair: Pair) -> list[tuple[Solution, float]]:
+            part, fits = self.parts[pair.number], []
+            part = part if self.keeps_caches else dataclasses.replace(part)
+            for counts, before in zip(self.counts, self.solutions[pair.number], strict=True):
+                dual = pair.dual._replace(caps=C * pair.dual.caps * counts[pair.rows])
+                if len(signs := np.unique(dual.signs[dual.caps > 0])) < 2:
+                    fits.append((before, float(signs.sum())))
+                    continue
+                solution = part.solve(dual, grown(before, dual, C / self.C))
+                fits.append((solution, intercept_of(solution, dual)))
+            self.solutions[pair.number] = [solution for solution, _ in fits]
+            return fits
+
+        fits = run_tasks(
+            fit_pair, self.pairs, n_jobs=self.space.design.n_jobs, work=np.inf, label="Tuning"
+        )
+        self.C = C
+        by_fold = [
+            self._pair_scores([each[i] for each in fits], fold.test)
+            for i, fold in enumerate(self.folds)
+        ]
+        return Ballot.of(np.concatenate(by_fold), self.n_classes)
+
+    def _pair_scores(self, fits: list[tuple[Solution, float]], tested: Array) -> Array:
+        if len(fits) == 1:  # the one pair has every row, and so has scored them already
+            [(solution, intercept)] = fits
+            return solution.scores[tested, None] + intercept
+        is_linear = self.space.function.name == LINEAR
+        solutions = [
+            solution._replace(slopes=part.slopes(solution)) if is_linear else solution
+            for part, (solution, _) in zip(self.parts, fits, strict=True)
+        ]
+        intercepts = np.array([intercept for _, intercept in fits])
+        machines, _ = assemble(
+            self.space, self.pairs, self.labels, self.n_classes, solutions, intercepts, False
+        )
+        return machines.scores(self.space.design.take(tested))
+
+
+def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, may_stop: bool) -> Curve:
+    """For ascending Cs. If it `may_stop`, it does once larger, slower ones gain nothing."""
+    tested = np.concatenate([fold.test for fold in held_out.folds])
+    n_tests, results = np.bincount(tested, minlength=len(data)), list[tuple[float, float]]()
+    with progress("Tuning", len(Cs)) as job:
+        for C in Cs:
+            try:
+                decisions = present[held_out.ballot(C).winners()]
+            except ConvergenceError:
+                if not (may_stop and results):
+                    raise
+                break
+            losses = np.bincount(tested, data.losses(decisions, tested), len(data)) / np.maximum(
+                n_tests, 1
+            )
+            results.append(mean_and_se(losses, data.weights * (n_tests > 0), data.groups))
+            job.done += 1
+            # A small C can leave every row in one class, which is no reason to stop.
+            if may_stop and np.ptp(decisions) and _has_turned(results):
+                break
+    risks, ses = zip(*reversed(results), strict=True)
+    return Curve.choose("C", Cs[: len(results)][::-1], risks, ses)
+
+
+def _has_turned(results: list[tuple[float, float]]) -> bool:
+    risks = [risk for risk, _ in results]
+    best = int(np.argmin(risks))
+    n_since = len(risks) - 1 - best
+    return n_since >= _NO_GAIN_FOR + (best == 0) or (
+        n_since >= 2 and risks[-1] > sum(results[best])
+    )
