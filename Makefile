@@ -7,7 +7,7 @@ demo: .venv/minrisk
 	$(BIN)/minrisk compare examples/penguins.csv --target species
 
 test: .venv/dev
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4
 
 lint: .venv/dev
 	$(BIN)/ruff check .

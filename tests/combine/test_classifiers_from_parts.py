@@ -81,3 +81,30 @@ def test_any_regressor_plugs_in():
     expected = mr.LinearRegression().fit(table, y).predict(table).clip(0, 1)
     for model in theirs, ours:
         assert model.predict_proba(table)[:, 1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("naive", [False, True])
+@pytest.mark.parametrize("kind", [int, bool, str])
+def test_a_column_of_two_values_can_decide(naive, kind):
+    y = X[:, 0] > 1
+    table = pl.DataFrame({"sign": y.astype(kind), "noise": X[:, 1]})
+    assert mr.DensityClassifier(naive=naive).fit(table, y).score(table, y) == 1
+
+
+@pytest.mark.parametrize("naive", [False, True])
+def test_bounds_are_of_the_tables_own_columns(naive):
+    table = pl.DataFrame(
+        {"a": 1 + X[:, 0] ** 2, "c": (Y > 0).astype(str), "k": 4, "b": 1 + X[:, 1] ** 2}
+    )
+
+    def probabilities(bounds):
+        return (
+            mr.DensityClassifier(mr.KernelDensity(bounds=bounds), naive)
+            .fit(table, Y)
+            .predict_proba(table)
+        )
+
+    for bounds in [(1, None)] * 3, dict.fromkeys("abk", (1, None)):
+        assert np.array_equal(probabilities(bounds), probabilities((1, None)))
+    with pytest.raises(mr.InputError, match="no column 'zz'"):
+        probabilities({"zz": (0, 1)})

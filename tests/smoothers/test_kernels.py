@@ -177,3 +177,32 @@ def test_many_rows_in_one_column_tune_well():
         mr.KernelClassifier().fit(X, y > 0).predict(Z) == (np.sin(5 * Z[:, 0]) > 0)
     ).mean() > 0.95
     assert mr.KernelDensity().fit(X).score_samples(Z) == pytest.approx(np.log(0.1), abs=0.2)
+
+
+def test_tuning_many_rows_crosses_a_level_risk():
+    x, z = np.random.default_rng(0).uniform(size=(2, 50_001, 1))
+    model = mr.KernelClassifier().fit(x, np.sin(380 * x[:, 0]) > 0.8)
+    assert model.score(z, np.sin(380 * z[:, 0]) > 0.8) > 0.98
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_local_line_fades_outside_the_data(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((300, 1))
+    model = mr.KernelRegressor(degree=1).fit(x, np.sin(12 * x[:, 0]) + rng.normal(0, 0.3, 300))
+    assert np.abs(model.predict(np.geomspace(1, 20, 500)[:, None])).max() < 4
+
+
+@pytest.mark.parametrize("outlier", [9999, 1e8])
+def test_one_wild_row_does_not_spoil_the_tuning(outlier):
+    x = np.r_[np.random.default_rng(0).normal(size=999), outlier][:, None]
+    y = np.sin(3 * x[:, 0])
+    assert mr.KernelRegressor().fit(x, y).score(x[:-1], y[:-1]) > 0.99
+
+
+def test_a_constant_column_does_not_narrow_a_density():
+    x = np.random.default_rng(0).normal(size=(500, 1))
+    alone, beside = (
+        mr.KernelDensity().fit(each).bandwidths_[0] for each in (x, np.c_[x, x * 0, x * 0])
+    )
+    assert beside == pytest.approx(alone, rel=0.2)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 
 from minrisk.base.estimators import Classifier
 from minrisk.base.members import require_model
@@ -15,6 +16,7 @@ from minrisk.core.progress import progress
 from minrisk.core.settings import flag, is_real, refuse
 from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.cosine_density import CosineDensity
+from minrisk.smoothers.densities import read_bounds
 from minrisk.smoothers.kernel_density import KernelDensity
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
@@ -34,7 +36,8 @@ class DensityClassifier(Classifier):
         with flags and indicators.
     naive : bool, optional
         Multiply a density for each numeric column, and level frequencies for each category and
-        boolean. By default it is naive only with a `CosineDensity` on more than three columns.
+        column of two values. By default it is naive only with a `CosineDensity` on more than three
+        columns.
     priors : {label: prior}, or a list in the order of `classes_`, optional
         By default, the classes' shares of training. They are divided by their sum.
     alpha : float
@@ -71,6 +74,20 @@ class DensityClassifier(Classifier):
             data.table, data.weights, most_levels=MOST_LEVELS if self.naive_ else FEW_LEVELS
         )
         self.encoding_, varies = encoding.in_given_units(), np.isfinite(encoding.scales)
+        limits = (
+            read_bounds(density.bounds, self.encoding_, matrix)
+            if isinstance(density, KernelDensity | CosineDensity)
+            else None
+        )
+
+        def for_terms(terms: Array) -> Any:
+            """The density's bounds are of the table's columns, and it gets only some terms."""
+            return (
+                density
+                if limits is None
+                else clone(density).set_params(bounds=limits[terms].tolist())
+            )
+
         self.frequencies_: tuple[Array, ...] = ()
         self.densities_: tuple[Densities, ...]
         if not self.naive_:
@@ -83,17 +100,22 @@ class DensityClassifier(Classifier):
             names = tuple(np.array(encoding.names(), object)[self.terms_])
             numbers, rows = self.encoding_.apply(matrix)[:, self.terms_], np.arange(len(data))
             self.densities_ = (
-                (Densities.learn(density, numbers, names, data, rows),) if names else ()
+                (Densities.learn(for_terms(self.terms_), numbers, names, data, rows),)
+                if names
+                else ()
             )
             return
-        is_boolean = np.array(self.schema_.kinds) == BOOLEAN
-        self.terms_, fitted = np.flatnonzero(varies & ~is_boolean), []
+        self.middles_ = np.array([_middle_of_two(column) for column in matrix.T])
+        self.middles_[np.array(self.schema_.kinds) == BOOLEAN] = 0.5
+        self.terms_, fitted = np.flatnonzero(varies & np.isnan(self.middles_)), []
         with progress("Fitting densities", len(self.terms_)) as job:
             for j in self.terms_.tolist():
                 rows, name = np.flatnonzero(~np.isnan(matrix[:, j])), self.schema_.name(j)
                 numbers = matrix[rows, j, None].astype(float)
                 fitted.append(
-                    Densities.learn(_for_column(density, name), numbers, (name,), data, rows)
+                    Densities.learn(
+                        for_terms(encoding.numbers.searchsorted([j])), numbers, (name,), data, rows
+                    )
                 )
                 job.done += 1
         self.densities_ = tuple(fitted)
@@ -133,10 +155,14 @@ class DensityClassifier(Classifier):
                 len(each),
             )
         for j in encoding.numbers.tolist():
-            if self.schema_.kinds[j] == BOOLEAN:
+            if not np.isnan(self.middles_[j]):
                 is_flagged = j in encoding.flagged
                 yield (
-                    np.where(np.isnan(matrix[:, j]), 2 if is_flagged else -1, matrix[:, j] > 0.5),
+                    np.where(
+                        np.isnan(matrix[:, j]),
+                        2 if is_flagged else -1,
+                        matrix[:, j] > self.middles_[j],
+                    ),
                     2 + is_flagged,
                 )
             elif j in encoding.flagged:
@@ -197,9 +223,10 @@ class DensityClassifier(Classifier):
             each.check(1 if self.naive_ else len(self.terms_), n_classes)
 
 
-def _for_column(density: Any, name: str) -> Any:
-    """Of bounds that are given by name, each column's density takes only its own."""
-    bounds = getattr(density, "bounds", None)
-    if isinstance(bounds, Mapping) and dataclasses.is_dataclass(density):
-        return dataclasses.replace(density, bounds=bounds.get(name))  # type: ignore[type-var]
-    return density
+def _middle_of_two(column: Array) -> float:
+    """Half way between its values if it has just two, and otherwise NaN."""
+    values = column[~np.isnan(column)].astype(float)
+    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    return (
+        low / 2 + high / 2 if low < high and ((values == low) | (values == high)).all() else np.nan
+    )

@@ -46,12 +46,13 @@ def by_rule(rule: str, rows: Array, data: Dataset, profile: int) -> float:
 def grid(rows: Array, weights: Array, profile: int) -> Array:
     """Descending in steps of 2^¼, from twice a typical row's distance from the mean."""
     n_rows, n_columns = rows.shape
-    widest = (
-        2
-        * typical_deviation(rows, weights)
-        * np.sqrt(n_columns)
-        * (1 if profile == GAUSSIAN else 2)
+    sample = rows[:: 1 + n_rows // 2000]
+    squares = ((sample - np.median(sample, axis=0)) ** 2).sum(axis=1)
+    # A quantile, so that one wild value cannot set the scale for all the other rows.
+    radius = np.sqrt(np.quantile(squares, 0.9)) or typical_deviation(rows, weights) * np.sqrt(
+        n_columns
     )
+    widest = radius * (2 if profile == GAUSSIAN else 4)
     n_halvings = int(np.clip(np.log2(n_rows) / min(n_columns, 2), 6, 12))
     return widest * 2.0 ** (-np.arange(4 * n_halvings + 1) / 4)
 
@@ -71,8 +72,12 @@ def walk(
     limits: tuple[float, float],
     data: Dataset,
     tested: Array,
+    scan_to: float = np.inf,
 ) -> Curve:
-    """Step by √2 until the best has two worse on either side, and then try half steps round it."""
+    """Step by √2 until the best has two worse on either side, and then try half steps round it.
+
+    A risk can be level for a long way, so first it scans by quarters, down to `scan_to`.
+    """
     losses: dict[float, Array] = {}
     risks: dict[int, float] = {}
 
@@ -92,6 +97,8 @@ def walk(
 
     with progress("Tuning", 10) as job:
         attempt(0)
+        while start * 2 ** (min(risks) / 4) / 4 >= scan_to:
+            attempt(min(risks) - 8)
         while len(risks) < _MOST_STEPS and (
             wanted := [
                 best() + step for step in (2, -2, 4, -4, 1, -1) if best() + step not in risks

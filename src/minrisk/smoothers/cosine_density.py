@@ -38,7 +38,7 @@ class CosineDensity(Density, Tuned):
     ----------
     n_terms : int or "cv"
         For each column, the constant included. "cv" chooses it by leave-one-out.
-    bounds : as for `KernelDensity`, optional
+    bounds : in the forms that `KernelDensity` takes, optional
         The ranges, if not those of training.
 
     Attributes

@@ -34,6 +34,10 @@ class Survey(NamedTuple):
         units = np.where(steps > 0, (highs - lows) / 4, np.where(lows != 0, np.abs(lows), 1))
         return cls(lows, highs, steps, units)
 
+    @property
+    def is_two_valued(self) -> Array:
+        return (self.steps > 0) & (self.steps == self.highs - self.lows)
+
 
 class Density(DensityMixin, Model):
     """A family supplies `_fit_within` and `_log_densities`."""

@@ -1,6 +1,7 @@
 """Kernel density estimation."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from minrisk.smoothers.kernels import KernelModel
 from minrisk.smoothers.smoother import Smoother, should_merge
 from minrisk.tables.dataset import Dataset
 
+_SHARE_OF_A_STEP = 0.25
 _GAUSSIAN_REACH = 6.5  # bandwidths; an image further out adds less than 1e-9 of the density
 _MOST_IMAGES, _MOST_IMAGES_EACH = 10**7, 30  # either in all, or of each query
 
@@ -67,16 +69,28 @@ class KernelDensity(Density, KernelModel):
         self.limits_ *= 1 / self._units[:, None]
 
         smoother = Smoother(rows, np.zeros(len(rows), np.int64), data.weights, 1, profile)
-        floors, self.curves_ = np.zeros(rows.shape[1]), ()
-        if isinstance(self.bandwidth, str) and (whole or self._is_tuned(data)):
-            floors = Survey.of(rows).steps if whole is None else whole.steps / self._units
         is_alone = whole is not None and units_of(data).max() == 0  # a class of one row or group
-        if not is_alone and self._is_tuned(data):
-            self.curves_ = (self._tune(smoother, floors, data),)
-        self.bandwidth_ = (
-            self.curves_[0].value if self.curves_ else self._given_bandwidth(rows, data, profile)
-        )
-        self.widths_ = np.maximum(self.bandwidth_, floors)
+        is_tuned, floors = not is_alone and self._is_tuned(data), np.zeros(rows.shape[1])
+        if whole is not None and isinstance(self.bandwidth, str):
+            # A kernel as wide as the step would blur away what an indicator says of the class.
+            is_rounded = is_tuned & ~whole.is_two_valued
+            floors = whole.steps * np.where(is_rounded, 1, _SHARE_OF_A_STEP) / self._units
+        elif is_tuned:
+            floors = Survey.of(rows).steps
+        self.curves_, self.bandwidth_ = (), self._given_bandwidth(rows, data, profile)
+        # A constant would reward any narrowing, so its width is held.
+        held = np.zeros(len(floors))
+        if isinstance(self.bandwidth, str):
+            is_constant = np.ptp(rows, axis=0) == 0
+            held[is_constant] = np.where(floors > 0, floors, self.bandwidth_)[is_constant]
+
+        def widths_at(bandwidth: float) -> Array:
+            return np.where(held > 0, held, np.maximum(bandwidth, floors))
+
+        if is_tuned and not held.all():
+            self.curves_ = (self._tune(smoother, widths_at, floors[held == 0].min(), data),)
+            self.bandwidth_ = self.curves_[0].value
+        self.widths_ = widths_at(self.bandwidth_)
         self.smoother_ = self._in_widths(smoother, self.widths_, should_merge(rows, self.exact))
 
     def _in_widths(self, smoother: Smoother, widths: Array, merges: bool) -> Smoother:
@@ -85,7 +99,9 @@ class KernelDensity(Density, KernelModel):
         smoother = dataclasses.replace(smoother, rows=smoother.rows / widths)
         return smoother.merged(1.0, self.n_jobs) if merges else smoother
 
-    def _tune(self, smoother: Smoother, floors: Array, data: Dataset) -> Curve:
+    def _tune(
+        self, smoother: Smoother, widths_at: Callable[[float], Array], least: float, data: Dataset
+    ) -> Curve:
         rows, merges = smoother.rows, should_merge(smoother.rows, self.exact)
         start = bandwidths.by_rule("scott", rows, data, smoother.profile)
         if merges:
@@ -96,16 +112,14 @@ class KernelDensity(Density, KernelModel):
                 rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state),
                 units_of(data),
             )
-            totals = data.weights.sum() - np.bincount(units, data.weights)[units[tested]]
+            totals = _others(np.bincount(units, data.weights))[units[tested]]
         own = None if units is None else (units, units[tested])
 
         def losses_at(bandwidth: float) -> Array:
-            widths = np.maximum(bandwidth, floors)
+            widths = widths_at(bandwidth)
             fit = self._in_widths(smoother, widths, merges)
             return np.log(totals) - self._log_sums(fit, widths, rows[tested], own)
 
-        # A constant column would reward any narrowing, so the others' steps must end it.
-        least = floors[floors > 0].min(initial=np.inf) if floors.any() else start
         ranges = np.ptp(self.limits_, axis=1) / spread(smoother.profile, rows.shape[1])
         limits = max(least, start / 1e4), max(least, min(start * 1e4, ranges.min()))
         return bandwidths.walk(losses_at, start, limits, data, tested)
@@ -137,6 +151,11 @@ class KernelDensity(Density, KernelModel):
         n_terms = self.encoding_.n_terms
         is_whole = self.widths_.shape == (n_terms,) and self.limits_.shape == (n_terms, 2)
         require(is_whole and (self.widths_ > 0).all(), "its widths do not match its columns")
+
+
+def _others(weights: Array) -> Array:
+    """For each, the sum of the others. A subtraction would cancel where one is very heavy."""
+    return np.r_[0, weights[:-1].cumsum()] + np.r_[weights[:0:-1].cumsum()[::-1], 0]
 
 
 def _images(queries: Array, limits: Array, reach: float) -> tuple[Array, Array]:

@@ -130,7 +130,11 @@ class _NadarayaWatson(KernelModel):
             return data.losses(data.decide(estimates[:, 0]), tested)
 
         start = bandwidths.by_rule("scott", smoother.rows, data, smoother.profile)
-        return bandwidths.walk(losses_at, start, (start / 1e4, start * 100), data, tested)
+        n_columns = queries.shape[1]
+        spacing = start * len(data) ** (1 / (n_columns + 4) - 1 / n_columns)
+        return bandwidths.walk(
+            losses_at, start, (start / 1e6, start * 100), data, tested, 3 * spacing
+        )
 
     def _estimate(self, matrix: Array) -> Array:
         queries = coordinates(self.encoding_, matrix, self.n_jobs)

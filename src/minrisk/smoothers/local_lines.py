@@ -9,6 +9,8 @@ from minrisk.core.typing import Array
 MOST_SLOPES = 30
 _MOST_PRODUCTS = 2 * 10**8
 _NO_SPREAD = 1e-11
+#: Beyond this many of the nearby rows' standard deviations, their line fades into their mean.
+_TRUSTED_REACH = 6
 
 
 def product_amounts(amounts: Array, numbers: Array) -> Array:
@@ -50,16 +52,18 @@ def _rises(sums: Array, numbers: Array, bandwidths: Array, space: Array, out: Ar
                 for later in range(j, n_slopes):
                     covariances[j, later] = line[place] / line[0] - means[j] * means[later]
                     place += 1
-            out[query, b], place = 0.0, 2 + 2 * n_slopes
+            rise, remoteness, place = 0.0, 0.0, 2 + 2 * n_slopes
             for j in range(n_slopes):
                 pivot, mean_square = covariances[j, j], line[place] / line[0]
                 place += n_slopes - j
                 if pivot <= _NO_SPREAD * (mean_square + 1e3 * min(bandwidths[b] ** 2, mean_square)):
                     continue
-                out[query, b] += gaps[j] * with_response[j] / pivot
+                rise += gaps[j] * with_response[j] / pivot
+                remoteness += gaps[j] ** 2 / pivot
                 for later in range(j + 1, n_slopes):
                     share = covariances[j, later] / pivot
                     with_response[later] -= share * with_response[j]
                     gaps[later] -= share * gaps[j]
                     for last in range(later, n_slopes):
                         covariances[later, last] -= share * covariances[j, last]
+            out[query, b] = rise / max(1.0, remoteness / _TRUSTED_REACH**2)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import threading
 
 import numpy as np
 
@@ -47,6 +48,8 @@ class Space:
     tolerance: float
     cache_bytes: float
     is_shared: bool  # by the many fits of a path
+    _grams: dict[bool, Gram] = dataclasses.field(default_factory=dict, init=False)
+    _lock: "threading.Lock" = dataclasses.field(default_factory=threading.Lock, init=False)
 
     def take(self, rows: Array, n_sharing: int) -> "Space":
         """One of so many parts that are solved at once."""
@@ -56,6 +59,9 @@ class Space:
             self.design.take(rows), n_jobs=1 if n_sharing > 1 else self.design.n_jobs
         )
         return dataclasses.replace(self, design=design, cache_bytes=self.cache_bytes / n_sharing)
+
+    def on_one_thread(self) -> "Space":
+        return dataclasses.replace(self, design=dataclasses.replace(self.design, n_jobs=1))
 
     def needs_double(self, caps: Array) -> bool:
         return bool(
@@ -136,30 +142,27 @@ class Space:
         """Whether rows lie so many kernel widths out that single precision would blur them."""
         return self.function.name == RBF and bool(np.abs(self._scaled).max() > 300)
 
-    @functools.cached_property
-    def _grams(self) -> dict[bool, Gram]:
-        return {}
-
     def _gram(self, is_double: bool) -> Gram:
+        """The last one made is kept, and is made only once however many threads ask."""
+        is_double = is_double or self.function.name != RBF
+        with self._lock:
+            if is_double not in self._grams:
+                self._grams.clear()
+                self._grams[is_double] = self._make_gram(is_double)
+            return self._grams[is_double]
+
+    def _make_gram(self, is_double: bool) -> Gram:
         function, n_rows = self.function, len(self.design)
-        is_double = is_double or function.name != RBF
-        if is_double not in self._grams:
-            self._grams.clear()
-            gram: Gram = LinearGram(self.design)
-            if function.name == RBF:
-                gram = GaussianGram(
-                    self._scaled.astype(float if is_double else np.float32), self.design.n_jobs
-                )
-            elif function.name == POLY:
-                gram = PolynomialGram(self._scaled, function.offset, function.degree)
-            # Reading a value from memory takes as long as working it out from some thirty columns.
-            is_worth_it = self.design.n_terms > 32 or (
-                self.is_shared and (n_rows <= FEW_ROWS or function.name == POLY)
+        gram: Gram = LinearGram(self.design)
+        if function.name == RBF:
+            gram = GaussianGram(
+                self._scaled.astype(float if is_double else np.float32), self.design.n_jobs
             )
-            if (
-                is_worth_it
-                and n_rows * padded_width(n_rows) * (8 if is_double else 4) <= self.cache_bytes
-            ):
-                gram = CachedGram(gram.block(np.arange(n_rows)))
-            self._grams[is_double] = gram
-        return self._grams[is_double]
+        elif function.name == POLY:
+            gram = PolynomialGram(self._scaled, function.offset, function.degree)
+        # Reading a value from memory takes as long as working it out from some thirty columns.
+        is_worth_it = self.design.n_terms > 32 or (
+            self.is_shared and (n_rows <= FEW_ROWS or function.name == POLY)
+        )
+        fits = n_rows * padded_width(n_rows) * (8 if is_double else 4) <= self.cache_bytes
+        return CachedGram(gram.block(np.arange(n_rows))) if is_worth_it and fits else gram

@@ -46,8 +46,9 @@ class HeldOut:
         self.labels, self.n_classes, self.C = labels, n_classes, np.inf
         self.counts = [np.bincount(fold.train, minlength=len(labels)) for fold in folds]
         self.solutions = [[no_solution(len(pair.rows)) for _ in folds] for pair in pairs]
+        # One pair's folds take a thread each, as do many pairs.
         n_sharing = min(len(pairs), count_threads(space.design.n_jobs))
-        self.parts = [self.space.take(pair.rows, n_sharing) for pair in pairs]
+        self.parts = [self.space.take(pair.rows, n_sharing).on_one_thread() for pair in pairs]
         # What does not fit in the cache beside the other pairs' is worked out again for each C.
         self.keeps_caches = (
             sum(8 * len(pair.rows) ** 2 for pair in pairs) <= space.cache_bytes or len(pairs) == 1
@@ -56,22 +57,26 @@ class HeldOut:
     def ballot(self, C: float) -> Ballot:
         """Of the folds' tested rows, in turn. Each C must be above the last."""
 
-        def fit_pair(pair: Pair) -> list[tuple[Solution, float]]:
-            part, fits = self.parts[pair.number], []
-            part = part if self.keeps_caches else dataclasses.replace(part)
-            for counts, before in zip(self.counts, self.solutions[pair.number], strict=True):
-                dual = pair.dual._replace(caps=C * pair.dual.caps * counts[pair.rows])
-                if len(signs := np.unique(dual.signs[dual.caps > 0])) < 2:
-                    fits.append((before, float(signs.sum())))
-                    continue
-                solution = part.solve(dual, grown(before, dual, C / self.C))
-                fits.append((solution, intercept_of(solution, dual)))
-            self.solutions[pair.number] = [solution for solution, _ in fits]
-            return fits
+        n_jobs = self.space.design.n_jobs
 
-        fits = run_tasks(
-            fit_pair, self.pairs, n_jobs=self.space.design.n_jobs, work=np.inf, label="Tuning"
-        )
+        def fit_pair(pair: Pair) -> list[tuple[Solution, float]]:
+            part, solutions = self.parts[pair.number], self.solutions[pair.number]
+            part = part if self.keeps_caches else dataclasses.replace(part)
+
+            def fit_fold(fold: int) -> tuple[Solution, float]:
+                dual = pair.dual._replace(caps=C * pair.dual.caps * self.counts[fold][pair.rows])
+                is_positive = dual.signs[dual.caps > 0] > 0
+                if is_positive.all() or not is_positive.any():  # the class that is left wins
+                    return solutions[fold], np.sign(dual.signs @ dual.caps)
+                solutions[fold] = part.solve(dual, grown(solutions[fold], dual, C / self.C))
+                return solutions[fold], intercept_of(solutions[fold], dual)
+
+            own_jobs = n_jobs if len(self.pairs) == 1 else 1
+            return run_tasks(
+                fit_fold, range(len(self.folds)), n_jobs=own_jobs, work=np.inf, label=""
+            )
+
+        fits = run_tasks(fit_pair, self.pairs, n_jobs=n_jobs, work=np.inf, label="Tuning")
         self.C = C
         by_fold = [
             self._pair_scores([each[i] for each in fits], fold.test)

@@ -16,10 +16,8 @@ from minrisk.svm.grams import Gram
 
 #: Up to this many rows are one working set.
 FEW_ROWS = 1400
-_WORKING_SET = int(__import__("os").environ.get("WS", 512))
-_LOCAL_GAIN = float(
-    __import__("os").environ.get("LG", 0.1)
-)  # a round narrows its own rows' gap to this share
+_WORKING_SET = 768
+_LOCAL_GAIN = 0.2  # a round narrows its own rows' gap to this share
 _SHRINK_TO = 0.8
 NOT_CONVERGED = "The fit did not converge. A smaller C, or scale=True, would help."
 
