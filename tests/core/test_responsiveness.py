@@ -13,11 +13,19 @@ from minrisk.core.executor import run_tasks
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
-@pytest.mark.parametrize("model", [full_tree(n_jobs=1), mr.ForestClassifier(2000)])
+@pytest.mark.parametrize(
+    "model",
+    [
+        full_tree(n_jobs=1),
+        mr.ForestClassifier(2000),
+        mr.SVMClassifier(C=1),
+        mr.KernelRegressor(exact=True, degree=1),
+    ],
+)
 def test_ctrl_c_lands_at_once_and_stops_the_workers(model):
     # Alternating labels make a tree as deep as it has rows, which is slow.
     X, y = np.arange(100_000.0)[:, None], np.arange(100_000) % 2
-    model.fit(X[:20], y[:20])
+    model.fit(X[:1500], y[:1500])
     threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     started = time.perf_counter()
     with pytest.raises(KeyboardInterrupt):
@@ -47,3 +55,12 @@ def test_only_the_outermost_of_long_watched_jobs_shows_a_bar(
         run_tasks(time.sleep, [0.3, 0.3], n_jobs=2, work=1e9, label="Inner")
     out, err = capsys.readouterr()
     assert (out, "Outer" in err, "Inner" in err) == ("", is_shown, False)
+
+
+def test_a_job_that_catches_an_inner_ones_error_goes_on():
+    def outer(task):
+        with pytest.raises(ZeroDivisionError):
+            run_tasks(lambda divisor: 1 / divisor, [1, 0], n_jobs=2, work=1e9, label="")
+        return task
+
+    assert run_tasks(outer, range(4), n_jobs=2, work=1e9, label="") == [0, 1, 2, 3]

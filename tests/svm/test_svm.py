@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -199,3 +201,48 @@ def test_a_fit_that_has_not_converged_is_an_error(monkeypatch):
         monkeypatch.setattr(spaces, limit, 1)
     with pytest.raises(mr.ConvergenceError):
         svm("rbf", 1e4).fit(*clouds(2000))
+
+
+@pytest.mark.parametrize(
+    ("settings", "offset", "must_fit"),
+    [
+        ({"C": 1e6}, 0, True),
+        ({"C": np.inf}, 0, False),
+        ({"C": 100, "kernel": "poly", "gamma": 100}, 0, False),
+        ({"C": 1, "kernel": "poly", "degree": 20}, 0, False),
+        ({"C": 1, "kernel": "poly", "scale": False}, 100, False),
+    ],
+)
+def test_the_certificate_is_of_the_model_that_predicts(settings, offset, must_fit):
+    X, y = clouds(300, d=3)
+    with contextlib.suppress(*[] if must_fit else [mr.InputError]):
+        model = mr.SVMClassifier(**settings).fit(X + offset, y)
+        margins = (2 * y - 1) * model.decision_function(X + offset)
+        assert model.slack_ == pytest.approx(np.maximum(0, 1 - margins), abs=5e-3)
+        assert (margins[model.support_] < 1.005).all()
+
+
+def test_sparse_rows_converge_along_the_whole_path():
+    X = scipy.sparse.random(1500, 800, 0.01, random_state=0, format="csr")
+    y = X @ np.random.default_rng(0).normal(size=800) > 0
+    assert mr.SVMClassifier(kernel="linear").fit(X, y).score(X, y) > 0.9
+
+
+def test_the_path_reaches_the_smallest_column():
+    X, y = clouds(300)
+    X[:, 3] = 1e3 * np.random.default_rng(1).normal(size=300)
+    assert svm("linear", "cv").fit(X, y).score(X, y) > svm("linear", 1).fit(X, y).score(X, y) - 0.03
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_probabilities_keep_what_costs_gain_on_a_rare_class(kernel):
+    rng, costs = np.random.default_rng(3), {(1, 0): 10}
+    X = rng.normal(size=(3000, 3))
+    y = 1 * (2 * X[:, 0] + rng.logistic(size=3000) > 4)
+    model = mr.SVMClassifier(kernel=kernel, probability=True, costs=costs).fit(X[:1000], y[:1000])
+    assert mr.risk(y[1000:], model.predict(X[1000:]), costs=costs).risk < 0.4
+
+
+def test_calibration_on_folds_that_lack_a_class():
+    model = mr.SVMClassifier(probability=True).fit(column(0, 1), [0, 1])
+    assert model.predict(column(0, 1)).tolist() == [0, 1]

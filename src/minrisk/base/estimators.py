@@ -137,6 +137,20 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
 
+class Unsupervised(Model):
+    _needs_target = False
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike = None,
+        sample_weight: VectorLike | None = None,
+        groups: VectorLike | None = None,
+    ) -> Self:
+        """Learn from a table as it is. Unless the model says otherwise, `y` is ignored."""
+        return super().fit(X, y, sample_weight, groups)
+
+
 class Classifier(ClassifierMixin, Model):
     costs: Costs | None
     classes_: Array

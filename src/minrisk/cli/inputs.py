@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -205,5 +206,5 @@ def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
         try:
             settings[name] = ast.literal_eval(text.capitalize())
         except (ValueError, SyntaxError, TypeError):
-            settings[name] = text
+            settings[name] = math.inf if text.lower() == "inf" else text
     return settings

@@ -92,16 +92,17 @@ def run_tasks(
     """Return `function(task)` for each task, in order. `work` is a rough count of steps in all."""
     n_threads = min(_threads_worth_using(n_jobs, work), len(tasks))
     # Python hears Ctrl-C only on the main thread and outside kernels, so long work leaves it.
-    joins_in = work < _WORTH_INTERRUPTING or _stop_flag.get(None) is not None
+    is_nested = _stop_flag.get(None) is not None
+    joins_in = work < _WORTH_INTERRUPTING or is_nested
     if n_threads <= 1 and joins_in:
         return [function(task) for task in tasks]
 
-    stop, places = stop_flag(), itertools.count()
+    stop, places, has_failed = stop_flag(), itertools.count(), threading.Event()
     results: dict[int, Result] = {}
 
     def work_through_tasks() -> None:
         _stop_flag.set(stop)
-        while not stop[0] and (place := next(places)) < len(tasks):
+        while not (stop[0] or has_failed.is_set()) and (place := next(places)) < len(tasks):
             results[place] = function(tasks[place])
             job.done += 1
 
@@ -118,7 +119,9 @@ def run_tasks(
                 for worker in finished:
                     worker.result()
         except BaseException:
-            stop[0] = 1
+            has_failed.set()
+            if not is_nested:  # an outer job may yet catch the error, and go on
+                stop[0] = 1
             raise
     if stop[0]:
         raise KeyboardInterrupt  # an outer job was abandoned, so these results are not whole

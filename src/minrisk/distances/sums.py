@@ -24,6 +24,7 @@ from minrisk.distances.search import TIED, Exclusion, Found
 from minrisk.distances.summing import Kernel, sum_masses
 
 _SINGLE_ROUNDING = 2.0**-24
+_MOST_COLUMNS_IN_SINGLE = 300  # with more, few sums would be kept
 
 
 class Precision(NamedTuple):
@@ -59,7 +60,7 @@ class KernelSums:
     def at(self, queries: Array, bandwidths: Array, exclusion: Exclusion = NO_EXCLUSION) -> Sums:
         """For descending bandwidths. With a kernel of bounded reach, the sums may be 0."""
         is_plain = self.profile == GAUSSIAN and len(bandwidths) == 1 and self.precision.error
-        if not is_plain or len(exclusion.of_points):
+        if not is_plain or len(exclusion.of_points) or queries.shape[1] > _MOST_COLUMNS_IN_SINGLE:
             return self._in_double(queries, bandwidths, exclusion)
         sums, is_sound = self._in_single(queries, bandwidths[0])
         if not is_sound.all():

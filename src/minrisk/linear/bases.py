@@ -2,38 +2,27 @@
 
 import contextlib
 import dataclasses
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import has_fit_parameter
 
-from minrisk.base.estimators import Model
+from minrisk.base.estimators import Unsupervised
 from minrisk.base.members import require_model
 from minrisk.core.display import Section
 from minrisk.core.errors import require
-from minrisk.core.typing import Array, TableLike, VectorLike
+from minrisk.core.typing import Array, TableLike
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.frames import as_table
 from minrisk.tables.schema import NUMBER, Schema, Table
 
 
-class Basis(TransformerMixin, Model):
+class Basis(TransformerMixin, Unsupervised):
     """A family supplies `_fit`, `_features` and `_feature_names`."""
 
-    _needs_target = False
-
     encoding_: Encoding
-
-    def fit(
-        self,
-        X: TableLike,
-        y: VectorLike = None,
-        sample_weight: VectorLike | None = None,
-        groups: VectorLike | None = None,
-    ) -> Self:
-        return super().fit(X, y, sample_weight, groups)
 
     def transform(self, X: TableLike) -> Array:
         """Rows × features, all of them numbers."""

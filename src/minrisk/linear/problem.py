@@ -64,13 +64,8 @@ class Problem:
         design, n_outputs = self.design, self.loss.n_outputs
         if design.cost * n_outputs < _MOST_CELLS_FOR_PLAIN_NEWTON and self.n_coefficients < 64:
             return 0
-        forming = (
-            design.cost
-            * design.gram_products
-            * n_outputs
-            * (n_outputs + 1)
-            / (2 if n_outputs < 4 else 4)
-        )
+        n_grams = n_outputs * (n_outputs + 1) / 2
+        forming = design.cost * design.gram_products * n_grams / (1 if n_outputs < 4 else 2)
         evaluating = design.cost * (2 + n_outputs / 3) + 20 * len(design) * n_outputs + 2e5
         return (forming + self.n_coefficients**3 / 12) / evaluating
 
@@ -101,10 +96,8 @@ class Problem:
         """For the coefficients in the order of `ravel`. It is also the Fisher information."""
         n_terms, n_outputs = self.shape
         if n_outputs == 1:
-            return self.design.gram(
-                self.loss.variances(point.means[0, : len(self.design)])
-                * point.weights[: len(self.design)]
-            )
+            rows = slice(len(self.design))
+            return self.design.gram(self.loss.variances(point.means[0, rows]) * point.weights[rows])
         if not point.coefficients[1:].any() and point.weights is self.weights:  # rows are alike
             means = point.means[:, 0]
             return np.kron(self.design.gram(self.weights), np.diag(means) - np.outer(means, means))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import DensityMixin
 
-from minrisk.base.estimators import Model
+from minrisk.base.estimators import Unsupervised
 from minrisk.core.errors import InputError, require
 from minrisk.core.settings import is_real, refuse
 from minrisk.core.typing import Array, TableLike, VectorLike
@@ -39,20 +39,8 @@ class Survey(NamedTuple):
         return (self.steps > 0) & (self.steps == self.highs - self.lows)
 
 
-class Density(DensityMixin, Model):
+class Density(DensityMixin, Unsupervised):
     """A family supplies `_fit_within` and `_log_densities`."""
-
-    _needs_target = False
-
-    def fit(
-        self,
-        X: TableLike,
-        y: VectorLike = None,
-        sample_weight: VectorLike | None = None,
-        groups: VectorLike | None = None,
-    ) -> Self:
-        """Learn from a table as it is. `y` is ignored."""
-        return super().fit(X, None, sample_weight, groups)
 
     def score_samples(self, X: TableLike) -> Array:
         """Each row's log density, in the columns' own units."""

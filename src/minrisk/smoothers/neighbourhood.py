@@ -72,35 +72,23 @@ class Neighbourhood(Rebuilt):
         groups: Array | None = None,
     ) -> Array:
         """Take the vote at these rows. Each may be a training row, `left_out` with its group."""
-        (index, masses, sizes), exclusion = (
-            self._points if groups is None else self._gather(groups),
-            NO_EXCLUSION,
-        )
+        index, masses, sizes = self._points if groups is None else self._gather(groups)
+        exclusion, n_slots = NO_EXCLUSION, masses.n_slots
         if groups is not None:
             exclusion = Exclusion(groups[index.row_of_point] * 1.0, groups[left_out] * 1.0)
             left_out = _NO_ROWS
-        first_slots, amounts, n_slots = (
-            as_amounts(self.response, self.weights, self.n_classes)
-            if len(left_out)
-            else (_NO_ROWS, np.empty((0, 1)), masses.n_slots)
-        )
+        own_rows = self._left_out(index, left_out)
         queries, n_points = self._placed(rows, is_query=True), int(ks[-1]) + (len(left_out) > 0)
         power = self.by_distance * (0.5 if self.metric == EUCLIDEAN else 1.0)
 
         def answer(task: Array) -> Array:
             def use(found: Found, chosen: Array) -> Array:
                 numbers = task[chosen]
-                own = left_out[numbers] if len(left_out) else _NO_ROWS
-                own_rows = LeftOut(
-                    index.point_of_row[own],
-                    np.maximum(self.weights[own], 1),
-                    first_slots[own],
-                    amounts[own],
-                )
+                own = LeftOut(*(each[numbers] for each in own_rows)) if len(left_out) else own_rows
                 winners = np.empty((len(numbers), len(ks)), np.int64)
                 votes = np.ones((len(numbers) * wants_votes, len(ks), n_slots))
                 keys, space = self._keys(rows[numbers]), np.empty((3, n_slots))
-                vote(found, masses, sizes, own_rows, ks, power, keys, space, winners, votes)
+                vote(found, masses, sizes, own, ks, power, keys, space, winners, votes)
                 votes[~votes.any(axis=2)] = 1  # no neighbour yet: the query is searched again
                 return count(winners, votes, numbers)
 
@@ -108,6 +96,13 @@ class Neighbourhood(Rebuilt):
 
         width = room_for(n_points) + wants_votes * len(ks) * n_slots
         return index.for_queries(answer, queries, width, n_jobs)
+
+    def _left_out(self, index: Index, rows: Array) -> LeftOut:
+        if len(rows) == 0:
+            return LeftOut(rows, np.empty(0), rows, np.empty((0, 1)))
+        first_slots, amounts, _ = as_amounts(self.response, self.weights, self.n_classes)
+        sizes = np.maximum(self.weights[rows], 1)
+        return LeftOut(index.point_of_row[rows], sizes, first_slots[rows], amounts[rows])
 
     def _keys(self, rows: Array) -> Array:
         """Rounding keeps a change of units from changing the draw."""

@@ -78,8 +78,8 @@ def _ascend(
             place += 1
         imbalance = values[0] * slopes[0]
         intercept, visits, firm = intercept + imbalance, visits + n_active + 1, worst
-        if worst + abs(imbalance) < tolerance / 2:
-            if took_all:
-                return True
+        if took_all and worst + abs(imbalance) < tolerance / 2:
+            return True
+        if worst < tolerance / 2:
             n_active, firm = len(rows), np.inf
     return False

@@ -56,7 +56,7 @@ class SVMClassifier(FittedSVM):
     probability : bool
         Calibrate probabilities on held-out scores. They then decide `predict` too.
     costs : {(actual, predicted): cost}, optional
-        Scale each class's C or, with probabilities, drive the decisions. Other errors cost 1.
+        Scale each class's C and, with probabilities, drive the decisions. Other errors cost 1.
     cv : int, splitter or (train, test) pairs
     random_state : int or None
         Seeds the folds.
@@ -114,11 +114,7 @@ class SVMClassifier(FittedSVM):
         # Only the polynomial kernel changes with the origin.
         self.encoding_ = encoding.in_given_units() if name == "poly" and not scale else encoding
         self.present_, labels = np.unique(data.target.values, return_inverse=True)
-        costs = (
-            None
-            if is_calibrated or data.costs is None
-            else data.costs[np.ix_(self.present_, self.present_)]
-        )
+        costs = None if data.costs is None else data.costs[np.ix_(self.present_, self.present_)]
         pairs = list_pairs(labels, data.weights, len(self.present_), costs)
         self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
         with single_threaded_blas():
@@ -159,14 +155,9 @@ class SVMClassifier(FittedSVM):
             return spaces[len(spaces) // 2]
         require(np.isfinite(self.C_), "With C=inf, gamma must be one number, or 'scale'.")
         folds, n_classes = data.folds(self.cv, self.random_state), len(self.present_)
+        grid = default_Cs(spaces[0], data, self.scale) if Cs is None else (Cs, np.inf)
         curves = [
-            tune_C(
-                HeldOut(space, pairs, labels, n_classes, folds),
-                self.present_,
-                data,
-                default_Cs(space, data) if Cs is None else Cs,
-                Cs is None,
-            )
+            tune_C(HeldOut(space, pairs, labels, n_classes, folds), self.present_, data, *grid)
             for space in spaces
         ]
         best = [(curve.risks[curve.chosen], curve.ses[curve.chosen]) for curve in curves]
@@ -208,19 +199,22 @@ class SVMClassifier(FittedSVM):
     ) -> LogisticRegression:
         """Logistic regression on held-out scores, with Firth's penalty for Platt's soft labels."""
         n_classes, rows = len(self.present_), np.arange(len(data))
-        ballot = Ballot.of(np.zeros((len(data), len(pairs))), n_classes)
+        evidence = Ballot.of(np.zeros((len(data), len(pairs))), n_classes).evidence()
         if pairs:
-            folds = data.folds(self.cv, self.random_state)
-            C = (
-                2 * np.abs(self.dual_coef_).max() / data.weights.min()
-                if np.isinf(self.C_)
-                else self.C_
-            )
-            ballot = HeldOut(space, pairs, labels, n_classes, folds).ballot(C)
+            folds, C = data.folds(self.cv, self.random_state), self.C_
+            C = 2 * np.abs(self.dual_coef_).max() / data.weights.min() if np.isinf(C) else C
+            evidence = HeldOut(space, pairs, labels, n_classes, folds).ballot(C).evidence()
             rows = np.concatenate([fold.test for fold in folds])
+            # A row whose class its fold never saw would teach the reverse of the truth.
+            is_unseen = np.concatenate(
+                [~np.isin(labels[test], labels[train]) for train, test in folds]
+            )
+            if is_unseen.any():
+                own = self.machines_.scores(space.design.take(rows[is_unseen]))
+                evidence[is_unseen] = Ballot.of(own, n_classes).evidence()
         model = LogisticRegression(penalty="firth" if n_classes == 2 else "l2", n_jobs=self.n_jobs)
         target, groups = (
             Target(labels[rows], np.arange(n_classes), None),
             None if data.groups is None else data.groups[rows],
         )
-        return model.fit(ballot.evidence(), target, data.weights[rows], groups)
+        return model.fit(evidence, target, data.weights[rows], groups)

@@ -103,7 +103,7 @@ def _fit_pair(pair: Pair, space: Space, C: float) -> _Fitted:
     # A hard margin is met exactly by stretching the solution a little.
     objective = size / 2 / (1 - slacks.max()) ** 2 if is_hard else size / 2 + dual.caps @ slacks
     gap = objective - (multipliers @ dual.signs - dual_size / 2)
-    if not np.isfinite(gap):
+    if not (np.isfinite(gap) and space.rounding_in(solution) < max(space.tolerance, 1e-3)):
         raise ConvergenceError(NOT_CONVERGED)
     return _Fitted(
         solution._replace(slopes=slopes),

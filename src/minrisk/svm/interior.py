@@ -4,6 +4,10 @@ With r = y(Xb + a) + ξ − 1 ≥ 0 and μ = C − λ, the optimum has λr = μ�
 four unknowns leaves a system in b and a alone, so a step costs one weighted Gram matrix.
 """
 
+import contextlib
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from minrisk.core.errors import ConvergenceError
@@ -19,11 +23,45 @@ _MOST_STEPS = 200
 _SHORT_OF_THE_EDGE = 0.995
 
 
+class _Iterate(NamedTuple):
+    state: Array  # by row: λ, μ, r and ξ
+    coefficients: Array
+    scores: Array
+    products: float  # Σ λr + μξ, which is the duality gap
+    unmet: float  # the share that is left of the start's error in b = Σλyx and Σλy = 0
+
+
 def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
     """Until the gap is this share of the objective. Every cap must be positive."""
+    for state, coefficients, scores, products, unmet in _iterates(design, dual):
+        slopes = np.r_[[[0.0]], coefficients[1:]] if unmet <= gap_share else None
+        if slopes is not None and products <= gap_share * (
+            np.vdot(slopes, slopes) / 2 + dual.caps @ state[3]
+        ):
+            multipliers = _on_bounds(state, dual, np.minimum(dual.caps, state[0].max()))
+            return Solution(multipliers, scores - coefficients[0], slopes)
+    raise ConvergenceError(NOT_CONVERGED)
+
+
+def multipliers_of(design: Design, dual: Dual) -> Array:
+    """As exact as they can be had, for a use in which they alone make the model. Check them."""
+    sizes = np.maximum(np.einsum("ij,ij->i", design.dense[:, 1:], design.dense[:, 1:]), 1e-300)
+    best, least = np.zeros(len(design)), np.inf
+    with np.errstate(all="ignore"), contextlib.suppress(ConvergenceError):
+        for state, _, _, products, unmet in _iterates(design, dual):
+            # A multiplier goes to its bound only if that moves a score by less than it is off.
+            if not (error := max(products / len(design) * sizes.max(), unmet)) < 1e3 * least:
+                break
+            if error < least:
+                best, least = _on_bounds(state, dual, np.minimum(dual.caps, 1 / sizes)), error
+            if error < 1e-14:
+                break
+    return best
+
+
+def _iterates(design: Design, dual: Dual) -> Iterator[_Iterate]:
     signs, caps, stop = dual.signs, dual.caps, stop_flag()
     coefficients, scores = np.zeros((design.n_terms, 1)), np.zeros(len(signs))
-    # By row: λ, μ, r and ξ.
     state, change = (
         np.array([caps / 2, caps / 2, signs**2, 2 * signs**2]),
         np.zeros((4, len(signs))),
@@ -33,12 +71,10 @@ def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
         np.empty(len(signs)),
         np.arange(1, design.n_terms),
     )
-    unmet = 1.0  # the share that is left of the start's error in b = Σλyx and Σλy = 0
+    unmet = 1.0
     for _ in range(_MOST_STEPS):
         products = _weigh(state, weights)
-        objective = np.vdot(coefficients[1:], coefficients[1:]) / 2 + caps @ state[3]
-        if products <= gap_share * objective and unmet <= gap_share:
-            return _on_bounds(state, dual, coefficients, scores)
+        yield _Iterate(state, coefficients, scores, products, unmet)
         if stop[0]:
             raise KeyboardInterrupt
         hessian = design.gram(weights)
@@ -62,18 +98,13 @@ def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
         coefficients += share * move
         scores += share * shifts
         unmet *= 1 - share
-    raise ConvergenceError(NOT_CONVERGED)
 
 
-def _on_bounds(state: Array, dual: Dual, coefficients: Array, scores: Array) -> Solution:
-    """Of two numbers whose product tends to 0, the one that is relatively smaller is 0."""
+def _on_bounds(state: Array, dual: Dual, units: Array) -> Array:
+    """Of two numbers whose product tends to 0, the one that is smaller, in these units, is 0."""
     multipliers, spare, excess, slack = state
-    unit = np.minimum(dual.caps, multipliers.max())
-    exact = np.where(
-        multipliers < unit * excess, 0, np.where(spare < unit * slack, dual.caps, multipliers)
-    )
-    slopes = np.r_[[[0.0]], coefficients[1:]]
-    return Solution(balanced(dual.signs * exact, dual), scores - coefficients[0], slopes)
+    exact = np.where(spare < units * slack, dual.caps, multipliers)
+    return balanced(dual.signs * np.where(multipliers < units * excess, 0, exact), dual)
 
 
 @vector_kernel

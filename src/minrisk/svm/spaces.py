@@ -65,7 +65,7 @@ class Space:
 
     def needs_double(self, caps: Array) -> bool:
         return bool(
-            caps.max() * _SINGLE_ERROR > 10 * self.tolerance
+            caps.max() * _SINGLE_ERROR > (10 if self.is_shared else 1) * self.tolerance
             or self.tolerance < 1e-4
             or self._is_spread
         )
@@ -76,7 +76,7 @@ class Space:
         is_narrow = is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR
         # Along a path, a start close by makes few rows quicker to solve in the dual.
         if is_narrow and not (is_few and self.is_shared):
-            return self._by_interior_point(design, dual)
+            return self._by_interior_point(dual)
         if is_linear and not is_few and design.cost < n_rows * design.n_terms:
             return coordinates.solve(design, dual, start, self.tolerance)
         gram = self._gram(self.needs_double(dual.caps))
@@ -87,10 +87,28 @@ class Space:
         # The dual crawls where C is large and the kernel matrix nearly of low rank, which is just
         # where a few columns can stand in for it.
         if is_narrow:
-            return self._by_interior_point(design, dual)
+            return self._by_interior_point(dual)
         if (features := self._as_features) is not None:
-            return self._by_interior_point(features, dual)._replace(slopes=None)
+            rows, gram = np.flatnonzero(dual.caps), self._gram(True)
+            found = interior.multipliers_of(
+                features.take(rows), Dual(dual.signs[rows], dual.caps[rows])
+            )
+            start = Solution(
+                np.bincount(rows, found, n_rows), gram.scorer(np.arange(n_rows))(rows, found)
+            )
+        # The true kernel has the last word.
         return working_sets.solve(gram, dual, start, self.tolerance, n_rows * _STEPS_A_ROW)
+
+    def rounding_in(self, solution: Solution) -> float:
+        """How far a polynomial's scores can be off, as its huge terms cancel."""
+        if self.function.name != POLY:
+            return 0.0
+        sizes = (np.einsum("ij,ij->i", self._scaled, self._scaled) + self.function.offset) ** (
+            self.function.degree / 2
+        )
+        return float(
+            np.linalg.norm(solution.multipliers * sizes) * sizes.max() * np.finfo(float).eps
+        )
 
     def slopes(self, solution: Solution) -> Array:
         return (
@@ -99,7 +117,8 @@ class Space:
             else solution.slopes
         )
 
-    def _by_interior_point(self, design: Design, dual: Dual) -> Solution:
+    def _by_interior_point(self, dual: Dual) -> Solution:
+        design = self.design
         gap_share, rows = (
             max(1e-12, self.tolerance * (1 if self.is_shared else 1e-6)),
             np.flatnonzero(dual.caps),

@@ -21,15 +21,25 @@ from minrisk.tables.dataset import Dataset
 _NO_GAIN_FOR = 3  # values of C
 
 
-def default_Cs(space: Space, data: Dataset) -> Array:
-    """Half-decades. A linear kernel's follow the units of the columns."""
-    powers = np.arange(-2, 7) / 2
+def default_Cs(space: Space, data: Dataset, is_scaled: bool) -> tuple[Array, float]:
+    """Half-decades, and the least at which the path may stop.
+
+    A linear kernel's follow the columns' units: from the largest, which come into play first, to
+    the smallest.
+    """
+    first = last = 0.0
     if space.function.name == LINEAR:
-        squares = (
-            space.design.sums(data.weights[None], is_squared=True)[1:].sum() / data.weights.sum()
+        squares = space.design.sums(data.weights[None], is_squared=True)[1:, 0] / data.weights.sum()
+        numbers = squares[: space.design.dense.shape[1] - 1]
+        total = squares.sum() or 1.0
+        least = (
+            total
+            if is_scaled
+            else min(total, len(squares) * numbers[numbers > 0].min(initial=np.inf))
         )
-        powers -= 0.5 + np.round(2 * np.log10(squares or 1)) / 2
-    return 10**powers * data.sizes.sum() / data.weights.sum()
+        first, last = -0.5 - np.round(2 * np.log10([total, max(least, total * 1e-16)])) / 2
+    unit = data.sizes.sum() / data.weights.sum()
+    return unit * 10 ** np.arange(first - 1, last + 3.1, 0.5), unit * 10 ** (last - 0.1)
 
 
 class HeldOut:
@@ -100,8 +110,8 @@ class HeldOut:
         return machines.scores(self.space.design.take(tested))
 
 
-def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, may_stop: bool) -> Curve:
-    """For ascending Cs. If it `may_stop`, it does once larger, slower ones gain nothing."""
+def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, stop_from: float) -> Curve:
+    """For ascending Cs. From `stop_from` on, it stops once larger, slower ones gain nothing."""
     tested = np.concatenate([fold.test for fold in held_out.folds])
     n_tests, results = np.bincount(tested, minlength=len(data)), list[tuple[float, float]]()
     with progress("Tuning", len(Cs)) as job:
@@ -109,7 +119,7 @@ def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, may_stop
             try:
                 decisions = present[held_out.ballot(C).winners()]
             except ConvergenceError:
-                if not (may_stop and results):
+                if not (results and stop_from < np.inf):
                     raise
                 break
             losses = np.bincount(tested, data.losses(decisions, tested), len(data)) / np.maximum(
@@ -118,7 +128,7 @@ def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, may_stop
             results.append(mean_and_se(losses, data.weights * (n_tests > 0), data.groups))
             job.done += 1
             # A small C can leave every row in one class, which is no reason to stop.
-            if may_stop and np.ptp(decisions) and _has_turned(results):
+            if stop_from <= C and np.ptp(decisions) and _has_turned(results):
                 break
     risks, ses = zip(*reversed(results), strict=True)
     return Curve.choose("C", Cs[: len(results)][::-1], risks, ses)
