@@ -131,7 +131,7 @@ def measure(job, library, source):
         best = (np.inf, None)
         for make in theirs(job, library, X, n_classes, folds):
             best = min(
-                best, loosest(make, is_good, X, y, min(best[0], 60)) or best, key=lambda b: b[0]
+                best, loosest(make, is_good, X, y, min(best[0], 20)) or best, key=lambda b: b[0]
             )
         if (model := best[1]) is None:
             return None
@@ -148,14 +148,14 @@ def run(results, sources):
         return [source for source, outline in outlines.items() if test(*outline)]
 
     words, others = (
-        ["words_20k_2", "words_100k_2", "words_20k_5"],
+        ["words_20k_2", "words_20k_5"],
         ("oneDAL", "glum", "statsmodels"),
     )
     large, small = (
         having(lambda n, _, k, large=large: k == 2 and (n >= 20_000) == large)
         for large in (True, False)
     )
-    not_slow = having(lambda n, d, k: 0 < n * d * k < 3e6)
+    not_slow = having(lambda n, d, k: 0 < n * d * k < 1.5e6)
     jobs = [
         ("Logistic maximum likelihood, 20,000 rows and up", "plain", others, large),
         ("Logistic maximum likelihood, fewer rows", "plain", others, small),

@@ -93,7 +93,8 @@ class Results:
             output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
             return json.loads(output.splitlines()[-1])
 
-        name = "-".join([library, job, datasets.name_of(source), *arguments[3:4]])
+        family = worker.split(".")[0]
+        name = "-".join([family, library, job, datasets.name_of(source), *arguments[3:4]])
         return self.get(name, measure)
 
     def beside_peers(self, worker, job, peers, sources):

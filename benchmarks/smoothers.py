@@ -144,8 +144,11 @@ def measure(job, library, source):
 
 
 def run(results, sources):
-    every, searchers = list(sources.values()), ("oneDAL", "FAISS", "pykdtree", "scikit-learn")
-    every.append("plane_100k")
+    outlines = {source: datasets.outline(source) for source in sources.values()}
+    # Larger tables would only be cut down to the size of the others.
+    every = [source for source, (n, _, _) in outlines.items() if n < _MOST_ROWS] + ["plane_100k"]
+    not_tiny = [source for source in every if datasets.outline(source)[0] > 500]
+    searchers = ("oneDAL", "FAISS", "pykdtree", "scikit-learn")
     error = (
         "Error above the best peer's",
         lambda ours, peers: f"{ours['error'] - min(each['error'] for each in peers.values()):+.4f}",
@@ -157,7 +160,7 @@ def run(results, sources):
             "Choosing k from 1 to 50, beside one 51-neighbour query",
             "tuning",
             searchers[:3],
-            every,
+            not_tiny,
             [],
         ),
         ("Kernel classifier, fit and predict", "classifier", ("NumPy",), classes, [error]),

@@ -18,7 +18,7 @@ from minrisk.tables.encoding import Encoding
 
 _CELLS_PER_BLOCK = 1 << 18
 _SPARSE_COST, _OUTPUT_COST = 3, 4  # of one stored entry and of one score, in dense cells
-_MOST_TASKS, _MOST_CELLS_OF_SUMS = 64, 1 << 19
+_MOST_TASKS, _MOST_CELLS_OF_SUMS = 64, 1 << 18
 
 
 @dataclasses.dataclass(frozen=True)

@@ -85,19 +85,25 @@ class _ConjugateSteps:
         size, gain = np.vdot(residual, direction), 0.0
         for n_steps in range(1, _MOST_CONJUGATE_STEPS):
             bent = multiply(direction)
-            bent[1:] += self.strength * direction[1:]
+            _add_multiple(self.strength, direction[1:], bent[1:])
             if not (bend := np.vdot(direction, bent)) > 0:
                 break
-            change += size / bend * direction
-            residual -= size / bend * bent
+            _add_multiple(size / bend, direction, change)
+            _add_multiple(-size / bend, bent, residual)
             gain += size**2 / bend
             # Nash's rule: stop when a step adds little beside the mean of those before it.
             if n_steps * size**2 / bend < min(0.5, (gain / point.value) ** 0.25) * gain:
                 break
-            shrunk = residual * shrinking
+            shrunk = np.multiply(residual, shrinking, out=bent)
             size, previous = np.vdot(residual, shrunk), size
-            direction = shrunk + size / previous * direction
+            _add_multiple(size / previous, direction, shrunk)
+            direction = shrunk
         return Step(change, float(gain))
+
+
+def _add_multiple(factor: float, source: Array, target: Array) -> None:
+    """In place, since a new array of this size costs more than the sum. Both are contiguous."""
+    scipy.linalg.blas.daxpy(source.ravel(), target.ravel(), a=factor)
 
 
 def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]:

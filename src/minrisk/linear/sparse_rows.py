@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+from minrisk.core import vectors
 from minrisk.core.jit import kernel, unsigned
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES
 
 
 class SparseRows(NamedTuple):
@@ -16,13 +18,20 @@ class SparseRows(NamedTuple):
 
 @kernel
 def add_scores(rows: SparseRows, coefficients: Array, scores: Array) -> None:
-    starts, terms, values = rows
+    (starts, terms, values), n_outputs = rows, len(scores)
     for i in range(len(starts) - 1):
-        for k in range(len(scores)):
-            score = 0.0
+        if n_outputs == 1:
+            score, line = 0.0, coefficients[:, 0]
             for entry in range(starts[i], starts[i + 1]):
-                score += values[unsigned(entry)] * coefficients[terms[unsigned(entry)], k]
-            scores[k, i] += score
+                score += values[unsigned(entry)] * line[terms[unsigned(entry)]]
+            scores[0, i] += score
+        for k in range(0, n_outputs if n_outputs > 1 else 0, LANES):
+            several = vectors.filled(0.0)
+            for entry in range(starts[i], starts[i + 1]):
+                own = vectors.load_first(coefficients[terms[unsigned(entry)]], k, n_outputs - k)
+                several = vectors.multiply_add(own, values[unsigned(entry)], several)
+            for lane in range(min(LANES, n_outputs - k)):
+                scores[k + lane, i] += vectors.lane_of(several, lane)
 
 
 @kernel
