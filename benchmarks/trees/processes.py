@@ -15,6 +15,7 @@ from {module} import {name} as Forest
 X = np.random.default_rng(0).normal(size=(200, 5))
 Forest().fit(X, X[:, 0] > 0).predict(X)
 """
+_TREE_METHODS = [f"--method={name}" for name in ("baseline", "tree", "forest")]
 _PEER_SCRIPT = """
 import pickle, sys
 import pandas as pd
@@ -62,7 +63,7 @@ def start_up():
 
 
 def command_line(source, with_peer):
-    """From a CSV file to a saved forest, and the whole of `minrisk compare`."""
+    """From a CSV file to a saved forest, and a comparison of the baseline, tree and forest."""
     with tempfile.TemporaryDirectory() as folder:
         file, model = Path(folder, "table.csv"), Path(folder, "model")
         datasets.load(source).to_csv(file, index=False)
@@ -70,6 +71,6 @@ def command_line(source, with_peer):
         result = {
             "fit": seconds("-m", "minrisk", "fit", *options, "--method", "forest", repeats=2),
             "predict": seconds("-m", "minrisk", "predict", model, file),
-            "compare": seconds("-m", "minrisk", "compare", *options),
+            "compare": seconds("-m", "minrisk", "compare", *options, *_TREE_METHODS),
         }
         return result | ({"peer": seconds("-c", _PEER_SCRIPT, file, model)} if with_peer else {})

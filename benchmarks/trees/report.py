@@ -129,7 +129,7 @@ def _processes(commands, start_up):
         "`minrisk fit`, forest",
         "pandas and oneDAL script",
         "`minrisk predict`",
-        "`minrisk compare`",
+        "`minrisk compare`, to the forest",
     ]
     peer = start_up["scikit-learn"]
     starts = [
