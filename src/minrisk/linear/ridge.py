@@ -82,23 +82,26 @@ class _ConjugateSteps:
         shrinking = 1 / (self.problem.hessian_diagonal(point) + self.strength)
         change, residual = np.zeros(self.problem.shape), -point.gradient
         direction = residual * shrinking
-        size, gain = np.vdot(residual, direction), 0.0
+        size, gain = float(np.vdot(residual, direction)), 0.0
         for n_steps in range(1, _MOST_CONJUGATE_STEPS):
             bent = multiply(direction)
             _add_multiple(self.strength, direction[1:], bent[1:])
-            if not (bend := np.vdot(direction, bent)) > 0:
+            if not (bend := float(np.vdot(direction, bent))) > 0:
                 break
             _add_multiple(size / bend, direction, change)
             _add_multiple(-size / bend, bent, residual)
             gain += size**2 / bend
             # Nash's rule: stop when a step adds little beside the mean of those before it.
-            if n_steps * size**2 / bend < min(0.5, (gain / point.value) ** 0.25) * gain:
+            if (
+                n_steps * size**2 / bend
+                < min(0.5, np.power(gain / max(point.value, 1e-300), 0.25)) * gain
+            ):
                 break
             shrunk = np.multiply(residual, shrinking, out=bent)
-            size, previous = np.vdot(residual, shrunk), size
+            size, previous = float(np.vdot(residual, shrunk)), size
             _add_multiple(size / previous, direction, shrunk)
             direction = shrunk
-        return Step(change, float(gain))
+        return Step(change, gain)
 
 
 def _add_multiple(factor: float, source: Array, target: Array) -> None:
