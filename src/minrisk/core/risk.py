@@ -45,6 +45,15 @@ def mean_and_se(
     return float(mean), float(standard_error(squares, n_units))
 
 
+def mean_over_tests(
+    losses: Array, rows: Array, weights: Array, groups: Array | None
+) -> tuple[float, float]:
+    """The same, from the losses of these rows. One that was tested twice still counts once."""
+    n_tests = np.bincount(rows, minlength=len(weights))
+    means = np.bincount(rows, losses, len(weights)) / np.maximum(n_tests, 1)
+    return mean_and_se(means, weights * (n_tests > 0), groups)
+
+
 def standard_error(squares: Any, n_units: float) -> Any:
     """From Σ (a unit's share of the weight × its mean loss's deviation)². One unit gives NaN."""
     correction = n_units / (n_units - 1) if n_units > 1 else np.nan

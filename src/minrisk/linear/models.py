@@ -60,9 +60,7 @@ class LinearModel(LinearSettings, Tuned):
     @property
     def coef_names_(self) -> list[str]:
         """What each of `coef_` is the coefficient of."""
-        terms = self._terms
-        names = terms.names()
-        return [names[term] for term in terms.reported[1:]]
+        return self._terms.slope_names()
 
     @property
     def aliased_(self) -> list[str]:

@@ -13,7 +13,7 @@ import numpy as np
 from minrisk.core.executor import run_tasks
 from minrisk.core.folds import Fold
 from minrisk.core.progress import progress
-from minrisk.core.risk import mean_and_se
+from minrisk.core.risk import mean_over_tests
 from minrisk.core.typing import Array
 from minrisk.linear.losses import Multinomial, padded
 from minrisk.linear.problem import Problem
@@ -115,8 +115,6 @@ class Validation:
     def _risk(
         self, losses: Losses, scores: list[Array], tested: list[Array]
     ) -> tuple[float, float]:
-        rows, n_rows = np.concatenate(tested), len(self.problem.design)
-        totals = np.bincount(rows, losses(np.concatenate(scores), rows), n_rows)
-        n_tests = np.bincount(rows, minlength=n_rows)
-        weights = self.problem.row_weights * (n_tests > 0)
-        return mean_and_se(totals / np.maximum(n_tests, 1), weights, self.groups)
+        rows = np.concatenate(tested)
+        by_test = losses(np.concatenate(scores), rows)
+        return mean_over_tests(by_test, rows, self.problem.row_weights, self.groups)

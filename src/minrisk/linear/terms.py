@@ -75,6 +75,11 @@ class Terms:
                 names[term] += " (per day)"
         return names
 
+    def slope_names(self) -> list[str]:
+        """Of those reported, the intercept aside."""
+        names = self.names()
+        return [names[term] for term in self.reported[1:]]
+
     @functools.cached_property
     def _numbers(self) -> tuple[Array, Array]:
         """The terms that were scaled, and their columns."""

@@ -58,8 +58,7 @@ class FittedSVM(Classifier, Tuned):
 
     @property
     def coef_names_(self) -> list[str]:
-        names = self._terms.names()
-        return [names[term] for term in self._terms.reported[1:]]
+        return self._terms.slope_names()
 
     @property
     def intercept_(self) -> Array:

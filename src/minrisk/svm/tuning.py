@@ -10,7 +10,7 @@ from minrisk.core.errors import ConvergenceError
 from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.folds import Fold
 from minrisk.core.progress import progress
-from minrisk.core.risk import mean_and_se
+from minrisk.core.risk import mean_over_tests
 from minrisk.core.typing import Array
 from minrisk.svm.dual import Solution, grown, intercept_of, no_solution
 from minrisk.svm.fitting import assemble
@@ -113,7 +113,7 @@ class HeldOut:
 def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, stop_from: float) -> Curve:
     """For ascending Cs. From `stop_from` on, it stops once larger, slower ones gain nothing."""
     tested = np.concatenate([fold.test for fold in held_out.folds])
-    n_tests, results = np.bincount(tested, minlength=len(data)), list[tuple[float, float]]()
+    results: list[tuple[float, float]] = []
     with progress("Tuning", len(Cs)) as job:
         for C in Cs:
             try:
@@ -122,10 +122,8 @@ def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, stop_fro
                 if not (results and stop_from < np.inf):
                     raise
                 break
-            losses = np.bincount(tested, data.losses(decisions, tested), len(data)) / np.maximum(
-                n_tests, 1
-            )
-            results.append(mean_and_se(losses, data.weights * (n_tests > 0), data.groups))
+            losses = data.losses(decisions, tested)
+            results.append(mean_over_tests(losses, tested, data.weights, data.groups))
             job.done += 1
             # A small C can leave every row in one class, which is no reason to stop.
             if stop_from <= C and np.ptp(decisions) and _has_turned(results):
