@@ -93,3 +93,9 @@ def test_repeating_folds_does_not_shrink_the_standard_error():
         mr.TreeClassifier(cv=folds * n).fit(X, y).tuning_["se"].to_numpy() for n in (1, 3)
     )
     assert thrice == pytest.approx(once)
+
+
+def test_refitting_with_weights_still_reports_an_unseen_level():
+    tree = mr.TreeRegressor(prune=None).fit([["u"], ["v"]], [0.0, 1.0])
+    with pytest.warns(mr.UnseenLevelWarning):
+        tree.refit_leaves([["u"], ["new"]], [0.0, 1.0], sample_weight=[1, 2])

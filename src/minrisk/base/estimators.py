@@ -19,7 +19,6 @@ from minrisk.core.errors import listing, require
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.conform import conform
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Schema, Table
 from minrisk.tables.targets import Target, read_labels, read_response
 
@@ -99,8 +98,6 @@ class Model(BaseEstimator):
 
     def _read_again(self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None) -> Dataset:
         """Labelled rows, in the columns, levels and classes of training."""
-        if sample_weight is not None:  # a level that only rows of weight 0 have is no news
-            X = dataclasses.replace(as_table(X, self.schema_.names, keep_sparse=True), is_fold=True)
         table, target = Table(self._matrix(X), self.schema_), self._read_known_target(y)
         data = Dataset.read(table, target, sample_weight=sample_weight, keep_sparse=True)
         return dataclasses.replace(data, table=table.take(data.is_kept)).without_tiny_weights()
