@@ -19,3 +19,16 @@ def test_against_numpy(name, values):
 
     apply(values, out)
     assert out == pytest.approx(getattr(np, name)(values), rel=1e-15, abs=0)
+
+
+def test_halving_in_single_precision():
+    values = np.linspace(0, 125, 8000, dtype=np.float32)
+    out = np.empty_like(values)
+
+    @numba.njit
+    def apply(values, out):
+        for i in range(0, len(values), vectors.LANES):
+            vectors.store(out, i, exponential.halved(vectors.load(values, i)))
+
+    apply(values, out)
+    assert out == pytest.approx(np.exp2(-values.astype(float)), rel=3e-7, abs=0)

@@ -38,6 +38,32 @@ def test_gaussian_sums_equal_direct_ones_into_the_tails(d, h, offset):
     assert classifier.predict_proba(Z) == pytest.approx(
         softmax(logs, axis=1) @ np.eye(3)[y], abs=1e-5
     )
+    assert (classifier.predict(Z) == classifier.predict_proba(Z).argmax(axis=1)).all()
+
+
+@pytest.mark.parametrize("d", [3, 200])
+@pytest.mark.parametrize("cost", [1, 3])
+def test_a_close_call_is_decided_by_the_exact_probabilities(d, cost):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(300, d)), rng.integers(0, 2, 300)
+    model = mr.KernelClassifier(0.2 * d**0.5, costs={(0, 1): cost}).fit(X, y)
+    low, high = X[y == 0][:50], X[y == 1][:50]
+    for _ in range(30):  # bisect to the boundary
+        middle = (low + high) / 2
+        is_high = model.predict_proba(middle)[:, 1:] > cost / (1 + cost)
+        low, high = np.where(is_high, low, middle), np.where(is_high, middle, high)
+    for Z in low, high:
+        assert (model.predict(Z) == model._decide(model.predict_proba(Z))).all()
+
+
+def test_many_rows_are_merged_alike_in_any_units():
+    X, Z = np.random.default_rng(0).normal(size=(2, 60_000, 2))
+    plain = mr.KernelDensity(0.3).fit(X).score_samples(Z[:50])
+    moved = mr.KernelDensity(0.3).fit(1e6 + X * [1000, 1]).score_samples(1e6 + Z[:50] * [1000, 1])
+    assert moved + np.log(1000) == pytest.approx(plain, abs=1e-4)
+    X[7] = 1e308
+    with pytest.raises(mr.InputError, match="too far out"):
+        mr.KernelDensity(0.3, scale=False).fit(X)
 
 
 @pytest.mark.parametrize("kernel", LOG_KERNELS)

@@ -17,6 +17,7 @@ def rows(kind, n, d, seed=0):
         "grid": rng.integers(1, 4, (n, d)) * 1.0,
         "offset": 1.8e9 + (100 * X).round(),
         "far clusters": X + 1e7 * rng.integers(0, 2, (n, 1)),
+        "near clusters": X + 300 * rng.integers(0, 2, (n, 1)),
         "outlier": X * np.where(np.arange(n) == 5, 1e60, 1e-3)[:, None],
     }[kind]
 
@@ -33,9 +34,11 @@ def naive_weights(distances, sizes, k, by_distance):
     return shares
 
 
-@pytest.mark.parametrize("kind", ["smooth", "grid", "offset", "far clusters", "outlier"])
+@pytest.mark.parametrize(
+    "kind", ["smooth", "grid", "offset", "far clusters", "near clusters", "outlier"]
+)
 @pytest.mark.parametrize("metric", ["euclidean", "manhattan"])
-@pytest.mark.parametrize(("d", "k"), [(1, 1), (2, 8), (7, 9), (40, 70)])
+@pytest.mark.parametrize(("d", "k"), [(1, 1), (2, 8), (7, 9), (40, 70), (17, 300), (300, 3)])
 def test_neighbours_equal_brute_force(kind, metric, d, k):
     X, Z = rows(kind, 1500, d), rows(kind, 100, d, seed=1)
     model = mr.KNNRegressor(k, metric=metric, scale=False).fit(X, X[:, 0] > 0)

@@ -49,3 +49,11 @@ def bayes_rule(probabilities: Array, costs: Array | None) -> Array:
 def decision_losses(actual: Array, predicted: Array, costs: Array | None) -> Array:
     """The loss of each decision, from class indices."""
     return (actual != predicted).astype(float) if costs is None else costs[actual, predicted]
+
+
+def is_close_call(probabilities: Array, costs: Array | None, error: float) -> Array:
+    """For each row, whether errors that total this much could change the Bayes rule's choice."""
+    if probabilities.shape[1] == 1:
+        return np.zeros(len(probabilities), bool)
+    expected = np.sort(-probabilities if costs is None else probabilities @ costs, axis=1)
+    return expected[:, 1] - expected[:, 0] <= error * (1 if costs is None else np.ptp(costs))

@@ -16,8 +16,8 @@ _LOG_2_LOW = -1.9046542999577679e-09
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(14))
 _SINGLE_ROUNDER = 1.5 * 2**23
-_SHORT_EXP_SERIES: tuple[Any, ...] = tuple(
-    np.polynomial.Chebyshev.interpolate(np.exp, 5, [-0.35, 0.35])
+_SHORT_EXP2_SERIES: tuple[Any, ...] = tuple(
+    np.polynomial.Chebyshev.interpolate(np.exp2, 5, [-0.5, 0.5])
     .convert(kind=np.polynomial.Polynomial)
     .coef.tolist()
 )
@@ -49,22 +49,25 @@ def exp(x: Vector) -> Vector:
 
 
 @inlined
-def exp_single(x: Vector) -> Vector:
-    """For singles from -87 to 0, to 3e-7."""
-    rounded = multiply_add(x, 1 / math.log(2), _SINGLE_ROUNDER)
-    rest = multiply_add(_SINGLE_ROUNDER - rounded, math.log(2), x)
-    bits = reinterpret(polynomial(rest, _SHORT_EXP_SERIES), np.int32)
-    return reinterpret(bits + (reinterpret(rounded, np.int32) << 23), np.float32)
+def _halved_single(x: Vector) -> Vector:
+    rounded = _SINGLE_ROUNDER - x
+    rest, series = _SINGLE_ROUNDER - rounded - x, _SHORT_EXP2_SERIES
+    power = multiply_add(rest, series[5], series[4])
+    for coefficient in series[3], series[2], series[1], series[0]:
+        power = multiply_add(power, rest, coefficient)
+    bits = reinterpret(power, np.int32) + (reinterpret(rounded, np.int32) << 23)
+    return reinterpret(bits, np.float32)
 
 
-def exp_of_either(x: Vector) -> Vector:
-    """`exp` or `exp_single`, as the vector's precision asks. It is for kernels only."""
+def halved(x: Vector) -> Vector:
+    """2^−x, for kernels only. For singles it takes x from 0 to 125, and is right to 3e-7."""
 
 
-@overload(exp_of_either, inline="always", strict=False)
-def _choose_exp(x: Any) -> Any:
-    chosen = exp if x.dtype.bitwidth == 64 else exp_single
-    return lambda x: chosen(x)
+@overload(halved, inline="always", strict=False)
+def _choose_halved(x: Any) -> Any:
+    if x.dtype.bitwidth == 64:
+        return lambda x: exp(x * -math.log(2))
+    return lambda x: _halved_single(x)
 
 
 @inlined

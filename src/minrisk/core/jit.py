@@ -27,6 +27,12 @@ unsigned: Any = np.uint64
 signed: Any = np.int64
 
 
+def writable(array: Any, dtype: Any) -> Any:
+    """In the one form that kernels are compiled for. It is copied only if it must be."""
+    array = np.ascontiguousarray(array, dtype)
+    return array if array.flags.behaved else array.copy()
+
+
 class _LoopsAsWritten(Compiler):
     """Stops LLVM from unrolling or vectorising loops of unknown length.
 

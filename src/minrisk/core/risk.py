@@ -33,16 +33,30 @@ def mean_and_se(
 
     With `as_copies`, a row of weight 3 is three independent rows, and one below 1 is still one.
     """
-    total = weights.sum()
-    mean = weights @ losses / total
-    deviations = weights / total * (losses - mean)
+    means, ses = means_and_ses(losses[:, None], weights, groups, as_copies=as_copies)
+    return float(means[0]), float(ses[0])
+
+
+def means_and_ses(
+    losses: Array, weights: Array, groups: Array | None = None, *, as_copies: bool = False
+) -> tuple[Array, Array]:
+    """The same for each column of losses."""
+    shares = weights / weights.sum()
+    means = np.einsum("i,ij->j", weights, losses) / weights.sum()
+    deviations = losses - means
     if groups is None:
         copies = np.maximum(weights, 1) if as_copies else np.ones(len(weights))
-        squares, n_units = (deviations**2 / copies).sum(), copies[weights > 0].sum()
+        deviations *= deviations
+        squares, n_units = (
+            np.einsum("i,ij->j", shares**2 / copies, deviations),
+            copies[weights > 0].sum(),
+        )
     else:
-        squares = (np.bincount(groups, deviations) ** 2).sum()
+        squares = np.array(
+            [(np.bincount(groups, shares * each) ** 2).sum() for each in deviations.T]
+        )
         n_units = np.count_nonzero(np.bincount(groups, weights))
-    return float(mean), float(standard_error(squares, n_units))
+    return means, standard_error(squares, n_units)
 
 
 def mean_over_tests(

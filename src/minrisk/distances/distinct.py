@@ -2,21 +2,21 @@
 
 import numpy as np
 
-from minrisk.core.jit import inlined, kernel, signed, unsigned
+from minrisk.core.bits import prefetch
+from minrisk.core.jit import inlined, signed, unsigned, vector_kernel, writable
 from minrisk.core.typing import Array
 
 _NO_TAGS = np.empty(0, np.int64)
+_AHEAD = 8
 
 
 def number_distinct(rows: Array, tags: Array | None = None) -> tuple[Array, Array]:
     """Each row's number, and the first row with each number. Rows with other tags differ."""
-    words = np.require(rows, np.float64, ["C", "W"]).view(np.int64)
-    tags = _NO_TAGS if tags is None else np.require(tags, np.int64, ["C", "W"])
+    words = writable(rows, np.float64).view(np.int64)
+    tags = _NO_TAGS if tags is None else writable(tags, np.int64)
     numbers, firsts = np.empty((2, len(rows)), np.int64)
-    n_distinct = _number(
-        words, tags, np.zeros(2 << len(rows).bit_length(), np.int32), numbers, firsts
-    )
-    return numbers, firsts[:n_distinct]
+    slots = np.zeros(2 << len(rows).bit_length(), np.int32)
+    return numbers, firsts[: _number(words, tags, slots, numbers, firsts)]
 
 
 @inlined
@@ -25,14 +25,17 @@ def mix(digest: int, word: int) -> int:
     return signed(product ^ (product >> unsigned(29)))
 
 
-@kernel
+@vector_kernel
 def _number(words: Array, tags: Array, slots: Array, numbers: Array, firsts: Array) -> int:
     n_distinct, mask = 0, len(slots) - 1
-    for i in range(len(words)):
+    for i in range(len(words)):  # for now, each row's slot
         digest = tags[i] if len(tags) else 0
         for j in range(words.shape[1]):  # no step waits for the one before
             digest += mix(j * 0x632BE59BD9B4E019, words[i, j])
-        slot = mix(0, digest) >> 32 & mask
+        numbers[i] = mix(0, digest) >> 32 & mask
+    for i in range(len(words)):
+        prefetch(slots, numbers[min(i + _AHEAD, len(words) - 1)])
+        slot = numbers[i]
         while slots[unsigned(slot)] and _differ(
             words, tags, i, firsts[unsigned(slots[unsigned(slot)] - 1)]
         ):

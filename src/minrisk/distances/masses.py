@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.jit import kernel
+from minrisk.core.jit import kernel, writable
 from minrisk.core.typing import Array
 
 
@@ -21,31 +21,30 @@ class Masses(NamedTuple):
         """From each row's point, and its line of amounts for consecutive slots."""
         order, starts = members_of(points)
         slots, sums = np.empty(amounts.size, np.uint32), np.empty(amounts.size)
-        places = np.full(n_slots, -1)
-        _combine(
-            order,
-            np.require(first_slots, np.int64, "C"),
-            np.require(amounts, float, "C"),
-            places,
-            starts,
-            slots,
-            sums,
-        )
+        first_slots, amounts = writable(first_slots, np.int64), writable(amounts, float)
+        _combine(order, first_slots, amounts, np.full(n_slots, -1), starts, slots, sums)
         return cls(starts, slots[: starts[-1]], sums[: starts[-1]], n_slots)
 
 
 def members_of(points: Array) -> tuple[Array, Array]:
     """The rows in order of their points, and where each point's begin and the last one's end."""
-    starts, order = np.concatenate([[0], np.bincount(points).cumsum()]), np.empty_like(points)
-    _list_members(points, starts.copy(), order)
-    return order, starts
+    starts, order = np.zeros(len(points) + 1, np.int64), np.empty_like(points)
+    return order, starts[: 1 + _list_members(points, starts, order)]
 
 
 @kernel
-def _list_members(points: Array, next_places: Array, order: Array) -> None:
-    for row in range(len(points)):
-        order[next_places[points[row]]] = row
-        next_places[points[row]] += 1
+def _list_members(points: Array, starts: Array, order: Array) -> int:
+    """Return how many points there are."""
+    n_points = 0
+    for point in points:
+        starts[point] += 1
+        n_points = max(n_points, point + 1)
+    for point in range(n_points):  # for now, where each one's end
+        starts[point + 1] += starts[point]
+    for row in range(len(points) - 1, -1, -1):
+        starts[points[row]] -= 1
+        order[starts[points[row]]] = row
+    return n_points
 
 
 @kernel

@@ -1,97 +1,87 @@
 """Exact nearest points, with all those that tie for the last place."""
 
+import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from minrisk.core.executor import stop_flag
 from minrisk.core.typing import Array
-from minrisk.core.vectors import LANES, LINE_BYTES
-from minrisk.distances.index import Index
+from minrisk.distances.candidates import OVERFLOWED, TIED, Found
+from minrisk.distances.index import DOUBLE, NO_EXCLUSION, SINGLE, Exclusion, Index
 from minrisk.distances.partition import MOST_DEPTH
-from minrisk.distances.search import OVERFLOWED, TIED, Exclusion, Found, Lanes, search
+from minrisk.distances.search import WAITING, Lanes, Sieve, search
+from minrisk.distances.tile import ABSOLUTES, LEAST_COLUMNS_FOR_PRODUCTS, PRODUCTS, SQUARES
 
-NO_EXCLUSION = Exclusion(np.empty(0), np.empty(0))
 _EPSILON = float(np.finfo(np.float32).eps)
 _TRADE = 2e-4  # (a + b)² ≤ (1 + t)a² + (1 + 1/t)b², for any t
 _MOST_CANDIDATES = 1 << 21
+_MOST_HITS = 2048
+_LONGEST = 1e30  # a squared length, beyond which single precision could overflow
 
 
 def room_for(k: int) -> int:
-    return 3 * k + 32
-
-
-def exclusion_of(exclusion: Exclusion, chosen: Array) -> Exclusion:
-    """For some of the queries."""
-    if len(exclusion.of_points) == 0:
-        return exclusion
-    return Exclusion(exclusion.of_points, exclusion.of_queries[chosen])
+    return 2 * k + 24
 
 
 def with_nearest(
     use: Callable[[Found, Array], Array],
     index: Index,
     queries: Array,
+    chosen: Array,
     k: int,
     exclusion: Exclusion = NO_EXCLUSION,
 ) -> Array:
-    """`use` takes what was found for some queries, and their numbers, and has a row for each.
+    """`use` takes what was found for some of the chosen queries, and their numbers.
 
-    A query with too many candidates is searched again, in double precision and with more room.
+    It has a row for each. A query with too many candidates is searched again, in double precision
+    and with more room.
     """
-    k = min(k, len(index))
-    room, pending = room_for(k), np.arange(len(queries))
-    parts: list[tuple[Array, Array]] = []
-    while not parts or len(pending):
-        is_first, size, overflowed = not parts, 1 + _MOST_CANDIDATES // room, []
-        for start in range(0, max(1, len(pending)), size):
-            chosen = pending[start : start + size]
-            found = _search(
-                index, queries[chosen], k, exclusion_of(exclusion, chosen), room, is_first
-            )
-            overflowed.append(chosen[found.counts == OVERFLOWED])
-            parts.append((chosen, use(found, chosen)))
-        pending, room = np.concatenate(overflowed), 8 * room
-    if len(parts) == 1:
-        return parts[0][1]
-    out = np.empty((len(queries), *parts[0][1].shape[1:]), parts[0][1].dtype)
-    for chosen, part in parts:
-        out[chosen] = part
-    return out
+
+    def attempt(chosen: Array, room: int, kind: Any) -> Array:
+        if len(chosen) > (size := 1 + _MOST_CANDIDATES // room):
+            starts = range(0, len(chosen), size)
+            return np.concatenate([attempt(chosen[i : i + size], room, kind) for i in starts])
+        found = _search(index, queries, chosen, min(k, len(index)), exclusion, room, kind)
+        answers, again = use(found, chosen), (found.counts == OVERFLOWED).nonzero()[0]
+        del found
+        if len(again):
+            answers[again] = attempt(chosen[again], 8 * room, DOUBLE)
+        return answers
+
+    return attempt(chosen, room_for(min(k, len(index))), SINGLE)
+
+
+def _sieve(index: Index, k: int, kind: Any) -> Sieve:
+    """Rounding can err both on the k-th distance and on another."""
+    n_columns = index.rows.shape[1]
+    if kind == DOUBLE:
+        return Sieve(ABSOLUTES if index.is_manhattan else SQUARES, k, 1 + 4 * TIED, 0.0)
+    # It moves a query, and a point near it, by half an epsilon of their length each.
+    in_a_sum = (n_columns + 8) * _EPSILON
+    if index.is_manhattan:
+        return Sieve(ABSOLUTES, k, 1 + in_a_sum, 3 * _EPSILON * math.sqrt(n_columns))
+    if n_columns < LEAST_COLUMNS_FOR_PRODUCTS:
+        return Sieve(SQUARES, k, 1 + _TRADE + in_a_sum, 9 * _EPSILON**2 / _TRADE)
+    # Each errs by up to in_a_sum/2 of ‖x‖² + ‖z‖², which is at most 3‖x‖² + 2‖x − z‖².
+    return Sieve(PRODUCTS, k, 1 + 3 * in_a_sum, 4 * in_a_sum)
 
 
 def _search(
-    index: Index, queries: Array, k: int, exclusion: Exclusion, room: int, is_single: bool
+    index: Index, queries: Array, chosen: Array, k: int, exclusion: Exclusion, room: int, kind: Any
 ) -> Found:
-    if is_single:
-        boxes = index.single
-        # Rounding moves a query and a point near it by half an epsilon of their length each, and
-        # can so err both on the k-th distance and on another.
-        rounded, growth = index.in_single(queries), 1 + _TRADE + (queries.shape[1] + 8) * _EPSILON
-        if index.is_manhattan:
-            slacks = 3 * _EPSILON * np.abs(rounded).sum(axis=1, dtype=float) + 1e-30
-        else:
-            lengths = np.einsum("ij,ij->i", rounded, rounded, dtype=float)
-            slacks = 9 * _EPSILON**2 / _TRADE * lengths + 1e-30
-    else:
-        boxes, rounded, growth, slacks = index.double, queries, 1 + 4 * TIED, np.zeros(len(queries))
-    kind, n_lanes = rounded.dtype, LINE_BYTES // rounded.itemsize
-    lanes = Lanes(
-        *index.space(kind),
-        least=np.zeros((n_lanes, k + LANES), kind),
-        limits=np.empty(n_lanes, kind),
-        marked=np.empty(index.leaf_size + 1, np.int64),
-        stack=np.empty(MOST_DEPTH + 2 + n_lanes, np.int64),
-        visitors=np.full(len(index.nodes), -1, np.int32),
-    )
-    shape, stop = (len(queries), room), stop_flag()
-    found = Found(np.zeros(len(queries), np.int64), np.empty(shape, np.int32), np.empty(shape))
+    points, n_hits = index.as_points(queries, chosen, kind), min(len(index) + 1, _MOST_HITS)
+    panel, tile, least, hits = index.space(kind, WAITING + k, n_hits)
+    stack, visitors = np.empty(2 * MOST_DEPTH, np.int64), np.full(len(index.nodes), -1, np.int32)
+    lanes = Lanes(panel, tile, least, hits, np.empty(n_hits, np.int32), stack, visitors)
+    found, stop = Found.with_room(len(chosen), room), stop_flag()
     search(
-        boxes, rounded, index.is_manhattan, k, growth, slacks,
-        index.rows, index.row_of_point, queries, exclusion, lanes, found, stop,
+        index.boxes(kind), _sieve(index, k, kind), points, index.homes(queries, chosen, 2 * k),
+        index.rows, index.row_of_point, queries, chosen, exclusion.take(chosen), lanes, found, stop,
     )  # fmt: skip
     if stop[0]:
         raise KeyboardInterrupt
-    if is_single:  # a distance beyond single precision's range is never a candidate
-        found.counts[found.counts < k] = OVERFLOWED
+    if kind == SINGLE:  # a distance beyond its range is never a candidate
+        found.counts[(found.counts < k) | (points[:, -1] > _LONGEST)] = OVERFLOWED
     return found

@@ -12,6 +12,7 @@ NODE = np.dtype(
 #: From half this depth on, nodes are halved whatever their values, so none is deeper.
 MOST_DEPTH = 80
 _SAMPLE = 15
+_DESCENDING_TOGETHER = 16
 
 
 def partition(rows: Array, chosen: Array, leaf_size: int) -> tuple[Array, Array]:
@@ -31,7 +32,7 @@ def _partition(
     while n_stacked:
         n_stacked -= 1
         node, depth = nodes[stack[n_stacked, 0]], stack[n_stacked, 1]
-        members, node.left = order[node.start : node.end], 0
+        members, node.left, node.column = order[node.start : node.end], 0, 0
         if len(members) <= leaf_size:
             continue
         node.column = _widest_column(rows, members, sums[0], sums[1])
@@ -100,34 +101,18 @@ def _divide(rows: Array, column: int, threshold: float, members: Array, spare: A
     return n_left
 
 
-@inlined
-def home_of(nodes: Array, row: Array, least_size: int) -> int:
-    """The smallest node on a row's way down that holds at least so many."""
-    at = 0
-    while nodes[at].left:
-        child = nodes[at].left + (row[nodes[at].column] > nodes[at].threshold)
-        if nodes[child].end - nodes[child].start < least_size:
-            break
-        at = child
-    return at
-
-
 @kernel
-def find_places(nodes: Array, rows: Array, places: Array) -> None:
-    """Where each row's leaf starts."""
-    for i in range(len(rows)):
-        places[i] = nodes[home_of(nodes, rows[i], 0)].start
-
-
-@vector_kernel
-def find_boxes(nodes: Array, rows: Array, lows: Array, highs: Array) -> None:
-    """Narrow these from ±∞ to each node's least and greatest values."""
-    for at in range(len(nodes) - 1, -1, -1):
-        node, low, high = nodes[at], lows[at], highs[at]
-        below = lows[node.left : node.left + 2] if node.left else rows[node.start : node.end]
-        above = highs[node.left : node.left + 2] if node.left else rows[node.start : node.end]
-        for i in range(len(below)):
-            for j in range(len(low)):
-                least, greatest = below[i, j], above[i, j]
-                low[j] = least if least < low[j] else low[j]
-                high[j] = greatest if greatest > high[j] else high[j]
+def find_homes(nodes: Array, rows: Array, chosen: Array, least_size: int, homes: Array) -> None:
+    """Move each chosen row down from its node, as far as nodes hold at least so many."""
+    for first in range(0, len(chosen), _DESCENDING_TOGETHER):
+        has_moved = True
+        while has_moved:
+            has_moved = False
+            for i in range(first, min(first + _DESCENDING_TOGETHER, len(chosen))):
+                node = nodes[unsigned(homes[unsigned(i)])]
+                value = rows[unsigned(chosen[unsigned(i)]), unsigned(node.column)]
+                step = (node.left + (value > node.threshold)) * (node.left > 0)
+                child = nodes[unsigned(step)]
+                moves = (step > 0) & (child.end - child.start >= least_size)
+                homes[unsigned(i)] += moves * (step - homes[unsigned(i)])
+                has_moved |= moves

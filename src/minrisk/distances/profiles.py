@@ -3,7 +3,7 @@
 import math
 
 from minrisk.core import vectors
-from minrisk.core.exponential import exp_of_either
+from minrisk.core.exponential import halved
 from minrisk.core.jit import inlined
 from minrisk.core.vectors import Vector
 
@@ -22,7 +22,7 @@ _POLYNOMIALS = {EPANECHNIKOV: {0: 1, 2: -1}, TRICUBE: {0: 1, 3: -3, 6: 3, 9: -1}
 def heights(profile: int, squares: Vector) -> Vector:
     """Within the kernel's reach, and with 1 at the centre."""
     if profile == GAUSSIAN:
-        return exp_of_either(squares * -0.5)
+        return halved(squares * (0.5 / math.log(2)))
     if profile == UNIFORM:
         return vectors.zeros_like(squares) + 1
     if profile == EPANECHNIKOV:

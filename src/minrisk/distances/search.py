@@ -2,6 +2,9 @@
 
 It works in the precision of its boxes, and keeps every point that rounding could make one of the k
 nearest. Those few are then measured again in double precision.
+
+All of a panel's lanes move together, with no branch on any one of them. Each has its least
+distances so far in order, down a column of vectors, and a new vector *sinks* into them.
 """
 
 from typing import NamedTuple
@@ -9,34 +12,26 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core import vectors
-from minrisk.core.bits import trailing_zeros
+from minrisk.core.bits import prefetch, trailing_zeros
 from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
-from minrisk.core.vectors import LANES, lanes_of, load_line
-from minrisk.distances.index import Boxes
-from minrisk.distances.partition import home_of
-from minrisk.distances.tile import box_distances, exact_distance, fill_panel, fill_tile
+from minrisk.core.vectors import Vector, lanes_of, load_line
+from minrisk.distances.candidates import OVERFLOWED, Found, confirm, drop_beyond
+from minrisk.distances.index import Boxes, Exclusion, pass_over_own
+from minrisk.distances.tile import ABSOLUTES, box_distances, fill_panel, fill_tile, lengths_in
 
-#: Distances that differ by less than this share are tied, so that units cannot break a tie.
-TIED = 1e-9
-#: The count of a query that had more candidates than there was room for.
-OVERFLOWED = -1
+#: Distances wait in this many vectors until a lane has filled them, and then sink together.
+WAITING = 4
 _FAR_SHARE = 0.25  # of the largest float, which leaves a limit room to grow
 
 
-class Found(NamedTuple):
-    """For each query its first `counts` points, nearest first."""
+class Sieve(NamedTuple):
+    """A query's limit is its k-th least distance times `growth`, plus its slack."""
 
-    counts: Array
-    points: Array
-    distances: Array
-
-
-class Exclusion(NamedTuple):
-    """A query passes over the points of its own unit. Both are empty if there are none."""
-
-    of_points: Array
-    of_queries: Array
+    form: int
+    k: int
+    growth: float
+    slack: float  # times the query's squared length or, for `ABSOLUTES`, its length
 
 
 class Lanes(NamedTuple):
@@ -44,9 +39,9 @@ class Lanes(NamedTuple):
 
     panel: Array
     tile: Array
-    least: Array  # by lane: after one spare, the k least distances so far, ascending
-    limits: Array  # by lane: no point beyond this can matter
-    marked: Array
+    least: Array  # vectors: those waiting, and then the k least
+    hits: Array  # vectors: the distances of each point that was within some lane's limit
+    hit_points: Array
     stack: Array
     visitors: Array  # by node: the last panel that read this leaf
 
@@ -54,146 +49,160 @@ class Lanes(NamedTuple):
 @kernel
 def search(
     boxes: Boxes,
+    sieve: Sieve,
     rounded: Array,
-    is_manhattan: bool,
-    k: int,
-    growth: float,
-    slacks: Array,
+    homes: Array,
     rows: Array,
     row_of_point: Array,
     queries: Array,
+    chosen: Array,
     exclusion: Exclusion,
     lanes: Lanes,
     found: Found,
     stop: Array,
 ) -> None:
-    """A limit is the k-th least distance times `growth`, plus the query's slack."""
-    nodes, (panel, tile, least, limits, _, stack, visitors) = boxes.nodes, lanes
-    for first in range(0, len(queries), lanes_of(panel)):
-        n_lanes = min(lanes_of(panel), len(queries) - first)
-        fill_panel(rounded[first:], panel)
-        # Each query's own part of the tree comes first, to bring its limit down early.
-        stack[0], n_stacked = 0, 1
-        for lane in range(lanes_of(panel)):
-            limits[lane] = _FAR_SHARE * np.finfo(panel.dtype).max if lane < n_lanes else -1
-            for place in range(1, least.shape[1]):
-                least[lane, place] = _FAR_SHARE * np.finfo(panel.dtype).max
-            stack[n_stacked] = home_of(nodes, queries[first + min(lane, n_lanes - 1)], 2 * k)
-            n_stacked += stack[n_stacked] != stack[n_stacked - 1]
-        guide = queries[first + n_lanes // 2]
-        while n_stacked and not stop[0]:
-            n_stacked -= 1
-            at = stack[n_stacked]
-            node = nodes[at]
-            if visitors[at] == first:
-                continue
-            gaps = box_distances(panel, boxes.lows[at], boxes.highs[at], is_manhattan)
-            if not vectors.as_bits(gaps <= load_line(limits, 0)):
-                continue
-            if node.left:
-                is_right_nearer = guide[node.column] > node.threshold
-                stack[n_stacked] = node.left + 1 - is_right_nearer
-                stack[n_stacked + 1], n_stacked = node.left + is_right_nearer, n_stacked + 2
-                continue
-            visitors[at] = first
-            fill_tile(panel, boxes.points[node.start :], node.end - node.start, is_manhattan, tile)
-            _read_tile(node.start, node.end, first, k, growth, slacks, exclusion, lanes, found)
-        for lane in range(n_lanes):
-            query = first + lane
+    """`rounded` has the chosen queries as points, and `homes` a node for each to search first."""
+    width, is_manhattan = lanes_of(lanes.panel), sieve.form == ABSOLUTES
+    for first in range(0, len(chosen), width):
+        fill_panel(rounded[first:], lanes.panel)
+        _sift(
+            boxes,
+            sieve,
+            first,
+            homes[first : first + width],
+            rounded,
+            exclusion,
+            lanes,
+            found,
+            stop,
+        )
+        for query in range(first, min(first + width, len(chosen))):
+            for point in found.points[query, : max(0, found.counts[query])]:
+                prefetch(rows, row_of_point[unsigned(point)] * rows.shape[1])
+        for query in range(first, min(first + width, len(chosen))):
             if found.counts[query] != OVERFLOWED:
-                _drop_beyond(limits[lane], query, found)
-                _confirm(rows, row_of_point, queries[query], is_manhattan, k, query, found)
+                confirm(
+                    rows, row_of_point, queries[chosen[query]], is_manhattan, sieve.k, query, found
+                )
 
 
 @inlined
-def _read_tile(
-    start: int,
-    end: int,
+def _sift(
+    boxes: Boxes,
+    sieve: Sieve,
     first: int,
-    k: int,
-    growth: float,
-    slacks: Array,
+    homes: Array,
+    rounded: Array,
     exclusion: Exclusion,
     lanes: Lanes,
     found: Found,
+    stop: Array,
 ) -> None:
-    tile, limits, counts, width = lanes.tile, lanes.limits, found.counts, lanes_of(lanes.tile)
-    n_marked = 0
-    for i in range(end - start):  # listing the points that are hit spares a branch for each other
-        hits = vectors.as_bits(load_line(tile, i * width) <= load_line(limits, 0))
-        lanes.marked[unsigned(n_marked)], n_marked = i * width, n_marked + (hits != 0)
-    for offset in lanes.marked[:n_marked]:
-        point = unsigned(start) + unsigned(offset) // unsigned(width)
-        hits = vectors.as_bits(load_line(tile, offset) <= load_line(limits, 0))
-        while hits:
-            lane = trailing_zeros(hits)
-            hits &= hits - 1
-            query, distance = unsigned(first + lane), tile[unsigned(offset + lane)]
-            if (
-                len(exclusion.of_points)
-                and exclusion.of_points[point] == exclusion.of_queries[query]
-            ):
-                continue
-            least = lanes.least[unsigned(lane)]
-            _insert(distance, least, k)
-            limit = least[unsigned(k)] * growth + slacks[query]
-            limits[unsigned(lane)] = limit
-            count = unsigned(counts[query])
-            found.points[query, count], found.distances[query, count] = point, distance
-            counts[query] += 1
-            if counts[query] == found.points.shape[1]:
-                _drop_beyond(limits[lane], query, found)
-                if 4 * counts[query] > 3 * found.points.shape[1]:
-                    counts[query], limits[lane] = OVERFLOWED, -1
+    panel, tile, least, _, _, stack, visitors = lanes
+    lengths, is_manhattan = lengths_in(panel), sieve.form == ABSOLUTES
+    slacks = (
+        vectors.root(lengths) if is_manhattan else lengths
+    ) * sieve.slack + 1e-30 * sieve.slack
+    limits = far = vectors.zeros_like(lengths) + _FAR_SHARE * np.finfo(panel.dtype).max
+    for place in range(0, len(least), lanes_of(panel)):
+        vectors.store(least, place, far)
+    stack[0], n_stacked, n_hits, guide = 0, 1, 0, rounded[first + len(homes) // 2]
+    for home in homes:  # they bring the limits down early
+        stack[n_stacked] = home
+        n_stacked += home != stack[n_stacked - 1]
+    while n_stacked and not stop[0]:
+        n_stacked -= 1
+        at = stack[n_stacked]
+        node = boxes.nodes[at]
+        if visitors[at] == first:
+            continue
+        if not vectors.as_bits(
+            box_distances(panel, boxes.lows[at], boxes.highs[at], is_manhattan) <= limits
+        ):
+            continue
+        if node.left:
+            is_right_nearer = guide[node.column] > boxes.highs[node.left, node.column]
+            stack[n_stacked] = node.left + 1 - is_right_nearer
+            stack[n_stacked + 1], n_stacked = node.left + is_right_nearer, n_stacked + 2
+            continue
+        visitors[at], n_points = first, node.end - node.start
+        fill_tile(panel, boxes.points[node.start :], n_points, sieve.form, tile)
+        pass_over_own(exclusion, first, node.start, n_points, tile)
+        if n_hits + n_points >= len(lanes.hit_points):
+            _hand_out(n_hits, limits, first, len(homes), lanes, found)
+            n_hits = 0
+        n_before, n_hits = n_hits, _note_hits(node.start, n_points, limits, n_hits, lanes)
+        for hit in range(n_before, n_hits):
+            distances = load_line(lanes.hits, hit * lanes_of(panel))
+            last = _wait(vectors.where(distances <= limits, distances, far), least)
+            if vectors.as_bits(last < far):
+                limits = vectors.multiply_add(_sink_waiting(least, far), sieve.growth, slacks)
+    limits = vectors.multiply_add(_sink_waiting(least, far), sieve.growth, slacks)
+    _hand_out(n_hits, limits, first, len(homes), lanes, found)
 
 
 @inlined
-def _insert(distance: float, least: Array, k: int) -> None:
-    """With no branch: each place takes the middle one of itself, the one before, and the new."""
-    for place in range(1 + ((k - 1) & -LANES), 0, -LANES):
-        before, here = vectors.load(least, place - 1), vectors.load(least, place)
-        vectors.store(least, place, vectors.lesser(here, vectors.maximum(before, distance)))
+def _note_hits(start: int, n_points: int, limits: Vector, n_hits: int, lanes: Lanes) -> int:
+    width = lanes_of(lanes.tile)
+    for i in range(n_points):
+        distances = load_line(lanes.tile, i * width)
+        vectors.store(lanes.hits, n_hits * width, distances)
+        lanes.hit_points[unsigned(n_hits)] = start + i
+        n_hits += vectors.as_bits(distances <= limits) != 0
+    return n_hits
 
 
 @inlined
-def _drop_beyond(limit: float, query: int, found: Found) -> None:
-    points, distances, n_kept = found.points[query], found.distances[query], 0
-    for i in range(found.counts[query]):
-        points[unsigned(n_kept)], distances[unsigned(n_kept)] = points[i], distances[i]
-        n_kept += distances[i] <= limit
-    found.counts[query] = n_kept
+def _sink(new: Vector, here: Vector) -> tuple[Vector, Vector]:
+    """What goes on down, and what stays."""
+    return vectors.maximum(here, new), vectors.lesser(here, new)
 
 
 @inlined
-def _confirm(
-    rows: Array,
-    row_of_point: Array,
-    row: Array,
-    is_manhattan: bool,
-    k: int,
-    query: int,
-    found: Found,
+def _wait(distances: Vector, least: Array) -> Vector:
+    """Return the last of those that wait."""
+    for place in range(WAITING):
+        distances, stays = _sink(distances, load_line(least, place * lanes_of(least)))
+        vectors.store(least, place * lanes_of(least), stays)
+    return stays
+
+
+@inlined
+def _sink_waiting(least: Array, far: Vector) -> Vector:
+    """Return each lane's k-th least distance."""
+    width = lanes_of(least)
+    a, b = load_line(least, 0), load_line(least, width)
+    c, d = load_line(least, 2 * width), load_line(least, 3 * width)
+    for place in range(WAITING):
+        vectors.store(least, place * width, far)
+    here = far
+    for place in range(WAITING * width, len(least), width):
+        a, here = _sink(a, load_line(least, place))
+        b, here = _sink(b, here)
+        c, here = _sink(c, here)
+        d, here = _sink(d, here)
+        vectors.store(least, place, here)
+    return here
+
+
+@inlined
+def _hand_out(
+    n_hits: int, limits: Vector, first: int, n_lanes: int, lanes: Lanes, found: Found
 ) -> None:
-    count = found.counts[query]
-    points, distances = found.points[query], found.distances[query]
-    for i in range(count):
-        distances[i] = exact_distance(row, rows[row_of_point[unsigned(points[i])]], is_manhattan)
-    _sort(distances[:count], points)
-    if count > k:
-        _drop_beyond(distances[k - 1] * (1 + 2 * TIED), query, found)
-
-
-@inlined
-def _sort(distances: Array, points: Array) -> None:
-    """Shell's sort, which for a few is plain insertion."""
-    gap = 1
-    while 40 * gap < len(distances):
-        gap = 3 * gap + 1
-    while gap:
-        for i in range(gap, len(distances)):
-            distance, point, place = distances[unsigned(i)], points[unsigned(i)], i
-            while place >= gap and distances[unsigned(place - gap)] > distance:
-                distances[unsigned(place)] = distances[unsigned(place - gap)]
-                points[unsigned(place)], place = points[unsigned(place - gap)], place - gap
-            distances[unsigned(place)], points[unsigned(place)] = distance, point
-        gap //= 3
+    """Add each hit to the candidates of the queries whose limits it is still within."""
+    width, room, open_lanes = lanes_of(lanes.hits), found.points.shape[1], 0
+    for lane in range(n_lanes):
+        if found.counts[first + lane] != OVERFLOWED:
+            drop_beyond(vectors.lane_of(limits, lane), first + lane, found)
+            open_lanes |= 1 << lane
+    for hit in range(n_hits):
+        within = vectors.as_bits(load_line(lanes.hits, hit * width) <= limits) & open_lanes
+        while within:
+            lane, within = trailing_zeros(within), within & within - 1
+            query = unsigned(first + lane)
+            count = unsigned(found.counts[query])
+            found.points[query, count] = lanes.hit_points[hit]
+            found.distances[query, count] = lanes.hits[unsigned(hit * width + lane)]
+            found.counts[query] += 1
+            if found.counts[query] == room:
+                found.counts[query], open_lanes = OVERFLOWED, open_lanes ^ 1 << lane

@@ -12,17 +12,17 @@ from minrisk.core import vectors
 from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
 from minrisk.core.vectors import Vector, lanes_of, load_line
-from minrisk.distances.index import Boxes
+from minrisk.distances.index import Boxes, Exclusion, pass_over_own
 from minrisk.distances.masses import Masses
 from minrisk.distances.profiles import GAUSSIAN, heights
-from minrisk.distances.search import Exclusion
-from minrisk.distances.tile import box_distances, fill_panel, fill_tile
+from minrisk.distances.tile import SQUARES, box_distances, fill_panel, fill_tile
 
 
 class Kernel(NamedTuple):
     profile: int
     factors: Array  # one over each bandwidth's square, ascending
     reach: float  # the greatest u² that counts
+    form: int = SQUARES
 
 
 @kernel
@@ -44,7 +44,7 @@ def sum_masses(
 
     `offsets` and the queries' units are padded.
     """
-    lanes, (profile, factors, reach) = lanes_of(panel), smoothing
+    lanes, (profile, factors, reach, form) = lanes_of(panel), smoothing
     for first in range(0, len(queries), lanes):
         fill_panel(queries[first:], panel)
         offset, stack[0], n_stacked = load_line(offsets, first), 0, 1
@@ -60,12 +60,8 @@ def sum_masses(
                 n_stacked += 2
                 continue
             n_points = node.end - node.start
-            fill_tile(panel, boxes.points[node.start :], n_points, False, tile)
-            for i in range(n_points if len(exclusion.of_points) else 0):
-                distances = load_line(tile, i * lanes)
-                units = vectors.load_like(exclusion.of_queries, first, distances)
-                is_own = units == exclusion.of_points[node.start + i]
-                vectors.store(tile, i * lanes, vectors.where(is_own, np.inf, distances))
+            fill_tile(panel, boxes.points[node.start :], n_points, form, tile)
+            pass_over_own(exclusion, first, node.start, n_points, tile)
             for b in range(len(factors)):
                 if not vectors.as_bits(gaps * factors[b] <= reach):
                     break

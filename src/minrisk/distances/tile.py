@@ -1,84 +1,121 @@
 """The one distance tile.
 
-A *panel* holds as many rows as a vector has lanes, column by column: sixteen in single precision,
-or eight in double. A distance is a sum over columns of squared differences or, if it
-`is_manhattan`, of absolute ones. Taking differences first loses no digits to an offset, and runs
-beside the multiplications.
+A *point* is a row followed by its squared length. A *panel* holds as many points as a vector has
+lanes, column by column: sixteen in single precision, or eight in double.
+
+A distance has one of three *forms*. Sums of `SQUARES` or of `ABSOLUTES` take differences first, and
+so lose no digits to an offset. `PRODUCTS` is the first again, as ‖x‖² + ‖z‖² − 2xᵀz: fewer
+instructions, but a rounding error that goes with the lengths.
 """
 
+import numpy as np
+
 from minrisk.core import vectors
-from minrisk.core.jit import inlined, unsigned
+from minrisk.core.bits import prefetch
+from minrisk.core.jit import inlined, unsigned, vector_kernel
 from minrisk.core.typing import Array
 from minrisk.core.vectors import Vector, lanes_of, load_line
 
-#: Rows are taken this many at a time, so arrays of them, and tiles, are padded by so many.
+SQUARES, ABSOLUTES, PRODUCTS = range(3)
+#: With fewer columns, `PRODUCTS` gains too little.
+LEAST_COLUMNS_FOR_PRODUCTS = 16
+#: Points are taken this many at a time, so arrays of them, and tiles, are padded by so many.
 ABREAST = 6
 
 
 @inlined
-def fill_panel(rows: Array, panel: Array) -> None:
-    """From the first of these rows. Spare lanes repeat the last."""
+def fill_point(row: Array, origin: Array, shrinking: float, point: Array) -> None:
+    bound = np.finfo(point.dtype).max / 32  # keeps differences finite
+    for j in range(len(row)):
+        point[j] = min(max((row[j] - origin[j]) * shrinking, -bound), bound)
+    point[len(row)] = exact_distance(row, origin, False) * shrinking * shrinking
+
+
+@vector_kernel
+def fill_points(rows: Array, chosen: Array, origin: Array, shrinking: float, out: Array) -> None:
+    for i in range(len(chosen)):
+        fill_point(rows[chosen[i]], origin, shrinking, out[i])
+
+
+@inlined
+def fill_panel(points: Array, panel: Array) -> None:
+    """From the first of these points. Spare lanes repeat the last."""
     lanes = lanes_of(panel)
     for lane in range(lanes):
-        row = rows[min(lane, len(rows) - 1)]
-        for j in range(len(row)):
-            panel[unsigned(j * lanes + lane)] = row[j]
+        point = points[min(lane, len(points) - 1)]
+        for j in range(len(point)):
+            panel[unsigned(j * lanes + lane)] = point[j]
 
 
 @inlined
-def fill_tile(panel: Array, rows: Array, n_rows: int, is_manhattan: bool, tile: Array) -> None:
-    """The distances from the first rows to the panel's, a vector for each."""
-    if is_manhattan:  # each call is compiled to a loop of its own
-        _fill_tile(panel, rows, n_rows, True, tile)
+def lengths_in(panel: Array) -> Vector:
+    return load_line(panel, len(panel) - lanes_of(panel))
+
+
+@inlined
+def fill_tile(panel: Array, points: Array, n_points: int, form: int, tile: Array) -> None:
+    """The distances from the first points to the panel's, a vector for each."""
+    if form == PRODUCTS:  # each call is compiled to a loop of its own
+        _fill_tile(panel, points, n_points, PRODUCTS, tile)
+    elif form == ABSOLUTES:
+        _fill_tile(panel, points, n_points, ABSOLUTES, tile)
     else:
-        _fill_tile(panel, rows, n_rows, False, tile)
+        _fill_tile(panel, points, n_points, SQUARES, tile)
 
 
 @inlined
-def _fill_tile(panel: Array, rows: Array, n_rows: int, is_manhattan: bool, tile: Array) -> None:
-    lanes = lanes_of(panel)
-    for first in range(0, n_rows, ABREAST):
-        six = rows[unsigned(first) :]
+def _fill_tile(panel: Array, points: Array, n_points: int, form: int, tile: Array) -> None:
+    lanes, n_columns = lanes_of(panel), unsigned(points.shape[1] - 1)
+    for first in range(0, n_points, ABREAST):
+        six = points[unsigned(first) :]
         a = b = c = d = e = f = vectors.zeros_like(load_line(panel, 0))
-        for j in range(rows.shape[1]):
-            column = load_line(panel, j * lanes)
-            a = _add(a, column - six[0, j], is_manhattan)
-            b = _add(b, column - six[1, j], is_manhattan)
-            c = _add(c, column - six[2, j], is_manhattan)
-            d = _add(d, column - six[3, j], is_manhattan)
-            e = _add(e, column - six[4, j], is_manhattan)
-            f = _add(f, column - six[5, j], is_manhattan)
-        for i, distances in enumerate((a, b, c, d, e, f)):
-            vectors.store(tile, (first + i) * lanes, distances)
+        for j in range(n_columns):
+            column = load_line(panel, j * unsigned(lanes))
+            prefetch(six, unsigned(ABREAST) * (n_columns + j))  # the next six
+            a = _add(a, column, six[0, j], form)
+            b = _add(b, column, six[1, j], form)
+            c = _add(c, column, six[2, j], form)
+            d = _add(d, column, six[3, j], form)
+            e = _add(e, column, six[4, j], form)
+            f = _add(f, column, six[5, j], form)
+        for i, sums in enumerate((a, b, c, d, e, f)):
+            if form == PRODUCTS:
+                sums = lengths_in(panel) + six[i, n_columns] - (sums + sums)
+            vectors.store(tile, (first + i) * lanes, sums)
 
 
 @inlined
 def box_distances(panel: Array, lows: Array, highs: Array, is_manhattan: bool) -> Vector:
-    """No row in the box is nearer than this, even as rounded."""
+    """No point in the box is nearer than this, even as its differences are rounded."""
     distances = vectors.zeros_like(load_line(panel, 0))
     for j in range(len(lows)):
         column = load_line(panel, j * lanes_of(panel))
         nearest = vectors.minimum(vectors.maximum(column, lows[j]), highs[j])
-        distances = _add(distances, column - nearest, is_manhattan)
+        distances = _add(distances, column, nearest, ABSOLUTES if is_manhattan else SQUARES)
     return distances
 
 
 @inlined
-def _add(distances: Vector, differences: Vector, is_manhattan: bool) -> Vector:
-    if is_manhattan:
-        return distances + vectors.absolute(differences)
-    return vectors.multiply_add(differences, differences, distances)
+def _add(sums: Vector, left: Vector, right: Vector, form: int) -> Vector:
+    if form == PRODUCTS:
+        return vectors.multiply_add(left, right, sums)
+    if form == ABSOLUTES:
+        return sums + vectors.absolute(left - right)
+    return vectors.multiply_add(left - right, left - right, sums)
 
 
 @inlined
 def exact_distance(row: Array, other: Array, is_manhattan: bool) -> float:
     """Between two rows of doubles."""
-    distances = vectors.filled(0.0)
+    if len(row) <= vectors.LANES // 2:
+        total = 0.0
+        for j in range(len(row)):
+            total += abs(row[j] - other[j]) if is_manhattan else (row[j] - other[j]) ** 2
+        return total
+    form, sums = ABSOLUTES if is_manhattan else SQUARES, vectors.filled(0.0)
     last = (len(row) - 1) & -vectors.LANES
     for j in range(0, last, vectors.LANES):
-        distances = _add(distances, vectors.load(row, j) - vectors.load(other, j), is_manhattan)
-    rest = vectors.load_first(row, last, len(row) - last) - vectors.load_first(
-        other, last, len(row) - last
-    )
-    distances = _add(distances, rest, is_manhattan)
-    return vectors.total(distances)
+        sums = _add(sums, vectors.load(row, j), vectors.load(other, j), form)
+    n_left = len(row) - last
+    ends = vectors.load_first(row, last, n_left), vectors.load_first(other, last, n_left)
+    return vectors.total(_add(sums, ends[0], ends[1], form))

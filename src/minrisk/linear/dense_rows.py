@@ -82,6 +82,14 @@ def add_triangles(packed: Array, squares: Array) -> None:
             row, column = (row + 1, 0) if column == row else (row, column + 1)
 
 
+@kernel
+def mirror_lower(squares: Array) -> None:
+    for square in squares:
+        for row in range(len(square)):
+            for column in range(row):
+                square[column, row] = square[row, column]
+
+
 @inlined
 def _add_products(four: Array, eight: Array, n_rows: int, out: Array, column: int) -> None:
     """Four columns by eight, which with their sums just fill the registers."""

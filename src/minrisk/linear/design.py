@@ -13,11 +13,13 @@ from minrisk.core.executor import run_tasks, stop_flag
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
 from minrisk.linear.blocks import Block
+from minrisk.linear.dense_rows import mirror_lower
 from minrisk.linear.sparse_rows import SparseRows
 from minrisk.tables.encoding import Encoding
 
 _CELLS_PER_BLOCK = 1 << 18
 _SPARSE_COST, _OUTPUT_COST = 3, 4  # of one stored entry and of one score, in dense cells
+_BRIEF = 1e7  # dense cells
 _MOST_TASKS, _MOST_CELLS_OF_SUMS = 64, 1 << 18
 
 
@@ -54,9 +56,12 @@ class Design:
 
     def product(self, coefficients: Array) -> Array:
         """X·coefficients, for one output."""
-        return np.concatenate(
-            [block.scores(coefficients)[0, : len(block.dense)] for block in self.blocks]
-        )
+        out = self.dense @ coefficients[: self.dense.shape[1], 0]
+        if self.sparse is not None:
+            Block(slice(None), self.dense, self._sparse_rows).add_sparse_scores(
+                coefficients, out[None]
+            )
+        return out
 
     def times(self, matrix: Array) -> Array:
         """X·matrix, for one with many columns."""
@@ -120,6 +125,9 @@ class Design:
         blocks, stop = self.blocks, stop_flag()
         if most_rows and most_rows < len(blocks[0].dense):
             blocks = self.in_blocks_of(most_rows)
+        if len(blocks) == 1 and self.cost * n_products < _BRIEF:
+            add(blocks[0], only := np.zeros(shape))
+            return only
 
         def sum_share(first: int) -> Array:
             sums = np.zeros(shape)
@@ -155,7 +163,8 @@ class Design:
         lower = self.sum_blocks(
             add, shape, n_grams * self.gram_products, _CELLS_PER_BLOCK // n_grams
         )
-        return np.where(np.tri(self.n_terms, dtype=bool), lower, lower.transpose(0, 2, 1))
+        mirror_lower(lower)
+        return lower
 
     @property
     def gram_products(self) -> float:

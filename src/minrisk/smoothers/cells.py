@@ -6,16 +6,24 @@ from minrisk.core.bits import bits_of
 from minrisk.core.executor import run_tasks
 from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
+from minrisk.tables.moments import plain_rows
 
 _CELL = np.dtype([("key", "f8", 3), ("tag", "i8"), ("weight", "f8"), ("sums", "f8", 3)])
 _FIRST_SLOTS, _ROWS_A_TASK = 1 << 16, 1 << 19
+_FURTHEST = 1e285  # keeps a cell finite; rows so far out are refused
 _SHIFT = 0.377  # so that round values are not on the edge of a cell
 
 
 def merge_cells(
-    rows: Array, response: Array, n_classes: int, weights: Array, width: float, n_jobs: int | None
+    rows: Array,
+    response: Array,
+    n_classes: int,
+    weights: Array,
+    origins: Array,
+    widths: Array,
+    n_jobs: int | None,
 ) -> tuple[Array, Array, Array]:
-    """Each cell's centre of weight, response and weight. Classes stay apart."""
+    """Each cell's centre of weight less `origins`, its response and weight. Classes stay apart."""
 
     def merge(part: slice) -> tuple[Array, Array, Array]:
         n_rows, n_cells, n_slots = len(weights[part]), -1, _FIRST_SLOTS
@@ -27,11 +35,12 @@ def merge_cells(
                 np.zeros(min(n_rows, n_slots // 4)),
             )
             n_cells = _sum_cells(
-                rows[part],
+                plain_rows(rows, part, np.arange(rows.shape[1])),
                 tags,
                 values,
                 weights[part],
-                1 / width,
+                origins,
+                1 / widths,
                 np.zeros(n_slots, np.int32),
                 cells,
                 totals,
@@ -39,7 +48,7 @@ def merge_cells(
             n_slots = min(16 * n_slots, 4 << n_rows.bit_length())
         cells, columns = cells[:n_cells], np.s_[:, : rows.shape[1]]
         shares = cells["weight"][:, None]
-        centres = (cells["key"][columns] - _SHIFT + cells["sums"][columns] / shares) * width
+        centres = (cells["key"][columns] - _SHIFT + cells["sums"][columns] / shares) * widths
         means = (
             cells["tag"].copy() if n_classes else response[0] + totals[:n_cells] / cells["weight"]
         )
@@ -50,6 +59,7 @@ def merge_cells(
     merged = run_tasks(merge, parts, n_jobs=n_jobs, work=len(rows) / 4, label="Merging rows")
     if len(merged) > 1:  # a cell's centre in each part lies in that cell
         rows, response, weights = map(np.concatenate, zip(*merged, strict=True))
+        origins = np.zeros(len(origins))
         return merge(slice(None))
     return merged[0]
 
@@ -60,17 +70,23 @@ def _sum_cells(
     tags: Array,
     values: Array,
     weights: Array,
-    shrinking: float,
+    origins: Array,
+    shrinkings: Array,
     slots: Array,
     cells: Array,
     totals: Array,
 ) -> int:
     """Return how many cells there are, or -1 if they are too many. `slots` is their hash table."""
     n_cells, mask, n_columns = 0, unsigned(len(slots) - 1), rows.shape[1]
+    origin, shrinking = origins[0], shrinkings[0]
     for i in range(len(rows)):
-        a, a_rest = _split(rows[i, 0] * shrinking)
-        b, b_rest = _split(rows[i, 1] * shrinking) if n_columns > 1 else (0.0, 0.0)
-        c, c_rest = _split(rows[i, 2] * shrinking) if n_columns > 2 else (0.0, 0.0)
+        a, a_rest = _split((rows[i, 0] - origin) * shrinking)
+        b, b_rest = (
+            _split((rows[i, 1] - origins[1]) * shrinkings[1]) if n_columns > 1 else (0.0, 0.0)
+        )
+        c, c_rest = (
+            _split((rows[i, 2] - origins[2]) * shrinkings[2]) if n_columns > 2 else (0.0, 0.0)
+        )
         tag = tags[i] if len(tags) else 0
         # Cells that are side by side in the first column are so in the table, and never collide.
         slot = (
@@ -102,6 +118,7 @@ def _sum_cells(
 
 @inlined
 def _split(value: float) -> tuple[float, float]:
+    value = min(max(value, -_FURTHEST), _FURTHEST)
     whole = np.floor(value + _SHIFT)
     return whole, value + _SHIFT - whole
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from minrisk.core.errors import require
+from minrisk.core.jit import vector_kernel
 from minrisk.core.settings import flag, generator
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
@@ -17,12 +18,23 @@ def learn_encoding(data: Dataset, scale: bool, n_jobs: int | None) -> Encoding:
 
 
 def coordinates(encoding: Encoding, matrix: Array, n_jobs: int | None) -> Array:
-    rows = encoding.apply(matrix, n_jobs)
+    return within_reach(encoding.apply(matrix, n_jobs))
+
+
+def within_reach(rows: Array) -> Array:
     require(
-        np.einsum("ij,ij->", rows, rows) < _LARGEST**2,
+        not _count_far(rows.ravel()),
         f"A row is too far out, beyond {_LARGEST:g}, for its distances to be measured.",
     )
     return rows
+
+
+@vector_kernel
+def _count_far(values: Array) -> int:
+    count = 0
+    for i in range(len(values)):
+        count += not abs(values[i]) < _LARGEST
+    return count
 
 
 def check_rows(rows: Array, encoding: Encoding, weights: Array) -> None:

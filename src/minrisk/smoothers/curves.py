@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.base.tuning import Curve
-from minrisk.core.risk import mean_and_se
+from minrisk.core.risk import means_and_ses
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
@@ -11,11 +11,9 @@ from minrisk.tables.dataset import Dataset
 def curve_of(parameter: str, values: Array, losses: Array, data: Dataset, tested: Array) -> Curve:
     """From tested rows × values, which run from the most flexible to the simplest."""
     weights, groups = data.weights[tested], None if data.groups is None else data.groups[tested]
-    results = [
-        mean_and_se(each, weights, groups) if np.isfinite(each).all() else (np.inf, np.nan)
-        for each in np.ascontiguousarray(losses.T, float)
-    ]
-    return Curve.choose(parameter, values, *zip(*results, strict=True))
+    with np.errstate(invalid="ignore"):
+        risks, ses = means_and_ses(losses, weights, groups)
+    return Curve.choose(parameter, values, np.where(np.isfinite(risks), risks, np.inf), ses)
 
 
 def losses_of(decisions: Array, data: Dataset, rows: Array) -> Array:

@@ -11,7 +11,13 @@ from minrisk.core.errors import require
 from minrisk.core.typing import Array
 from minrisk.distances.profiles import GAUSSIAN, spread
 from minrisk.smoothers import bandwidths
-from minrisk.smoothers.coordinates import coordinates, learn_encoding, rows_to_test, units_of
+from minrisk.smoothers.coordinates import (
+    coordinates,
+    learn_encoding,
+    rows_to_test,
+    units_of,
+    within_reach,
+)
 from minrisk.smoothers.densities import Density, Survey, read_bounds
 from minrisk.smoothers.kernels import KernelModel
 from minrisk.smoothers.smoother import Smoother, should_merge
@@ -63,12 +69,25 @@ class KernelDensity(Density, KernelModel):
             encoding = dataclasses.replace(
                 encoding, scales=np.where(varies, encoding.scales, units)
             )
-        self.encoding_, rows = encoding, coordinates(encoding, matrix, self.n_jobs)
-        self.limits_ = read_bounds(self.bounds, encoding, matrix)
+        self.encoding_, self.limits_ = encoding, read_bounds(self.bounds, encoding, matrix)
         self.limits_[: len(encoding.numbers)] -= encoding.centres[encoding.numbers, None]
         self.limits_ *= 1 / self._units[:, None]
 
-        smoother = Smoother(rows, np.zeros(len(rows), np.int64), data.weights, 1, profile)
+        smoother = Smoother(
+            matrix, np.broadcast_to(np.int64(0), len(data)), data.weights, 1, profile
+        )
+        is_plain = encoding.n_terms == len(encoding.numbers)
+        if is_plain and not isinstance(self.bandwidth, str) and should_merge(matrix, self.exact):
+            # The rows themselves need never be encoded.
+            self.curves_, self.bandwidth_ = (), float(self.bandwidth)
+            self.widths_ = np.full(encoding.n_terms, self.bandwidth_)
+            self.smoother_ = self._in_widths(smoother, self.bandwidths_, True, encoding.centres)
+        else:
+            rows = coordinates(encoding, matrix, self.n_jobs)
+            self._fit_rows(dataclasses.replace(smoother, rows=rows), data, whole)
+
+    def _fit_rows(self, smoother: Smoother, data: Dataset, whole: Survey | None) -> None:
+        rows, profile = smoother.rows, smoother.profile
         is_alone = whole is not None and units_of(data).max() == 0  # a class of one row or group
         is_tuned, floors = not is_alone and self._is_tuned(data), np.zeros(rows.shape[1])
         if whole is not None and isinstance(self.bandwidth, str):
@@ -93,11 +112,12 @@ class KernelDensity(Density, KernelModel):
         self.widths_ = widths_at(self.bandwidth_)
         self.smoother_ = self._in_widths(smoother, self.widths_, should_merge(rows, self.exact))
 
-    def _in_widths(self, smoother: Smoother, widths: Array, merges: bool) -> Smoother:
-        if merges and np.ptp(widths) == 0:  # fewer rows to divide
-            smoother, merges = smoother.merged(widths[0], self.n_jobs), False
-        smoother = dataclasses.replace(smoother, rows=smoother.rows / widths)
-        return smoother.merged(1.0, self.n_jobs) if merges else smoother
+    def _in_widths(
+        self, smoother: Smoother, widths: Array, merges: bool, origins: Array | float = 0.0
+    ) -> Smoother:
+        if merges:
+            smoother = smoother.merged(widths, self.n_jobs, origins)
+        return dataclasses.replace(smoother, rows=within_reach(smoother.rows / widths))
 
     def _tune(
         self, smoother: Smoother, widths_at: Callable[[float], Array], least: float, data: Dataset

@@ -7,10 +7,11 @@ import numpy as np
 
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import Curve, Tuned
+from minrisk.core.costs import is_close_call
 from minrisk.core.display import Section, figure
 from minrisk.core.errors import require
 from minrisk.core.settings import flag, is_word, one_of, whole_number
-from minrisk.core.typing import Array, Costs
+from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.distances.profiles import PROFILES
 from minrisk.smoothers import bandwidths
 from minrisk.smoothers.coordinates import (
@@ -22,7 +23,7 @@ from minrisk.smoothers.coordinates import (
 )
 from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
 from minrisk.smoothers.responses import check_response
-from minrisk.smoothers.smoother import Smoother, should_merge
+from minrisk.smoothers.smoother import ROUGH_ERROR, Smoother, should_merge
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 
@@ -136,9 +137,12 @@ class _NadarayaWatson(KernelModel):
             losses_at, start, (start / 1e6, start * 100), data, tested, 3 * spacing
         )
 
-    def _estimate(self, matrix: Array) -> Array:
-        queries = coordinates(self.encoding_, matrix, self.n_jobs)
-        return self.smoother_.estimates(queries, np.array([self.bandwidth_]), self.n_jobs)[:, 0]
+    def _estimate(self, matrix: Array, is_rough: bool = False) -> Array:
+        queries, widths = (
+            coordinates(self.encoding_, matrix, self.n_jobs),
+            np.array([self.bandwidth_]),
+        )
+        return self.smoother_.estimates(queries, widths, self.n_jobs, is_rough=is_rough)[:, 0]
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -171,6 +175,14 @@ class KernelClassifier(Classifier, _NadarayaWatson):
     """
 
     costs: Costs | None = None
+
+    def predict(self, X: TableLike) -> Array:
+        """Each row's class of least expected cost: without `costs`, the most probable."""
+        matrix = self._matrix(X)
+        probabilities = self._estimate(matrix, is_rough=True)
+        if (is_close := is_close_call(probabilities, self.cost_matrix_, ROUGH_ERROR)).any():
+            probabilities[is_close] = self._estimate(matrix[is_close])
+        return self._decide(probabilities)
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)

@@ -7,16 +7,19 @@ from collections.abc import Callable
 import numpy as np
 
 from minrisk.core.caching import Rebuilt
+from minrisk.core.jit import writable
 from minrisk.core.typing import Array
-from minrisk.distances.index import Index
+from minrisk.distances.candidates import Found
+from minrisk.distances.index import NO_EXCLUSION, SINGLE, Exclusion, Index
 from minrisk.distances.masses import Masses, members_of
-from minrisk.distances.nearest import NO_EXCLUSION, exclusion_of, room_for, with_nearest
-from minrisk.distances.search import Exclusion, Found
+from minrisk.distances.nearest import room_for, with_nearest
 from minrisk.smoothers.responses import as_amounts
-from minrisk.smoothers.voting import LeftOut, list_rows, vote
+from minrisk.smoothers.voting import Draw, LeftOut, list_rows, vote
 
 EUCLIDEAN, MANHATTAN, COSINE = METRICS = ("euclidean", "manhattan", "cosine")
 _NO_ROWS = np.empty(0, np.int64)
+_NONE_LEFT_OUT = LeftOut(_NO_ROWS, np.empty(0), _NO_ROWS, np.empty((0, 1)))
+_LIFT = 1e-12
 
 #: From the winners and the votes of some queries, by k, and their numbers, a row for each.
 Count = Callable[[Array, Array, Array], Array]
@@ -51,7 +54,7 @@ class Neighbourhood(Rebuilt):
         A row of zeros has none, and is given one at right angles to all the others.
         """
         if self.metric != COSINE:
-            return rows
+            return writable(rows, float)
         largest, out = (
             np.abs(rows).max(axis=1, keepdims=True),
             np.zeros((len(rows), rows.shape[1] + 2)),
@@ -79,35 +82,47 @@ class Neighbourhood(Rebuilt):
             left_out = _NO_ROWS
         own_rows = self._left_out(index, left_out)
         queries, n_points = self._placed(rows, is_query=True), int(ks[-1]) + (len(left_out) > 0)
+        lift = _LIFT if self.n_classes else 0.0
         power = self.by_distance * (0.5 if self.metric == EUCLIDEAN else 1.0)
 
-        def answer(task: Array) -> Array:
-            def use(found: Found, chosen: Array) -> Array:
-                numbers = task[chosen]
-                own = LeftOut(*(each[numbers] for each in own_rows)) if len(left_out) else own_rows
-                winners = np.empty((len(numbers), len(ks)), np.int64)
-                votes = np.ones((len(numbers) * wants_votes, len(ks), n_slots))
-                keys, space = self._keys(rows[numbers]), np.empty((3, n_slots))
-                vote(found, masses, sizes, own, ks, power, keys, space, winners, votes)
-                votes[~votes.any(axis=2)] = 1  # no neighbour yet: the query is searched again
-                return count(winners, votes, numbers)
+        draw = Draw(writable(rows, float), self.seed, self.is_standardised)
 
-            return with_nearest(use, index, queries[task], n_points, exclusion_of(exclusion, task))
+        def use(found: Found, numbers: Array) -> Array:
+            winners = np.empty((len(numbers), len(ks)), np.int64)
+            votes, space = (
+                np.empty((len(numbers) * wants_votes, len(ks), n_slots)),
+                np.empty((4, n_slots)),
+            )
+            vote(
+                found,
+                numbers,
+                masses,
+                sizes,
+                own_rows,
+                ks,
+                power,
+                draw,
+                lift,
+                space,
+                winners,
+                votes,
+            )
+            return count(winners, votes, numbers)
 
-        width = room_for(n_points) + wants_votes * len(ks) * n_slots
-        return index.for_queries(answer, queries, width, n_jobs)
+        index.boxes(SINGLE, n_jobs)
+        return index.for_queries(
+            lambda task: with_nearest(use, index, queries, task, n_points, exclusion),
+            queries,
+            room_for(n_points) + wants_votes * len(ks) * n_slots,
+            n_jobs,
+        )
 
     def _left_out(self, index: Index, rows: Array) -> LeftOut:
         if len(rows) == 0:
-            return LeftOut(rows, np.empty(0), rows, np.empty((0, 1)))
+            return _NONE_LEFT_OUT
         first_slots, amounts, _ = as_amounts(self.response, self.weights, self.n_classes)
         sizes = np.maximum(self.weights[rows], 1)
         return LeftOut(index.point_of_row[rows], sizes, first_slots[rows], amounts[rows])
-
-    def _keys(self, rows: Array) -> Array:
-        """Rounding keeps a change of units from changing the draw."""
-        keys = np.floor(rows * 1024 + 0.377) if self.is_standardised else rows + 0.0
-        return keys.view(np.int64) ^ self.seed
 
     def nearest_rows(
         self, rows: Array, k: int, skipped: Array, n_jobs: int | None
@@ -116,14 +131,19 @@ class Neighbourhood(Rebuilt):
         index, queries = self._points[0], self._placed(rows, is_query=True)
         members, starts = members_of(index.point_of_row)
 
-        def answer(task: Array) -> Array:
-            def use(found: Found, chosen: Array) -> Array:
-                out = np.zeros((len(chosen), 2, k))
-                list_rows(found, members, starts, skipped[task[chosen]], out)
-                return out
+        n_points = k + bool((skipped >= 0).any())
 
-            return with_nearest(use, index, queries[task], k + bool((skipped[task] >= 0).any()))
+        def use(found: Found, numbers: Array) -> Array:
+            out = np.zeros((len(numbers), 2, k))
+            list_rows(found, members, starts, skipped[numbers], out)
+            return out
 
-        listed = index.for_queries(answer, queries, room_for(k), n_jobs)
+        index.boxes(SINGLE, n_jobs)
+        listed = index.for_queries(
+            lambda task: with_nearest(use, index, queries, task, n_points),
+            queries,
+            room_for(k),
+            n_jobs,
+        )
         distances = np.sqrt(listed[:, 0]) if self.metric == EUCLIDEAN else listed[:, 0]
         return distances / (2 if self.metric == COSINE else 1), listed[:, 1].astype(np.intp)

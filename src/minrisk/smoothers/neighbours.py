@@ -25,7 +25,6 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 
 _MOST_TRIED, _MOST_ROWS_TESTED = 50, 100_000
-_LIFT = 1e-12
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -93,7 +92,7 @@ class _NearestNeighbours(Tuned):
 
         def losses(winners: Array, votes: Array, numbers: Array) -> Array:
             if wants_votes:
-                winners = decisions_of(self._estimates(winners, votes), data)
+                winners = decisions_of(self._estimates(votes), data)
             return losses_of(winners, data, tested[numbers])
 
         by_row = near.poll(
@@ -102,18 +101,13 @@ class _NearestNeighbours(Tuned):
         )  # fmt: skip
         return curve_of("n_neighbors", ks, by_row, data, tested)
 
-    def _estimates(self, winners: Array, votes: Array) -> Array:
+    def _estimates(self, votes: Array) -> Array:
         near = self.neighbourhood_
-        estimates = estimates_from(votes, near.response, near.n_classes)
-        if near.n_classes:
-            top = np.take_along_axis(estimates, winners[..., None], axis=2)
-            is_tied = (estimates > top - _LIFT).sum(axis=2, keepdims=True) > 1
-            np.put_along_axis(estimates, winners[..., None], top + _LIFT * is_tied, axis=2)
-        return estimates
+        return votes if near.n_classes else estimates_from(votes, near.response, 0)
 
     def _estimate(self, matrix: Array) -> Array:
         return self.neighbourhood_.poll(
-            lambda winners, votes, _: self._estimates(winners, votes)[:, 0],
+            lambda _, votes, __: self._estimates(votes)[:, 0],
             self._coordinates(matrix),
             np.array([self.n_neighbors_]),
             self.n_jobs,

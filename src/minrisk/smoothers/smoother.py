@@ -7,13 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from minrisk.core.caching import Rebuilt
+from minrisk.core.jit import writable
 from minrisk.core.typing import Array
-from minrisk.distances.index import Index
+from minrisk.distances.index import NO_EXCLUSION, Exclusion, Index
 from minrisk.distances.masses import Masses
-from minrisk.distances.nearest import NO_EXCLUSION, exclusion_of
 from minrisk.distances.profiles import log_volume, spread
-from minrisk.distances.search import Exclusion
-from minrisk.distances.sums import MERGED, PLAIN, KernelSums, Sums
+from minrisk.distances.sums import MERGED, PLAIN, ROUGH, KernelSums, Sums
 from minrisk.smoothers import local_lines
 from minrisk.smoothers.cells import merge_cells
 from minrisk.smoothers.responses import as_amounts, estimates_from
@@ -21,6 +20,7 @@ from minrisk.smoothers.responses import as_amounts, estimates_from
 #: By number of columns, the width of a cell in which rows are merged, in the kernel's SDs.
 CELL_WIDTHS = {1: 1 / 16, 2: 1 / 5, 3: 2 / 5}
 MOST_ROWS_UNMERGED = 50_000
+ROUGH_ERROR = 2 * (ROUGH.error + ROUGH.dropped)
 
 
 def should_merge(rows: Array, is_exact: bool) -> bool:
@@ -42,12 +42,14 @@ class Smoother(Rebuilt):
             self, rows=self.rows[rows], response=self.response[rows], weights=self.weights[rows]
         )
 
-    def merged(self, bandwidth: float, n_jobs: int | None) -> "Smoother":
-        """The rows of one class in each small cell become one, at their centre of weight."""
-        n_columns = self.rows.shape[1]
-        width = bandwidth * spread(self.profile, n_columns) * CELL_WIDTHS[n_columns]
+    def merged(
+        self, bandwidths: Array | float, n_jobs: int | None, origins: Array | float = 0.0
+    ) -> "Smoother":
+        """The rows of one class in each small cell become one, at their centre less `origins`."""
+        n_columns, zeros = self.rows.shape[1], np.zeros(self.rows.shape[1])
+        widths = zeros + bandwidths * spread(self.profile, n_columns) * CELL_WIDTHS[n_columns]
         rows, response, weights = merge_cells(
-            self.rows, self.response, self.n_classes, self.weights, width, n_jobs
+            self.rows, self.response, self.n_classes, self.weights, zeros + origins, widths, n_jobs
         )
         return dataclasses.replace(
             self, rows=rows, response=response, weights=weights, is_merged=True
@@ -56,6 +58,10 @@ class Smoother(Rebuilt):
     @functools.cached_property
     def _sums(self) -> KernelSums:
         return self._gather(None)
+
+    @functools.cached_property
+    def _rough_sums(self) -> KernelSums:
+        return self._sums if self.is_merged else dataclasses.replace(self._sums, precision=ROUGH)
 
     @functools.cached_property
     def _middle(self) -> Array:
@@ -82,17 +88,19 @@ class Smoother(Rebuilt):
         n_jobs: int | None,
         units: tuple[Array, Array] | None = None,
         finish: Callable[[Array, Array], Array] = lambda estimates, _: estimates,
+        is_rough: bool = False,
     ) -> Array:
         """Queries × bandwidths × classes, or what `finish` makes of each part and its numbers.
 
         `units` has those of the rows and of the queries, each of which then leaves its own out.
+        Rough probabilities are within `ROUGH_ERROR`.
         """
 
         def read(sums: Sums, summer: KernelSums, task: Array, exclusion: Exclusion) -> Array:
             scaled = sums.scaled
             is_empty: Array = scaled[..., : summer.n_weights].sum(axis=2) == 0
             if len(lonely := np.flatnonzero(is_empty.any(axis=1))):
-                nearest = summer.of_nearest(queries[task[lonely]], exclusion_of(exclusion, lonely))
+                nearest = summer.of_nearest(queries, task[lonely], exclusion)
                 scaled[lonely] += is_empty[lonely, :, None] * nearest[:, None]
             estimates = estimates_from(scaled, self.response, self.n_classes)
             if self.n_slopes:
@@ -100,7 +108,7 @@ class Smoother(Rebuilt):
                 estimates[..., 0] += local_lines.rises(scaled, numbers, bandwidths) * ~is_empty
             return finish(estimates, task)
 
-        return self._for_queries(read, queries, bandwidths, n_jobs, units)
+        return self._for_queries(read, queries, bandwidths, n_jobs, units, is_rough)
 
     def log_sums(
         self, queries: Array, n_jobs: int | None, units: tuple[Array, Array] | None = None
@@ -121,18 +129,20 @@ class Smoother(Rebuilt):
         bandwidths: Array,
         n_jobs: int | None,
         units: tuple[Array, Array] | None,
+        is_rough: bool = False,
     ) -> Array:
         if units is None:
-            summer, exclusion = self._sums, NO_EXCLUSION
+            summer, exclusion = self._rough_sums if is_rough else self._sums, NO_EXCLUSION
         else:  # only the units that are left out need points of their own
             of_rows = np.where(np.isin(*units), units[0], -1)
             summer = self._gather(of_rows)
             exclusion = Exclusion(of_rows[summer.index.row_of_point] * 1.0, units[1] * 1.0)
 
         def answer(task: Array) -> Array:
-            own = exclusion_of(exclusion, task)
-            return read(summer.at(queries[task], bandwidths, own), summer, task, own)
+            return read(summer.at(queries, task, bandwidths, exclusion), summer, task, exclusion)
 
+        queries = writable(queries, float)
+        summer.index.boxes(summer.first_kind(len(bandwidths), exclusion), n_jobs)
         return summer.index.for_queries(
             answer, queries, len(bandwidths) * summer.masses.n_slots, n_jobs
         )

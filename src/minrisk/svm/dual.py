@@ -4,10 +4,12 @@ Minimise ½‖b‖² + Σ Cᵢξᵢ, with ξᵢ = max(0, 1 − yᵢ(f(xᵢ) + a)
 dual, in the signed multipliers βᵢ = yᵢλᵢ, is to maximise βᵀy − ½βᵀKβ with 0 ≤ λᵢ ≤ Cᵢ and Σβᵢ = 0.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from minrisk.core.jit import kernel
 from minrisk.core.typing import Array
 
 
@@ -37,25 +39,48 @@ def no_solution(n_rows: int) -> Solution:
 
 def grown(solution: Solution, dual: Dual, ratio: float) -> Solution:
     """The best multiple of a solution, for a C that is `ratio` times as large."""
-    multipliers, scores, _ = solution
-    size = multipliers @ scores
-    if size > 0 and multipliers @ dual.signs / size < ratio:
-        ratio = max(1.0, multipliers @ dual.signs / size)
-    lows, highs, larger = dual.lows, dual.highs, ratio * multipliers
-    # Those at their bounds must stay exactly there.
-    larger = np.where(larger > highs * (1 - 1e-13), highs, larger)
-    return Solution(np.where(larger < lows * (1 - 1e-13), lows, larger), ratio * scores)
+    multipliers, scores = solution.multipliers.copy(), solution.scores.copy()
+    _grow(dual, ratio, multipliers, scores)
+    return Solution(multipliers, scores)
+
+
+@kernel
+def _grow(dual: Dual, ratio: float, multipliers: Array, scores: Array) -> None:
+    size = total = 0.0
+    for i in range(len(scores)):
+        size, total = size + multipliers[i] * scores[i], total + abs(multipliers[i])
+    if size > 0 and total / size < ratio:
+        ratio = max(1.0, total / size)
+    for i in range(len(scores)):
+        multipliers[i], scores[i] = ratio * multipliers[i], ratio * scores[i]
+        if abs(multipliers[i]) > dual.caps[i] * (1 - 1e-13):  # it must stay exactly at its bound
+            multipliers[i] = dual.signs[i] * dual.caps[i]
 
 
 def intercept_of(solution: Solution, dual: Dual) -> float:
     """From the rows on the margin or, with none, the middle of what the others allow."""
-    needed = dual.signs - solution.scores
-    can_rise, can_fall = solution.multipliers < dual.highs, solution.multipliers > dual.lows
-    if (is_free := can_rise & can_fall).any():
-        # The median is blind to a multiplier that is off its bound only by rounding.
-        return float(np.median(needed[is_free]))
-    ends = [needed[can_rise].max(initial=-np.inf), needed[can_fall].min(initial=np.inf)]
-    return float(np.mean([end for end in ends if np.isfinite(end)] or [0.0]))
+    free = np.empty(len(dual.caps))
+    n_free, least, most = _needs(dual, solution.multipliers, solution.scores, free)
+    if n_free:  # the median is blind to a multiplier that is off its bound only by rounding
+        free[:n_free].sort()
+        return float(free[(n_free - 1) // 2] + free[n_free // 2]) / 2
+    ends = [end for end in (least, most) if math.isfinite(end)]
+    return sum(ends) / max(1, len(ends))
+
+
+@kernel
+def _needs(dual: Dual, multipliers: Array, scores: Array, free: Array) -> tuple[int, float, float]:
+    """List the intercepts that free rows need. Return how many, and the others' bounds on it."""
+    n_free, least, most = 0, -np.inf, np.inf
+    for i in range(len(scores)):
+        needed, end = dual.signs[i] - scores[i], dual.signs[i] * dual.caps[i]
+        can_rise, can_fall = multipliers[i] < max(end, 0), multipliers[i] > min(end, 0)
+        free[n_free], n_free = needed, n_free + (can_rise & can_fall)
+        least, most = (
+            max(least, needed if can_rise else -np.inf),
+            min(most, needed if can_fall else np.inf),
+        )
+    return n_free, least, most
 
 
 def slacks_of(solution: Solution, dual: Dual, intercept: float) -> Array:

@@ -23,7 +23,7 @@ from minrisk.linear.logistic import LogisticRegression
 from minrisk.svm.fitted import FittedSVM
 from minrisk.svm.fitting import InseparableError, fit_machines
 from minrisk.svm.pairs import Ballot, Pair, class_pairs, list_pairs
-from minrisk.svm.spaces import KERNELS, LINEAR, MOST_DEGREE, KernelFunction, Space
+from minrisk.svm.spaces import KERNELS, LINEAR, MOST_DEGREE, RBF, KernelFunction, Space
 from minrisk.svm.tuning import HeldOut, default_Cs, tune_C
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
@@ -113,19 +113,25 @@ class SVMClassifier(FittedSVM):
         )
         # Only the polynomial kernel changes with the origin.
         self.encoding_ = encoding.in_given_units() if name == "poly" and not scale else encoding
-        self.present_, labels = np.unique(data.target.values, return_inverse=True)
+        is_present = np.bincount(data.target.values) > 0
+        self.present_, labels = (
+            is_present.nonzero()[0],
+            (is_present.cumsum() - 1)[data.target.values],
+        )
         costs = None if data.costs is None else data.costs[np.ix_(self.present_, self.present_)]
         pairs = list_pairs(labels, data.weights, len(self.present_), costs)
         self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
         with single_threaded_blas():
             design = self._design(data.table.matrix, name == LINEAR)
+            terms = design.dense[:, 1:]
+            reach = 0.0 if name != RBF else float(max(terms.max(initial=0), -terms.min(initial=0)))
             spaces = [
                 Space(
                     design,
                     KernelFunction(name, gamma, degree, float(self.coef0)),
                     self.tolerance_,
                     self.cache_size * 2**20,
-                    False,
+                    reach,
                 )
                 for gamma in ([1.0] if name == LINEAR else self._gammas(design, data).tolist())
             ]

@@ -1,8 +1,10 @@
 """The kernel matrix of some rows, as a solver asks for it: never whole, unless it is cached."""
 
+import abc
 import dataclasses
+import math
 from collections.abc import Callable
-from typing import Protocol, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -10,22 +12,36 @@ from minrisk.core.executor import even_share, run_tasks, stop_flag
 from minrisk.core.jit import vector_kernel
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LINE_BYTES
-from minrisk.distances.tile import ABREAST
+from minrisk.distances.tile import (
+    ABREAST,
+    LEAST_COLUMNS_FOR_PRODUCTS,
+    PRODUCTS,
+    SQUARES,
+    fill_points,
+)
 from minrisk.linear.design import Design
 from minrisk.svm import gaussian
+from minrisk.svm.lines import UNWRITTEN, Lines
 
 _CELLS_AT_ONCE = 1 << 17
 _WIDEST_VECTOR = 16
+_LONGEST = 50.0  # a squared length, beyond which products would round too coarsely
 
 #: From some rows and their multipliers, the scores that they give to certain others.
 Scorer: TypeAlias = Callable[[Array, Array], Array]
 
 
-class Gram(Protocol):
+class Gram(abc.ABC):
+    @abc.abstractmethod
     def block(self, rows: Array) -> Array:
         """Among these rows, with each line padded to whole vectors."""
 
+    @abc.abstractmethod
     def scorer(self, targets: Array) -> Scorer: ...
+
+    def lines(self, rows: Array) -> Lines:
+        """The block, for a solver that may need little of it."""
+        return Lines.of(self.block(rows))
 
 
 def padded_width(n_rows: int) -> int:
@@ -39,39 +55,72 @@ def _padded(matrix: Array) -> Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class GaussianGram:
-    rows: Array  # times √gamma, in single or double precision
+class GaussianGram(Gram):
+    rows: Array  # as points, in single or double precision
+    form: int
     n_jobs: int | None
 
-    def block(self, rows: Array) -> Array:
-        out, panels = (
-            np.empty((len(rows), padded_width(len(rows))), self.rows.dtype),
-            self._panels(rows),
+    @classmethod
+    def of(cls, dense: Array, gamma: float, kind: Any, n_jobs: int | None) -> "GaussianGram":
+        """From a design's dense terms, whose column of ones becomes one of zeros."""
+        points, origin = np.empty((len(dense), dense.shape[1] + 1), kind), np.zeros(dense.shape[1])
+        origin[0] = 1
+        fill_points(dense, np.arange(len(dense)), origin, math.sqrt(gamma / math.log(2)), points)
+        is_wide = dense.shape[1] > LEAST_COLUMNS_FOR_PRODUCTS
+        return cls(
+            points, PRODUCTS if is_wide and points[:, -1].max() < _LONGEST else SQUARES, n_jobs
         )
 
+    def block(self, rows: Array) -> Array:
+        out, points = (
+            np.empty((len(rows), padded_width(len(rows))), self.rows.dtype),
+            self._padded(rows),
+        )
+        panels = self._panels(points[: len(rows)])
+
         def write(part: slice) -> None:
-            gaussian.write_matrix(panels, self._with_padding(rows[part]), self._tile(), out[part])
+            gaussian.write_matrix(panels, points[part.start :], self.form, self._tile(), out[part])
 
         self._share(write, len(rows), out.size)
         return out
 
+    def lines(self, rows: Array) -> Lines:
+        points = self.rows if len(rows) == len(self.rows) else self.rows.take(rows, axis=0)
+        matrix, places = (
+            np.empty((len(rows), padded_width(len(rows))), points.dtype),
+            np.full(len(rows) + 1, UNWRITTEN),
+        )
+        # Wide panels are slow to fetch, so more lines share each fetch.
+        batch = np.zeros(
+            (ABREAST * min(4, 1 + points.shape[1] // 200), points.shape[1]), points.dtype
+        )
+        places[-1] = 0
+        return Lines(
+            matrix,
+            places,
+            np.ones(len(rows)),
+            self._panels(points),
+            points,
+            self.form,
+            batch,
+            self._tile(),
+        )
+
     def scorer(self, targets: Array) -> Scorer:
-        panels = self._panels(targets)
+        panels = self._panels(self.rows.take(targets, axis=0))
 
         def scores_from(rows: Array, multipliers: Array) -> Array:
-            scores, sources = (
+            scores, points = (
                 np.zeros((len(panels), LINE_BYTES // panels.itemsize)),
-                self._with_padding(rows),
+                self._padded(rows),
             )
+            rounded = np.zeros(-(-len(rows) // ABREAST) * ABREAST, panels.dtype)
+            rounded[: len(rows)] = multipliers
 
             def add(part: slice) -> None:
+                own = scores[part].ravel()
                 gaussian.add_scores(
-                    panels[part],
-                    sources,
-                    multipliers,
-                    self._tile(),
-                    scores[part].ravel(),
-                    stop_flag(),
+                    panels[part], points, rounded, self.form, self._tile(), own, stop_flag()
                 )
 
             self._share(add, len(panels), scores.size * len(rows))
@@ -85,23 +134,23 @@ class GaussianGram:
         parts = [slice(start, start + size) for start in range(0, n_items, size)]
         run_tasks(function, parts, n_jobs=self.n_jobs, work=work, label="Fitting")
 
-    def _panels(self, rows: Array) -> Array:
-        lanes = LINE_BYTES // self.rows.itemsize
+    def _panels(self, points: Array) -> Array:
+        lanes = LINE_BYTES // points.itemsize
         panels = np.empty(
-            (padded_width(len(rows)) // lanes, lanes * self.rows.shape[1]), self.rows.dtype
+            (padded_width(len(points)) // lanes, lanes * points.shape[1]), points.dtype
         )
-        gaussian.fill_panels(self._with_padding(rows, _WIDEST_VECTOR), panels)
+        gaussian.fill_panels(points, panels)
         return panels
 
-    def _with_padding(self, rows: Array, count: int = ABREAST) -> Array:
-        return self.rows.take(np.concatenate([rows, np.zeros(count, rows.dtype)]), axis=0)
+    def _padded(self, rows: Array) -> Array:
+        return self.rows.take(np.concatenate([rows, np.zeros(ABREAST, rows.dtype)]), axis=0)
 
     def _tile(self) -> Array:
         return np.empty(gaussian.ROWS_A_TILE * LINE_BYTES // self.rows.itemsize, self.rows.dtype)
 
 
 @dataclasses.dataclass(frozen=True)
-class PolynomialGram:
+class PolynomialGram(Gram):
     """(xᵀz + offset)^degree."""
 
     rows: Array  # times √gamma
@@ -130,7 +179,7 @@ class PolynomialGram:
 
 
 @dataclasses.dataclass(frozen=True)
-class LinearGram:
+class LinearGram(Gram):
     design: Design
 
     def block(self, rows: Array) -> Array:
@@ -153,7 +202,7 @@ def slopes_of(design: Design, multipliers: Array) -> Array:
 
 
 @dataclasses.dataclass(frozen=True)
-class CachedGram:
+class CachedGram(Gram):
     matrix: Array
 
     def block(self, rows: Array) -> Array:

@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minrisk.core import vectors
 from minrisk.core.errors import ConvergenceError
 from minrisk.core.executor import stop_flag
-from minrisk.core.jit import kernel, vector_kernel
+from minrisk.core.jit import inlined, kernel, vector_kernel
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES, Vector, load_first
 from minrisk.linear.design import Design
 from minrisk.linear.newton import Factor
 from minrisk.svm.dual import Dual, Solution, balanced
@@ -34,10 +36,11 @@ class _Iterate(NamedTuple):
 def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
     """Until the gap is this share of the objective. Every cap must be positive."""
     for state, coefficients, scores, products, unmet in _iterates(design, dual):
-        slopes = np.r_[[[0.0]], coefficients[1:]] if unmet <= gap_share else None
-        if slopes is not None and products <= gap_share * (
-            np.vdot(slopes, slopes) / 2 + dual.caps @ state[3]
-        ):
+        if unmet > gap_share:
+            continue
+        slopes = coefficients.copy()
+        slopes[0] = 0
+        if products <= gap_share * (np.vdot(slopes, slopes) / 2 + dual.caps @ state[3]):
             multipliers = _on_bounds(state, dual, np.minimum(dual.caps, state[0].max()))
             return Solution(multipliers, scores - coefficients[0], slopes)
     raise ConvergenceError(NOT_CONVERGED)
@@ -61,42 +64,37 @@ def multipliers_of(design: Design, dual: Dual) -> Array:
 
 def _iterates(design: Design, dual: Dual) -> Iterator[_Iterate]:
     signs, caps, stop = dual.signs, dual.caps, stop_flag()
-    coefficients, scores = np.zeros((design.n_terms, 1)), np.zeros(len(signs))
+    coefficients, (scores, weights, pulls) = (
+        np.zeros((design.n_terms, 1)),
+        np.zeros((3, len(signs))),
+    )
     state, change = (
         np.array([caps / 2, caps / 2, signs**2, 2 * signs**2]),
         np.zeros((4, len(signs))),
     )
-    weights, pulls, penalised = (
-        np.empty(len(signs)),
-        np.empty(len(signs)),
-        np.arange(1, design.n_terms),
-    )
-    unmet = 1.0
+    amounts, penalised = np.empty((1, len(signs))), np.ones((design.n_terms, 1))
+    penalised[0], unmet, share, shifts = 0, 1.0, 0.0, scores
+    curvature = np.diag(penalised[:, 0])
     for _ in range(_MOST_STEPS):
-        products = _weigh(state, weights)
+        products = _advance(share, shifts, change, state, scores, weights)
         yield _Iterate(state, coefficients, scores, products, unmet)
         if stop[0]:
             raise KeyboardInterrupt
-        hessian = design.gram(weights)
-        hessian[penalised, penalised] += 1
-        factor, target, change[:] = Factor(hessian), 0.0, 0
+        factor, target, restraint = (
+            Factor(design.gram(weights) + curvature),
+            0.0,
+            penalised * coefficients,
+        )
         for is_corrector in False, True:
-            _pull(state, change, target, weights, signs, scores, pulls)
-            pull = design.sums((pulls + signs * state[0])[None])
-            pull[1:] -= coefficients[1:]
-            move = factor(pull)
+            _pull(state, change, target, weights, signs, scores, pulls, amounts[0])
+            move = factor(design.sums(amounts) - restraint)
             shifts = design.product(move)
-            share = min(1.0, _follow(state, target, weights, signs, pulls, shifts, change))
+            share = _follow(state, target, weights, signs, pulls, shifts, change)
             if not is_corrector:
-                target = (
-                    (_products_after(state, change, share) / products) ** 3
-                    * products
-                    / (2 * len(signs))
-                )
+                shrinkage = _products_after(state, change, share) / products
+                target = shrinkage**3 * products / (2 * len(signs))
         share *= _SHORT_OF_THE_EDGE
-        state += share * change
         coefficients += share * move
-        scores += share * shifts
         unmet *= 1 - share
 
 
@@ -108,15 +106,21 @@ def _on_bounds(state: Array, dual: Dual, units: Array) -> Array:
 
 
 @vector_kernel
-def _weigh(state: Array, weights: Array) -> float:
-    products = 0.0
+def _advance(
+    share: float, shifts: Array, change: Array, state: Array, scores: Array, weights: Array
+) -> float:
+    """Take this share of a step, and clear it. Weigh the rows anew, and return the gap."""
+    for part in range(4):
+        for i in range(len(weights)):
+            state[part, i] += share * change[part, i]
+            change[part, i] = 0.0
+    for i in range(len(weights)):
+        scores[i] += share * shifts[i]
     for i in range(len(weights)):
         weights[i] = (
             state[0, i] * state[1, i] / (state[2, i] * state[1, i] + state[3, i] * state[0, i])
         )
-    for i in range(len(weights)):
-        products += state[0, i] * state[2, i] + state[1, i] * state[3, i]
-    return products
+    return _products_after(state, change, 0.0)
 
 
 @vector_kernel
@@ -128,12 +132,18 @@ def _pull(
     signs: Array,
     scores: Array,
     pulls: Array,
+    amounts: Array,
 ) -> None:
-    """The change in λy that would bring both products to `target` if the scores stood still."""
+    """The change in λy that would bring both products to `target` if the scores stood still.
+
+    `amounts` gets λy after it.
+    """
     for i in range(len(pulls)):
         excess = (target - guess[0, i] * guess[2, i]) / state[0, i]
         slack = (target - guess[1, i] * guess[3, i]) / state[1, i]
         pulls[i] = signs[i] * weights[i] * (1 - signs[i] * scores[i] + excess - slack)
+    for i in range(len(pulls)):
+        amounts[i] = pulls[i] + signs[i] * state[0, i]
 
 
 @vector_kernel
@@ -150,27 +160,38 @@ def _follow(
 
     Return how much of it can be taken with everything still positive.
     """
-    for i in range(len(pulls)):
-        rise = signs[i] * (pulls[i] - weights[i] * shifts[i])
-        change[2, i] = (target - change[0, i] * change[2, i] - state[2, i] * rise) / state[
-            0, i
-        ] - state[2, i]
-        change[3, i] = (target - change[1, i] * change[3, i] + state[3, i] * rise) / state[
-            1, i
-        ] - state[3, i]
-        change[0, i], change[1, i] = rise, -rise
-    share = np.inf
-    for part in range(4):
+    for part, sign in (2, 1.0), (3, -1.0):
+        factors, others = state[part - 2], state[part]
+        of_factors, of_others = change[part - 2], change[part]
         for i in range(len(pulls)):
-            if state[part, i] + share * change[part, i] < 0:
-                share = -state[part, i] / change[part, i]
+            rise = sign * signs[i] * (pulls[i] - weights[i] * shifts[i])
+            of_others[i] = (target - of_factors[i] * of_others[i] - others[i] * rise) / factors[
+                i
+            ] - others[i]
+            of_factors[i] = rise
+    share = 1.0
+    for part in range(4):
+        for i in range(0, len(pulls), LANES):
+            after = _after(state[part], change[part], share, i)
+            for j in range(i, min(i + LANES, len(pulls)) if vectors.as_bits(after < 0) else i):
+                if state[part, j] + share * change[part, j] < 0:
+                    share = -state[part, j] / change[part, j]
     return share
 
 
 @kernel
 def _products_after(state: Array, change: Array, share: float) -> float:
-    total = 0.0
-    for i in range(state.shape[1]):
-        first = (state[0, i] + share * change[0, i]) * (state[2, i] + share * change[2, i])
-        total += first + (state[1, i] + share * change[1, i]) * (state[3, i] + share * change[3, i])
-    return total
+    sums = vectors.filled(0.0)
+    for part in range(2):
+        for i in range(0, state.shape[1], LANES):
+            first = _after(state[part], change[part], share, i)
+            sums += first * _after(state[part + 2], change[part + 2], share, i)
+    return vectors.total(sums)
+
+
+@inlined
+def _after(values: Array, changes: Array, share: float, start: int) -> Vector:
+    n_left = len(values) - start
+    return vectors.multiply_add(
+        load_first(changes, start, n_left), share, load_first(values, start, n_left)
+    )

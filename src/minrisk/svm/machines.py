@@ -9,7 +9,7 @@ from minrisk.core.caching import Rebuilt
 from minrisk.core.errors import require
 from minrisk.core.settings import is_whole
 from minrisk.core.typing import Array
-from minrisk.distances.index import Index
+from minrisk.distances.index import DOUBLE, SINGLE, Index
 from minrisk.distances.masses import Masses
 from minrisk.distances.profiles import GAUSSIAN
 from minrisk.distances.sums import PLAIN, KernelSums
@@ -46,8 +46,10 @@ class Machines(Rebuilt):
             return self._by_pair(self._polynomial_sums(rows))
 
         def answer(task: Array) -> Array:
-            return self._by_pair(self._sums.without_tails(rows[task], np.sqrt(0.5), self.is_double))
+            return self._by_pair(self._sums.without_tails(rows, task, 0.5**0.5, kind))
 
+        kind = DOUBLE if self.is_double else SINGLE
+        self._sums.index.boxes(kind, design.n_jobs)
         return self._sums.index.for_queries(answer, rows, self.n_classes**2, design.n_jobs)
 
     def _by_pair(self, sums: Array) -> Array:

@@ -1,5 +1,6 @@
 """One machine for each pair of classes, and their vote."""
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
@@ -22,6 +23,7 @@ class Pair(NamedTuple):
     dual: Dual  # at C = 1
 
 
+@functools.lru_cache(4)
 def class_pairs(n_classes: int) -> tuple[Array, Array]:
     return np.triu_indices(n_classes, 1)
 
@@ -32,12 +34,12 @@ def list_pairs(labels: Array, weights: Array, n_classes: int, costs: Array | Non
     regrets = (
         np.ones((n_classes, n_classes)) if costs is None else costs - costs.diagonal()[:, None]
     )
+    regrets = np.maximum(regrets, 1e-9)
     for number, (first, second) in enumerate(itertools.combinations(range(n_classes), 2)):
-        rows = np.sort(np.concatenate([members[first], members[second]]))
+        rows = np.concatenate([members[first], members[second]])
+        rows.sort(kind="stable")
         is_second = labels[rows] == second
-        factors = np.maximum(
-            np.where(is_second, regrets[second, first], regrets[first, second]), 1e-9
-        )
+        factors = np.where(is_second, regrets[second, first], regrets[first, second])
         pairs.append(Pair(number, rows, Dual(2.0 * is_second - 1, weights[rows] * factors)))
     return pairs
 
@@ -52,8 +54,8 @@ def for_pairs(
     def run(pair: Pair) -> Result:
         return function(pair, space.take(pair.rows, n_sharing))
 
-    # Even a few rows can take long, so the work always leaves the thread that hears Ctrl-C.
-    return run_tasks(run, pairs, n_jobs=n_jobs, work=np.inf, label="Fitting")
+    work = sum(len(pair.rows) ** 2 for pair in pairs) * (1 + space.design.n_terms / 100) / 2
+    return run_tasks(run, pairs, n_jobs=n_jobs, work=work, label="Fitting")
 
 
 class Ballot(NamedTuple):

@@ -8,9 +8,10 @@ import numpy as np
 
 from minrisk.core import vectors
 from minrisk.core.bits import bits_of
-from minrisk.core.jit import inlined, kernel
+from minrisk.core.jit import inlined, kernel, subroutine
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES, Vector, load
+from minrisk.svm.lines import UNWRITTEN, Lines, add_to_batch, write_batch
 
 #: A row's number rides in a value's last bits, so that one maximum finds both.
 MOST_ROWS = 1 << 11
@@ -19,7 +20,7 @@ _BARRED = -1e300
 
 @kernel
 def optimise(
-    matrix: Array,
+    lines: Lines,
     lows: Array,
     highs: Array,
     tolerance: float,
@@ -27,26 +28,33 @@ def optimise(
     multipliers: Array,
     needed: Array,
     space: Array,
-    stop: Array,
 ) -> int:
-    """Return the steps taken. `needed` is each row's y − f, padded like `matrix` and `space`.
+    """Return the steps taken. `needed` is each row's y − f, padded like a line, as is `space`.
 
     It stops once no row that can rise needs `tolerance` more than one that can fall.
     """
-    diagonal, rise_bars, fall_bars = space[0], space[1], space[2]
+    diagonal, rise_bars, fall_bars, written_bars = space[0], space[1], space[2], space[3]
     for i in range(len(needed)):
-        diagonal[i], rise_bars[i], fall_bars[i] = 0.0, _BARRED, _BARRED
+        diagonal[i], rise_bars[i], fall_bars[i], written_bars[i] = 0.0, _BARRED, _BARRED, _BARRED
         if i < len(multipliers):
-            diagonal[i] = matrix[i, i]
+            diagonal[i], written_bars[i] = (
+                lines.diagonal[i],
+                _BARRED * (lines.places[i] != UNWRITTEN),
+            )
             _note_bars(i, multipliers, lows, highs, rise_bars, fall_bars)
-    riser = _shift_and_choose(matrix[0], matrix[0], 0.0, rise_bars, needed)
+    riser = _neediest(1.0, needed, rise_bars, rise_bars)
     for step in range(most_steps):
-        faller, gap = _choose_partner(riser, matrix[riser], diagonal, fall_bars, needed)
-        if gap < tolerance or rise_bars[riser] < 0 or stop[0]:
+        if rise_bars[riser] < 0:
             return step
-        curvature = max(
-            diagonal[riser] + diagonal[faller] - 2 * np.float64(matrix[riser, faller]), 1e-12
-        )
+        if lines.places[riser] == UNWRITTEN:
+            _write_lines(riser, needed, space, lines)
+        risen = lines.matrix[lines.places[riser]]
+        faller, gap = _choose_partner(riser, risen, diagonal, fall_bars, needed)
+        if gap < tolerance:
+            return step
+        if lines.places[faller] == UNWRITTEN:
+            _write_lines(faller, needed, space, lines)
+        curvature = max(diagonal[riser] + diagonal[faller] - 2 * np.float64(risen[faller]), 1e-12)
         room_up, room_down = highs[riser] - multipliers[riser], multipliers[faller] - lows[faller]
         move = min((needed[riser] - needed[faller]) / curvature, room_up, room_down)
         multipliers[riser] = (
@@ -57,8 +65,30 @@ def optimise(
         )
         _note_bars(riser, multipliers, lows, highs, rise_bars, fall_bars)
         _note_bars(faller, multipliers, lows, highs, rise_bars, fall_bars)
-        riser = _shift_and_choose(matrix[riser], matrix[faller], move, rise_bars, needed)
+        riser = _shift_and_choose(
+            risen, lines.matrix[lines.places[faller]], move, rise_bars, needed
+        )
     return most_steps
+
+
+@subroutine
+def _write_lines(row: int, needed: Array, space: Array, lines: Lines) -> None:
+    """This row's and, since a tile takes several, those of the rows likeliest to move next."""
+    written_bars, n_batched = space[3], 0
+    while n_batched < len(lines.batch) and not written_bars[row]:
+        add_to_batch(row, n_batched, lines)
+        written_bars[row], n_batched = _BARRED, n_batched + 1
+        row = _neediest(1.0 - 2 * (n_batched & 1), needed, space[1 + (n_batched & 1)], written_bars)
+    write_batch(n_batched, lines)
+
+
+@inlined
+def _neediest(sign: float, needed: Array, bars: Array, other_bars: Array) -> int:
+    best, numbers = vectors.filled(-np.inf), vectors.widen(vectors.lane_numbers(), np.int64)
+    for i in range(0, len(needed), LANES):
+        wants = vectors.multiply_add(load(needed, i), sign, load(bars, i) + load(other_bars, i))
+        best, numbers = vectors.maximum(_numbered(wants, numbers), best), numbers + LANES
+    return bits_of(_greatest(best)) & MOST_ROWS - 1
 
 
 @inlined

@@ -10,6 +10,7 @@ import numpy as np
 from minrisk.core.errors import ConvergenceError
 from minrisk.core.executor import stop_flag
 from minrisk.core.typing import Array
+from minrisk.distances.index import DOUBLE, SINGLE
 from minrisk.linear.design import Design
 from minrisk.svm import coordinates, interior, working_sets
 from minrisk.svm.dual import Dual, Solution
@@ -47,7 +48,8 @@ class Space:
     function: KernelFunction
     tolerance: float
     cache_bytes: float
-    is_shared: bool  # by the many fits of a path
+    reach: float  # the greatest size of any term
+    is_shared: bool = False  # by the many fits of a path
     _grams: dict[bool, Gram] = dataclasses.field(default_factory=dict, init=False)
     _lock: "threading.Lock" = dataclasses.field(default_factory=threading.Lock, init=False)
 
@@ -156,10 +158,10 @@ class Space:
     def _scaled(self) -> Array:
         return self.design.dense[:, 1:] * np.sqrt(self.function.gamma)
 
-    @functools.cached_property
+    @property
     def _is_spread(self) -> bool:
         """Whether rows lie so many kernel widths out that single precision would blur them."""
-        return self.function.name == RBF and bool(np.abs(self._scaled).max() > 300)
+        return self.function.name == RBF and self.reach * self.function.gamma**0.5 > 300
 
     def _gram(self, is_double: bool) -> Gram:
         """The last one made is kept, and is made only once however many threads ask."""
@@ -174,14 +176,18 @@ class Space:
         function, n_rows = self.function, len(self.design)
         gram: Gram = LinearGram(self.design)
         if function.name == RBF:
-            gram = GaussianGram(
-                self._scaled.astype(float if is_double else np.float32), self.design.n_jobs
+            gram = GaussianGram.of(
+                self.design.dense,
+                function.gamma,
+                DOUBLE if is_double else SINGLE,
+                self.design.n_jobs,
             )
         elif function.name == POLY:
             gram = PolynomialGram(self._scaled, function.offset, function.degree)
         # Reading a value from memory takes as long as working it out from some thirty columns.
-        is_worth_it = self.design.n_terms > 32 or (
-            self.is_shared and (n_rows <= FEW_ROWS or function.name == POLY)
+        is_few, is_dear = n_rows <= FEW_ROWS, self.design.n_terms > (32 if self.is_shared else 150)
+        is_worth_it = (is_dear and not is_few) or (
+            self.is_shared and (is_few or function.name == POLY)
         )
         fits = n_rows * padded_width(n_rows) * (8 if is_double else 4) <= self.cache_bytes
         return CachedGram(gram.block(np.arange(n_rows))) if is_worth_it and fits else gram

@@ -13,12 +13,14 @@ from minrisk.core.typing import Array
 from minrisk.svm import smo
 from minrisk.svm.dual import Dual, Solution
 from minrisk.svm.grams import Gram
+from minrisk.svm.lines import Lines
 
 #: Up to this many rows are one working set.
 FEW_ROWS = 1400
 _WORKING_SET = 768
 _LOCAL_GAIN = 0.2  # a round narrows its own rows' gap to this share
 _SHRINK_TO = 0.8
+_STEPS_A_CALL = 20_000
 NOT_CONVERGED = "The fit did not converge. A smaller C, or scale=True, would help."
 
 
@@ -28,7 +30,7 @@ def solve(gram: Gram, dual: Dual, start: Solution, tolerance: float, most_steps:
     needed, everyone = dual.signs - start.scores, np.arange(len(lows))
     if len(lows) <= FEW_ROWS:
         steps = _optimise(
-            gram.block(everyone), lows, highs, tolerance, most_steps, multipliers, needed
+            gram.lines(everyone), lows, highs, tolerance, most_steps, multipliers, needed
         )
         if steps == most_steps:
             raise ConvergenceError(NOT_CONVERGED)
@@ -81,7 +83,7 @@ def _solve_shrinking(
         after, aim = multipliers[chosen], max(tolerance / 2, _LOCAL_GAIN * gap)
         budget = min(most_steps, 100 * len(chosen))
         steps = _optimise(
-            gram.block(rows[chosen]),
+            Lines.of(gram.block(rows[chosen])),
             lows[chosen],
             highs[chosen],
             aim,
@@ -127,7 +129,7 @@ def _worst(rising: Array, falling: Array, kept: Array) -> Array:
 
 
 def _optimise(
-    matrix: Array,
+    lines: Lines,
     lows: Array,
     highs: Array,
     tolerance: float,
@@ -135,12 +137,13 @@ def _optimise(
     multipliers: Array,
     needed: Array,
 ) -> int:
-    space, stop = np.zeros((4, matrix.shape[1])), stop_flag()
-    space[3, : len(needed)] = needed
-    steps = smo.optimise(
-        matrix, lows, highs, tolerance, most_steps, multipliers, space[3], space, stop
-    )
-    if stop[0]:
-        raise KeyboardInterrupt
-    needed[:] = space[3, : len(needed)]
-    return steps
+    space, stop, n_steps = np.zeros((5, lines.matrix.shape[1])), stop_flag(), 0
+    space[4, : len(needed)], is_done = needed, False
+    while not is_done:  # in short calls, so that Ctrl-C is heard
+        allowed = min(_STEPS_A_CALL, most_steps - n_steps)
+        taken = smo.optimise(lines, lows, highs, tolerance, allowed, multipliers, space[4], space)
+        n_steps, is_done = n_steps + taken, taken < _STEPS_A_CALL
+        if stop[0]:
+            raise KeyboardInterrupt
+    needed[:] = space[4, : len(needed)]
+    return n_steps

@@ -38,7 +38,7 @@ class Dataset:
     ) -> "Dataset":
         """Rows of weight 0 are left out here, so that they can influence nothing."""
         table = as_table(X, keep_sparse=keep_sparse)
-        target = target or Target(np.zeros(len(table)), None, None)
+        target = target or Target(np.broadcast_to(0.0, len(table)), None, None)
         for count, what in zip(table.matrix.shape, ("sample(s)", "feature(s)"), strict=True):
             require(
                 count,

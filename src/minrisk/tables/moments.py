@@ -31,7 +31,8 @@ def plain_rows(matrix: Any, rows: slice, columns: Array) -> Array:
     """Part of a matrix in the one form that kernels read: doubles, row by row, read-only."""
     block = matrix[rows] if len(columns) == matrix.shape[1] else matrix[rows][:, columns]
     block = block if isinstance(block, np.ndarray) else block.toarray()
-    block = np.require(block, np.float64, ["C", "A"]).view()
+    block = np.ascontiguousarray(block, np.float64)
+    block = block.view() if block.flags.aligned else block.copy()
     block.flags.writeable = False
     return block
 
@@ -42,7 +43,7 @@ def moments_of(matrix: Any, columns: Array, weights: Array, n_jobs: int | None =
         return Moments(np.zeros(0), np.zeros(0), np.zeros(0, bool))
     origins = plain_rows(matrix, slice(1), columns)[0].copy()
     moments, is_sound = _about(matrix, columns, weights, origins, np.ones(len(columns)), n_jobs)
-    for place in range(0, len(unsound := np.flatnonzero(~is_sound)), _COLUMNS_AT_ONCE):
+    for place in range(0, len(unsound := (~is_sound).nonzero()[0]), _COLUMNS_AT_ONCE):
         # From the middle of the range, and in units of it, no digit is lost and nothing overflows.
         chosen = unsound[place : place + _COLUMNS_AT_ONCE]
         values = plain_rows(matrix, slice(None), columns[chosen])
@@ -69,21 +70,36 @@ def _about(
     """The moments from one pass, and for each column whether its origin and unit suited it."""
 
     def sum_block(rows: slice) -> Array:
-        sums = np.zeros((3, len(columns)))
-        _add_powers(plain_rows(matrix, rows, columns), weights[rows], origins, 1 / units, *sums)
+        sums = np.zeros((4, len(columns)))
+        _add_powers(plain_rows(matrix, rows, columns), weights[rows], origins, 1 / units, sums)
         return sums
 
     blocks, work = row_blocks(len(weights), len(columns)), len(weights) * len(columns) / 8
-    sums = np.sum(run_tasks(sum_block, blocks, n_jobs=n_jobs, work=work, label="Encoding"), axis=0)
-    with np.errstate(all="ignore"):
-        mean, mean_square = sums[1:] / (weights.sum() - sums[0])
-        variance = np.maximum(mean_square - mean**2, _ROUNDING * mean_square)
-        is_sound = variance > np.maximum(
-            1e-3 * mean_square, 1e-200 + (4 * _ROUNDING * origins) ** 2
-        )
-        return Moments(
-            origins + units * mean, np.nan_to_num(units * np.sqrt(variance)), sums[0] > 0
-        ), is_sound
+    sums, *others = run_tasks(sum_block, blocks, n_jobs=n_jobs, work=work, label="Encoding")
+    sums, (means, deviations) = sum(others, sums), np.empty((2, len(columns)))
+    is_sound = np.empty(len(columns), bool)
+    _from_powers(sums, weights.sum(), origins, units, means, deviations, is_sound)
+    return Moments(means, deviations, sums[0] > 0), is_sound
+
+
+@kernel
+def _from_powers(
+    sums: Array,
+    total: float,
+    origins: Array,
+    units: Array,
+    means: Array,
+    deviations: Array,
+    is_sound: Array,
+) -> None:
+    for j in range(len(origins)):
+        mean, mean_square = sums[1, j] / (total - sums[0, j]), sums[2, j] / (total - sums[0, j])
+        variance = max(mean_square - mean**2, _ROUNDING * mean_square)
+        least = max(1e-3 * mean_square, 1e-200 + (4 * _ROUNDING * origins[j]) ** 2)
+        is_constant = sums[0, j] == sums[3, j] == 0
+        is_sound[j] = is_constant or least < variance < np.inf
+        means[j] = origins[j] + units[j] * mean
+        deviations[j] = units[j] * np.sqrt(variance) if variance > 0 else 0.0
 
 
 def moments_of_sparse(matrix: Any, weights: Array) -> Moments:
@@ -98,24 +114,21 @@ def moments_of_sparse(matrix: Any, weights: Array) -> Moments:
 
 @vector_kernel
 def _add_powers(
-    block: Array,
-    weights: Array,
-    origins: Array,
-    shrinkings: Array,
-    missing: Array,
-    sums: Array,
-    squares: Array,
+    block: Array, weights: Array, origins: Array, shrinkings: Array, sums: Array
 ) -> None:
+    """By column: the weight missing, two weighted powers, and the plain sum of sizes."""
+    missing, firsts, seconds, sizes = sums[0], sums[1], sums[2], sums[3]
     if block.shape[1] <= NARROW:
         for j in range(block.shape[1]):
-            absent = total = square = 0.0
+            absent = first = second = size = 0.0
             for i in range(len(block)):
                 value = (block[i, j] - origins[j]) * shrinkings[j]
                 if value == value:
-                    total, square = total + weights[i] * value, square + weights[i] * value * value
+                    first, second = first + weights[i] * value, second + weights[i] * value * value
+                    size += abs(value)
                 else:
                     absent += weights[i]
-            missing[j], sums[j], squares[j] = absent, total, square
+            missing[j], firsts[j], seconds[j], sizes[j] = absent, first, second, size
         return
     for i in range(len(block)):
         weight = weights[i]
@@ -123,8 +136,9 @@ def _add_powers(
             value = (block[i, j] - origins[j]) * shrinkings[j]
             missing[j] += 0.0 if value == value else weight
             value = value if value == value else 0.0
-            sums[j] += weight * value
-            squares[j] += weight * value * value
+            firsts[j] += weight * value
+            seconds[j] += weight * value * value
+            sizes[j] += abs(value)
 
 
 @kernel
