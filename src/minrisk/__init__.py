@@ -7,9 +7,14 @@ if TYPE_CHECKING:
     from minrisk.assess.comparison import compare as compare
     from minrisk.assess.confusions import confusion as confusion
     from minrisk.assess.crossvalidation import cross_validate as cross_validate
+    from minrisk.assess.resampling import bootstrap as bootstrap
     from minrisk.assess.risks import risk as risk
     from minrisk.base.baselines import BaselineClassifier as BaselineClassifier
     from minrisk.base.baselines import BaselineRegressor as BaselineRegressor
+    from minrisk.combine.averaging import AveragingClassifier as AveragingClassifier
+    from minrisk.combine.averaging import AveragingRegressor as AveragingRegressor
+    from minrisk.combine.bagging import BaggingClassifier as BaggingClassifier
+    from minrisk.combine.bagging import BaggingRegressor as BaggingRegressor
     from minrisk.combine.generative import DensityClassifier as DensityClassifier
     from minrisk.combine.plug_in import PlugInClassifier as PlugInClassifier
     from minrisk.core.errors import ConvergenceError as ConvergenceError
@@ -19,6 +24,10 @@ if TYPE_CHECKING:
     from minrisk.core.errors import UnseenLevelWarning as UnseenLevelWarning
     from minrisk.forests.estimators import ForestClassifier as ForestClassifier
     from minrisk.forests.estimators import ForestRegressor as ForestRegressor
+    from minrisk.forests.inference import InferenceForestClassifier as InferenceForestClassifier
+    from minrisk.forests.inference import InferenceForestRegressor as InferenceForestRegressor
+    from minrisk.forests.kerf import KeRFClassifier as KeRFClassifier
+    from minrisk.forests.kerf import KeRFRegressor as KeRFRegressor
     from minrisk.linear.curves import CosineBasis as CosineBasis
     from minrisk.linear.curves import SplineBasis as SplineBasis
     from minrisk.linear.features import AutoencoderBasis as AutoencoderBasis
@@ -46,8 +55,11 @@ _NAMES_BY_MODULE = {
     "assess.comparison": ["compare"],
     "assess.confusions": ["confusion"],
     "assess.crossvalidation": ["cross_validate"],
+    "assess.resampling": ["bootstrap"],
     "assess.risks": ["risk"],
     "base.baselines": ["BaselineClassifier", "BaselineRegressor"],
+    "combine.averaging": ["AveragingClassifier", "AveragingRegressor"],
+    "combine.bagging": ["BaggingClassifier", "BaggingRegressor"],
     "combine.generative": ["DensityClassifier"],
     "combine.plug_in": ["PlugInClassifier"],
     "core.errors": [
@@ -58,6 +70,8 @@ _NAMES_BY_MODULE = {
         "UnseenLevelWarning",
     ],
     "forests.estimators": ["ForestClassifier", "ForestRegressor"],
+    "forests.inference": ["InferenceForestClassifier", "InferenceForestRegressor"],
+    "forests.kerf": ["KeRFClassifier", "KeRFRegressor"],
     "linear.curves": ["CosineBasis", "SplineBasis"],
     "linear.features": ["AutoencoderBasis", "NeuralBasis", "RadialBasis"],
     "linear.least_squares": ["LinearRegression"],

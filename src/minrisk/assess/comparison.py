@@ -10,7 +10,6 @@ import polars as pl
 from minrisk.assess.crossvalidation import (
     assess_on_folds,
     fit_on_rows,
-    mean_of_tested,
     predicts_classes,
     with_costs,
 )
@@ -134,7 +133,7 @@ def compare(
         result = results[name]
         differences = (result.losses - results[ranked[0]].losses)[data.is_kept]
         rows.append(
-            (name, result.risk, result.se, *mean_of_tested(differences, data), result.seconds)
+            (name, result.risk, result.se, *data.mean_of_tested(differences), result.seconds)
         )
     columns = ["method", "risk", "se", "difference", "difference_se", "seconds"]
     table = pl.DataFrame(rows, schema=columns, orient="row")

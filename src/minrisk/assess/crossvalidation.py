@@ -15,7 +15,6 @@ from minrisk.core.display import Displayed, Section, plus_minus
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
 from minrisk.core.progress import Progress, progress
-from minrisk.core.risk import mean_and_se
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.targets import read_labels, read_response
@@ -75,10 +74,9 @@ def _count_rows(X: TableLike) -> int:
 
 
 def _cost_settings(model: Any) -> dict[str, Costs | None]:
-    """The model's `costs` setting, or those of the models inside it."""
-    return {
-        key: value for key, value in model.get_params().items() if key.split("__")[-1] == "costs"
-    }
+    """The model's `costs` setting, or for another library's, those of the models inside it."""
+    settings = model.get_params(deep=not isinstance(model, Model))
+    return {key: value for key, value in settings.items() if key.split("__")[-1] == "costs"}
 
 
 def with_costs(model: Any, costs: Costs | None) -> Any:
@@ -109,16 +107,11 @@ def assess_on_folds(
         fold_risks.append(np.average(losses, weights=data.weights[test]))
         job.done += 1
     losses = totals / np.where(n_tests, n_tests, np.nan)
-    risk, se = mean_of_tested(losses, data)
+    risk, se = data.mean_of_tested(losses)
     seconds = time.perf_counter() - started
     return CrossValidation(
         risk, se, data.measure, data.for_rows_given(losses), np.array(fold_risks), seconds
     )
-
-
-def mean_of_tested(losses: Array, data: Dataset) -> tuple[float, float]:
-    """The mean and SE of the losses that are not NaN."""
-    return mean_and_se(np.nan_to_num(losses), data.weights * ~np.isnan(losses), data.groups)
 
 
 def fit_on_rows(model: Any, X: TableLike, data: Dataset, rows: Array) -> Any:

@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
+from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.generative import DensityClassifier
 from minrisk.core.errors import InputError, suggestion
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.forests.inference import InferenceForestClassifier, InferenceForestRegressor
+from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
 from minrisk.linear.curves import SplineBasis
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
@@ -52,6 +55,18 @@ METHODS = {
     "linear-svm": Method(lambda: SVMClassifier(kernel="linear"), None, most_rows=10_000),
     "svm": Method(SVMClassifier, None, most_rows=5_000),
     "forest": Method(ForestClassifier, ForestRegressor),
+    # Bagged trees are a forest that tries every column, which ranks the columns only once.
+    "bagging": Method(
+        lambda: ForestClassifier(max_features=None),
+        lambda: ForestRegressor(max_features=None),
+        most_rows=50_000,
+        most_columns=500,
+    ),
+    "kerf": Method(KeRFClassifier, KeRFRegressor, most_rows=50_000),
+    "average": Method(AveragingClassifier, AveragingRegressor, most_rows=20_000, most_columns=500),
+    "inference-forest": Method(
+        InferenceForestClassifier, InferenceForestRegressor, is_default=False
+    ),
 }
 
 

@@ -96,10 +96,17 @@ class Model(BaseEstimator):
         self._require_fitted()
         return conform(X, self.schema_, type(self).__name__, self._keeps_sparse(True))
 
-    def _read_again(self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None) -> Dataset:
-        """Labelled rows, in the columns, levels and classes of training."""
-        table, target = Table(self._matrix(X), self.schema_), self._read_known_target(y)
-        data = Dataset.read(table, target, sample_weight=sample_weight, keep_sparse=True)
+    def _read_again(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike | None,
+        groups: VectorLike | None = None,
+    ) -> Dataset:
+        """Rows, with labels unless `y` is None, in the columns, levels and classes of training."""
+        table = Table(self._matrix(X), self.schema_)
+        target = None if y is None else self._read_known_target(y)
+        data = Dataset.read(table, target, None, sample_weight, groups, keep_sparse=True)
         return dataclasses.replace(data, table=table.take(data.is_kept)).without_tiny_weights()
 
     def _read_known_target(self, y: VectorLike) -> Target | None:
@@ -129,6 +136,9 @@ class Model(BaseEstimator):
         """Rows × classes of probabilities, or one column of means."""
         raise NotImplementedError
 
+    def _estimate_from(self, X: TableLike) -> Array:
+        return self._estimate(self._matrix(X))
+
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         """What suits this model to show: for people, and as plain data."""
         raise NotImplementedError
@@ -155,11 +165,11 @@ class Classifier(ClassifierMixin, Model):
 
     def predict_proba(self, X: TableLike) -> Array:
         """Each row's probability of each of `classes_`."""
-        return self._estimate(self._matrix(X))
+        return self._estimate_from(X)
 
     def predict(self, X: TableLike) -> Array:
         """Each row's class of least expected cost: without `costs`, the most probable."""
-        return self._decide(self._estimate(self._matrix(X)))
+        return self._decide(self._estimate_from(X))
 
     def _decide(self, probabilities: Array) -> Array:
         return self.classes_[bayes_rule(probabilities, self.cost_matrix_)]
@@ -195,7 +205,7 @@ class Classifier(ClassifierMixin, Model):
 class Regressor(RegressorMixin, Model):
     def predict(self, X: TableLike) -> Array:
         """Each row's estimated mean."""
-        return self._estimate(self._matrix(X))[:, 0]
+        return self._estimate_from(X)[:, 0]
 
     def _read_target(self, y: VectorLike) -> Target:
         return read_response(y)

@@ -17,17 +17,30 @@ def require_model(name: str, value: Any, method: str, example: str) -> None:
     )
 
 
+def _last_step(model: Any) -> tuple[Any, str]:
+    """With the prefix of its keywords."""
+    prefix = ""
+    while isinstance(model, Pipeline):
+        model, prefix = model[-1], f"{prefix}{model.steps[-1][0]}__"
+    return model, prefix
+
+
+def takes(model: Any, keyword: str) -> bool:
+    """scikit-learn's searches take weights and groups among other keywords, and pass them on."""
+    last, _ = _last_step(model)
+    if not hasattr(last, "refit") or not hasattr(last, "estimator"):
+        return has_fit_parameter(last, keyword)
+    return keyword == "groups" or has_fit_parameter(last.estimator, keyword)
+
+
 def fit_foreign(model: Any, X: Any, y: Any, weights: Array, groups: Array | None) -> Any:
     """A fitted clone. Weights and groups go to it or, in a pipeline, to its last step."""
-    last, prefix, extras = model, "", {}
-    while isinstance(last, Pipeline):
-        last, prefix = last[-1], f"{prefix}{last.steps[-1][0]}__"
-    # scikit-learn's searches take both among other keywords.
-    is_search = hasattr(last, "refit")
+    (last, prefix), extras = _last_step(model), {}
     if (weights != 1).any():
-        is_taken = is_search or has_fit_parameter(last, "sample_weight")
-        require(is_taken, f"{type(last).__name__} does not take sample_weight.")
+        require(
+            takes(model, "sample_weight"), f"{type(last).__name__} does not take sample_weight."
+        )
         extras[f"{prefix}sample_weight"] = weights
-    if groups is not None and (is_search or has_fit_parameter(last, "groups")):
+    if groups is not None and takes(model, "groups"):
         extras[f"{prefix}groups"] = groups
     return clone(model).fit(X, y, **extras)

@@ -1,6 +1,6 @@
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -15,6 +15,9 @@ def predict(
         Path | None,
         Option(metavar="FILE", help="A CSV, TSV or Parquet file; by default, standard output."),
     ] = None,
+    interval: Annotated[
+        float | None, Option(metavar="LEVEL", help="Add bounds at this level, such as 0.95.")
+    ] = None,
     decimal: options.Decimal = None,
 ) -> None:
     """Write a table's rows again, with predictions and probabilities."""
@@ -24,12 +27,19 @@ def predict(
     from minrisk.base.estimators import Classifier
     from minrisk.cli.inputs import read_for_model
     from minrisk.core.errors import listing, require
+    from minrisk.core.settings import check_level
     from minrisk.tables.reading import TableFile, is_parquet, naming
     from minrisk.tables.series import level_name
     from minrisk.tables.writing import write_delimited, write_table
 
     check_destination(output, file, model_file)
     model = minrisk.load(model_file)
+    if interval is not None:
+        check_level(interval)
+        require(
+            hasattr(model, "confidence_interval"),
+            f"A {type(model).__name__} has no intervals. Fit the method inference-forest or logistic.",
+        )
     with naming(file):
         source = TableFile.open(file)
         X = read_for_model(source, model, [], decimal)
@@ -40,6 +50,10 @@ def predict(
                 added[f"probability_{level_name(label)}"] = pl.Series(column)
         else:
             added = {"prediction": pl.Series(model.predict(X).tolist())}
+        if interval is not None:
+            added |= {
+                name: pl.Series(values) for name, values in _bounds(model, X, interval).items()
+            }
         taken = [name for name in added if name in source.cells.columns]
         require(not taken, f"It already has {listing(taken)}. Rename or remove that column.")
 
@@ -56,3 +70,19 @@ def predict(
         write_delimited(scored, sys.stdout.buffer)
     else:
         write_table(scored, output)
+
+
+def _bounds(model: Any, X: Any, level: float) -> dict[str, Any]:
+    from minrisk.tables.series import level_name
+
+    confidence = model.confidence_interval(X, level)
+    if confidence.ndim == 2:
+        pairs = {"mean": confidence, "prediction": model.prediction_interval(X, level)}
+    else:
+        names = [f"probability_{level_name(label)}" for label in model.classes_.tolist()]
+        pairs = dict(zip(names, confidence.swapaxes(0, 1), strict=True))
+    return {
+        f"{name}_{end}": pair[:, i]
+        for name, pair in pairs.items()
+        for i, end in enumerate(("lower", "upper"))
+    }

@@ -15,7 +15,6 @@ from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.kernels import KernelRegressor
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
-from minrisk.tables.targets import Target
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -50,13 +49,14 @@ class PlugInClassifier(Classifier):
             None if is_ours else Encoding.learn(data.table, data.weights).in_given_units()
         )
         inputs = self.encoding_ and self.encoding_.in_column_order(data.table.matrix)
+        # They will be given a matrix to score, so they must not learn from the table's source.
+        plain = dataclasses.replace(data, table=dataclasses.replace(data.table, source=None))
         labels, fitted = range(data.n_classes == 2, data.n_classes), []
         with progress("Fitting", len(labels)) as job:
             for label in labels:
                 y = 1.0 * (data.target.values == label)
                 if is_ours:
-                    part = dataclasses.replace(data, target=Target(y, None, None), costs=None)
-                    fitted.append(clone(regressor)._learn(part))
+                    fitted.append(clone(regressor)._learn(plain.with_response(y)))
                 else:
                     fitted.append(fit_foreign(regressor, inputs, y, data.weights, data.groups))
                 job.done += 1

@@ -7,6 +7,9 @@ import numpy as np
 from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
 
+OWN_BITS = 31
+SET_ASIDE = -1
+
 
 class Resampling(NamedTuple):
     """Draw `n_draws` of `n_units` units: groups, or single rows where `groups` is empty."""
@@ -15,6 +18,21 @@ class Resampling(NamedTuple):
     n_draws: int
     with_replacement: bool
     groups: Array
+    #: Draw from within a half of the units, which seeds share if they differ only in `OWN_BITS`.
+    #: The rest of that half get the count `SET_ASIDE`.
+    is_honest: bool = False
+
+    @classmethod
+    def of(cls, n_rows: int, groups: Array | None) -> "Resampling":
+        """The plain bootstrap."""
+        n_units = n_rows if groups is None else int(groups.max()) + 1
+        return cls(n_units, n_units, True, np.empty(0, np.int32) if groups is None else groups)
+
+    def counts(self, seed: int) -> Array:
+        """How often each row is drawn."""
+        counts = np.empty(len(self.groups) or self.n_units, np.int32)
+        draw_counts(self, seed, counts)
+        return counts
 
     @classmethod
     def of_all(cls, n_rows: int) -> "Resampling":
@@ -39,9 +57,22 @@ def random_below(state: int, bound: int) -> tuple[int, int]:
 @kernel
 def draw_counts(resampling: Resampling, seed: int, counts: Array) -> int:
     """Write how often each row is drawn, and return the generator's state."""
-    n_units, n_draws, with_replacement, groups = resampling
+    n_units, n_draws, with_replacement, groups, is_honest = resampling
     state = seed
-    if with_replacement:
+    if is_honest:
+        shared, half_left, wanted = (
+            signed(unsigned(seed >> OWN_BITS) * unsigned(0x9E3779B97F4A7C15)),
+            n_units // 2,
+            n_draws,
+        )
+        for unit in range(n_units):
+            shared, ticket = random_below(shared, n_units - unit)
+            state, own_ticket = random_below(state, half_left)
+            is_in_half = ticket < half_left
+            is_drawn = is_in_half & (own_ticket < wanted)
+            counts[unit] = is_drawn + SET_ASIDE * (is_in_half ^ is_drawn)
+            half_left, wanted = half_left - is_in_half, wanted - is_drawn
+    elif with_replacement:
         for unit in range(n_units):
             counts[unit] = 0
         for _ in range(n_draws):

@@ -58,6 +58,12 @@ def flag(name: str, value: Any) -> bool:
     return bool(value)
 
 
+def check_level(level: Any) -> float:
+    if not (is_real(level) and 0 < level < 1):
+        raise refuse("level", level, "between 0 and 1, such as 0.95")
+    return float(level)
+
+
 def generator(random_state: Any) -> np.random.Generator:
     try:
         return np.random.default_rng(random_state)

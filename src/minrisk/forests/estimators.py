@@ -6,66 +6,20 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.estimators import Classifier, Regressor
-from minrisk.base.tuning import Tuned, tune_in_turn
-from minrisk.core.display import Grid, Section, figure, plus_minus
+from minrisk.base.tuning import tune_in_turn
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
 from minrisk.core.settings import flag, generator, whole_number
-from minrisk.core.typing import Array, Costs, TableLike
+from minrisk.core.typing import Costs
+from minrisk.forests.fitted import FittedForest, digest_of
 from minrisk.forests.settings import candidates, forest_resampling, forest_rule
-from minrisk.forests.voting import mean_vote, out_of_bag
+from minrisk.forests.voting import losses_out_of_bag, require_out_of_bag
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.growth import Grown, RankedTable, grow_forest, training_rows
-from minrisk.trees.packed import PackedTrees
-
-_MOST_IMPORTANCES_SHOWN = 20
-
-
-class _FittedForest(Tuned):
-    """What can be asked of a forest, however it was grown."""
-
-    n_jobs: int | None
-    trees_: PackedTrees
-    seeds_: Array  # with the training rows, these give back each tree's sample
-    feature_importances_: Array
-    oob_prediction_: Array
-    oob_risk_: float
-    oob_se_: float
-
-    def apply(self, X: TableLike) -> Array:
-        """Rows × trees: the number of the node in which each row ends."""
-        matrix = self._matrix(X)
-        return self.trees_.leaves(matrix, self.n_jobs)
-
-    def _estimate(self, matrix: Array) -> Array:
-        trees = self.trees_
-        return mean_vote(trees, trees.sum_leaves(matrix, self.n_jobs), len(trees.roots))
-
-    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        sections, facts = super()._explain()
-        n_trees, importances = len(self.trees_.roots), self.feature_importances_
-        n_leaves = self.trees_.is_leaf.sum() / n_trees
-        summary = f"{n_trees:,} trees, with {n_leaves:,.0f} leaves on average."
-        if hasattr(self, "oob_risk_"):
-            summary += f" Out-of-bag risk {plus_minus(self.oob_risk_, self.oob_se_)} (± SE)."
-            facts |= {"oob_risk": self.oob_risk_, "oob_se": self.oob_se_}
-        ranked = {
-            self.schema_.name(j): float(importances[j])
-            for j in np.argsort(-importances, kind="stable")
-        }
-        rows = [[name, figure(share, 3)] for name, share in ranked.items()]
-        grid = Grid(["column", "share of the fall in impurity"], rows[:_MOST_IMPORTANCES_SHOWN])
-        return [summary, grid, *sections], {"n_trees": n_trees, "importances": ranked, **facts}
-
-    def _check_learnt(self) -> None:
-        super()._check_learnt()
-        require(self.trees_.n_classes == self._n_classes, "its trees do not match its classes")
-        require(self.feature_importances_.shape == (self.n_features_in_,), "it lacks importances")
-        self.trees_.check(self.schema_)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _RandomForest(_FittedForest):
+class _RandomForest(FittedForest):
     n_estimators: int = 100
     _: dataclasses.KW_ONLY
     criterion: str
@@ -92,10 +46,8 @@ class _RandomForest(_FittedForest):
         resampling = forest_resampling(settings, data)
         is_exact = forest_rule(settings, data, resampling).is_exact
         wants_oob = flag("oob_score", self.oob_score) or bool(grids)
-        require(
-            resampling.is_random or not wants_oob,
-            "No row is ever out of bag: set bootstrap=True, or max_samples below 1.0.",
-        )
+        if wants_oob:
+            require_out_of_bag(resampling)
         table, rows = RankedTable.of(data, is_exact, self.n_jobs), training_rows(data, data.weights)
 
         def grow(settings: dict[str, Any]) -> tuple[Grown, Resampling]:
@@ -105,19 +57,18 @@ class _RandomForest(_FittedForest):
 
         def assess(settings: dict[str, Any]) -> tuple[float, float]:
             grown, resampling = grow(settings)
-            _, risk, se = out_of_bag(grown.trees, resampling, seeds, data, self.n_jobs)
+            estimates = self._out_of_bag(grown.trees, resampling, data)(data.table.matrix)
+            risk, se = data.mean_of_tested(losses_out_of_bag(estimates, data))
             require(np.isfinite(risk), "No row was out of bag, so there is nothing to tune by.")
             return risk, se
 
         settings, self.curves_ = tune_in_turn(settings, grids, assess) if grids else (settings, ())
-        (self.trees_, gains), resampling = grow(settings)
+        (trees, gains), resampling = grow(settings)
+        self.trees_, self.training_digest_ = self._finish(trees, data), digest_of(data, resampling)
         self.feature_importances_ = gains.sum(axis=0) / (gains.sum() or 1)
         if wants_oob:
-            estimates, self.oob_risk_, self.oob_se_ = out_of_bag(
-                self.trees_, resampling, seeds, data, self.n_jobs
-            )
-            self.oob_prediction_ = data.for_rows_given(
-                estimates if data.n_classes else estimates[:, 0]
+            self._record_out_of_bag(
+                self._out_of_bag(trees, resampling, data)(data.table.matrix), data
             )
 
 

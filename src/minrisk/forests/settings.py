@@ -17,18 +17,19 @@ _TRUSTED_LEVELS = 16
 
 
 def forest_resampling(settings: Mapping[str, Any], data: Dataset) -> Resampling:
-    groups = np.empty(0, np.int32) if data.groups is None else data.groups
-    n_units = int(groups.max()) + 1 if len(groups) else len(data)
-    what = "groups" if len(groups) else "rows"
-    n_draws = _count("max_samples", settings["max_samples"], n_units, what)
-    return Resampling(n_units, n_draws, flag("bootstrap", settings["bootstrap"]), groups)
+    whole = Resampling.of(len(data), data.groups)
+    what = "rows" if data.groups is None else "groups"
+    n_draws = count_of("max_samples", settings["max_samples"], whole.n_units, what)
+    return whole._replace(
+        n_draws=n_draws, with_replacement=flag("bootstrap", settings["bootstrap"])
+    )
 
 
 def forest_rule(settings: Mapping[str, Any], data: Dataset, resampling: Resampling) -> Rule:
     n_columns, wanted = data.table.matrix.shape[1], settings["max_features"]
     if is_word(wanted, "sqrt", "log2"):
         wanted = max(1, math.isqrt(n_columns) if wanted == "sqrt" else n_columns.bit_length() - 1)
-    n_drawn = _count("max_features", wanted, n_columns, "columns")
+    n_drawn = count_of("max_features", wanted, n_columns, "columns")
     is_per_tree = one_of("feature_draw", settings["feature_draw"], ("split", "tree")) == "tree"
     rule = exact_rule(settings, data)._replace(
         columns_per_tree=n_drawn if is_per_tree else n_columns,
@@ -40,15 +41,13 @@ def forest_rule(settings: Mapping[str, Any], data: Dataset, resampling: Resampli
     return rule
 
 
-def _count(name: str, value: Any, total: int, what: str) -> int:
+def count_of(name: str, value: Any, total: int, what: str) -> int:
     if value is None:
         return total
     if is_share(value):
         return max(1, int(value * total + 1e-9))
     if not (is_whole(value, at_least=1) and value <= total):
-        raise refuse(
-            name, value, f"a count of the {total:,} {what}, a share of them, 'oob' or None"
-        )
+        raise refuse(name, value, f"a count of the {total:,} {what}, a share of them, or None")
     return int(value)
 
 

@@ -1,9 +1,12 @@
-"""Averages a forest's trees: all for a new row, or for a training row those that left it out."""
+"""Averages an ensemble's members: all for a new row, or for a training row those that left it out."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.resamples import Resampling, draw_counts
-from minrisk.core.risk import mean_and_se
+from minrisk.core.display import plus_minus
+from minrisk.core.errors import require
+from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.packed import PackedTrees
@@ -17,22 +20,52 @@ def mean_vote(trees: PackedTrees, sums: Array, n_voters: Array | int) -> Array:
     return sums + 1 if trees.n_classes == 1 else sums
 
 
-def out_of_bag(
-    trees: PackedTrees, resampling: Resampling, seeds: Array, data: Dataset, n_jobs: int | None
-) -> tuple[Array, float, float]:
-    """Each row's estimate, NaN if it was in every sample; and the risk and SE over the others."""
-    counts, n_voters = np.empty(len(data), np.int32), np.zeros(len(data))
-    in_bag = np.empty((len(seeds), (len(data) + 7) // 8), np.uint8)
-    for tree, seed in enumerate(seeds.tolist()):
-        draw_counts(resampling, seed, counts)
-        is_drawn = counts > 0
-        in_bag[tree] = np.packbits(is_drawn, bitorder="little")
-        n_voters += ~is_drawn
-    rows = np.flatnonzero(n_voters)
-    sums = trees.sum_leaves(data.table.matrix, n_jobs, skipped=in_bag)
-    estimates = mean_vote(trees, sums, np.where(n_voters, n_voters, np.nan)[:, None])
-    if len(rows) == 0:
-        return estimates, np.nan, np.nan
-    losses = data.losses(data.decide(estimates[rows]), rows)
-    groups = None if data.groups is None else data.groups[rows]
-    return estimates, *mean_and_se(losses, data.weights[rows], groups)
+class Bags(NamedTuple):
+    in_bag: Array  # trees × bytes, with a bit for each row
+    n_voters: Array  # by row, and NaN for none
+
+    @classmethod
+    def of(cls, resampling: Resampling, seeds: Array, n_rows: int) -> "Bags":
+        in_bag, n_voters = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8), np.zeros(n_rows)
+        for tree, seed in enumerate(seeds.tolist()):
+            is_drawn = resampling.counts(seed) > 0
+            in_bag[tree] = np.packbits(is_drawn, bitorder="little")
+            n_voters += ~is_drawn
+        return cls(in_bag, np.where(n_voters, n_voters, np.nan))
+
+    def estimates(self, trees: PackedTrees, matrix: Array, n_jobs: int | None) -> Array:
+        """Each row's from the trees that left it out, and NaN if none did."""
+        return mean_vote(
+            trees, trees.sum_leaves(matrix, n_jobs, self.in_bag), self.n_voters[:, None]
+        )
+
+
+def losses_out_of_bag(estimates: Array, data: Dataset) -> Array:
+    """NaN where the estimates are."""
+    losses = data.losses(data.decide(np.nan_to_num(estimates)))
+    return np.where(np.isnan(estimates[:, 0]), np.nan, losses)
+
+
+class OutOfBag:
+    """The attributes of an ensemble that `oob_score` asks for."""
+
+    oob_prediction_: Array
+    oob_risk_: float
+    oob_se_: float
+
+    def _record_out_of_bag(self, estimates: Array, data: Dataset) -> None:
+        self.oob_risk_, self.oob_se_ = data.mean_of_tested(losses_out_of_bag(estimates, data))
+        self.oob_prediction_ = data.for_rows_given(estimates if data.n_classes else estimates[:, 0])
+
+    def _out_of_bag_report(self) -> tuple[str, dict[str, float]]:
+        if not hasattr(self, "oob_risk_"):
+            return "", {}
+        text = f" Out-of-bag risk {plus_minus(self.oob_risk_, self.oob_se_)} (± SE)."
+        return text, {"oob_risk": self.oob_risk_, "oob_se": self.oob_se_}
+
+
+def require_out_of_bag(resampling: Resampling) -> None:
+    require(
+        resampling.is_random,
+        "No row is ever out of bag: set bootstrap=True, or max_samples below 1.0.",
+    )

@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.base.estimators import Regressor
 from minrisk.core.display import figure
 from minrisk.core.errors import require
-from minrisk.core.settings import is_real, positive_values
+from minrisk.core.settings import check_level, is_real, positive_values
 from minrisk.core.typing import Array
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.design import Design
@@ -16,7 +16,7 @@ from minrisk.linear.inference import Inference
 from minrisk.linear.leave_one_out import leave_one_out_path
 from minrisk.linear.losses import Squared, padded
 from minrisk.linear.maximum import MOST_COEFFICIENTS, Likelihood, Maximum
-from minrisk.linear.models import LinearModel, check_level
+from minrisk.linear.models import LinearModel
 from minrisk.linear.newton import Factor
 from minrisk.linear.path import Validation, ridge_strengths
 from minrisk.linear.problem import Problem

@@ -4,24 +4,26 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax, ndtri
 
 from minrisk.base.estimators import Classifier
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
-from minrisk.core.settings import is_real, positive_values
+from minrisk.core.settings import check_level, is_real, positive_values
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.linear.design import Design
 from minrisk.linear.inference import Inference
+from minrisk.linear.intervals import log_odds_and_errors
 from minrisk.linear.lasso import emptying_strength, fit_lasso
 from minrisk.linear.losses import Multinomial, padded
 from minrisk.linear.maximum import Likelihood, Maximum, Separation
-from minrisk.linear.models import LinearModel, as_counts, check_level
+from minrisk.linear.models import LinearModel, as_counts
 from minrisk.linear.odds import summarise
 from minrisk.linear.path import Validation, descending_grid, ridge_strengths
 from minrisk.linear.problem import Problem
 from minrisk.linear.ridge import TOLERANCE, Solution, first_guess, fit_ridge, on_better_axes
 from minrisk.linear.summaries import Summary
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.moments import row_blocks
 
 #: With more coefficients than this, "auto" takes ridge for Firth's fit, which would be slow.
 _MOST_FOR_FIRTH = 1000
@@ -87,6 +89,29 @@ class LogisticRegression(Classifier, LinearModel):
 
     def predict_log_proba(self, X: TableLike) -> Array:
         return log_softmax(self._for_every_class(self._scores(self._matrix(X)), -np.inf), axis=1)
+
+    def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
+        """Rows × classes × 2: Wald's bounds on each class's log odds, as probabilities."""
+        matrix, reach = self._matrix(X), ndtri((1 + check_level(level)) / 2)
+        require(
+            self._has_valid_inference,
+            "Intervals need a fit without a ridge or lasso penalty, on terms that do not depend "
+            "on the target. Use penalty=None or 'firth'.",
+        )
+        assert self.inference_ is not None
+        own, sandwich = self.inference_.covariances(self.standardised_.shape)
+        bounds = np.zeros((matrix.shape[0], len(self.classes_), 2))
+        for rows in row_blocks(len(bounds), len(self.present_) ** 2 + self.encoding_.n_dense):
+            design = self._design(matrix[rows], 1)
+            log_odds, errors = log_odds_and_errors(design, self.standardised_, own)
+            if sandwich is not None:
+                errors = self._with_groups(
+                    errors, log_odds_and_errors(design, self.standardised_, sandwich)[1]
+                )
+            bounds[rows, self.present_] = expit(
+                log_odds[..., None] + errors[..., None] * [-reach, reach]
+            )
+        return bounds
 
     def summary(
         self,

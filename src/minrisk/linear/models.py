@@ -10,7 +10,7 @@ from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.blas import single_threaded_blas
 from minrisk.core.display import Section
 from minrisk.core.errors import listing, require
-from minrisk.core.settings import flag, is_real, is_word, one_of, refuse
+from minrisk.core.settings import flag, is_word, one_of, refuse
 from minrisk.core.typing import Array
 from minrisk.linear.bases import Basis, fit_basis
 from minrisk.linear.curves import CosineBasis, SplineBasis
@@ -91,13 +91,14 @@ class LinearModel(LinearSettings, Tuned):
         own, sandwich = self.inference_.covariances(shape)
         errors = terms.standard_errors(own, shape[1]) * np.sqrt(dispersion)
         if sandwich is not None:
-            # Residuals vanish where a term fits a group or a separated cell, and take the sandwich
-            # with them.
-            robust = terms.standard_errors(sandwich, shape[1])
-            has_collapsed = robust < errors * (1 if self.penalty_ == "firth" else _COLLAPSED)
-            errors = np.where(has_collapsed, errors, robust)
+            errors = self._with_groups(errors, terms.standard_errors(sandwich, shape[1]))
         errors[self._is_aliased()] = np.nan
         return errors
+
+    def _with_groups(self, errors: Array, robust: Array) -> Array:
+        """Residuals vanish where a term fits a group or a separated cell, and the sandwich too."""
+        has_collapsed = robust < errors * (1 if self.penalty_ == "firth" else _COLLAPSED)
+        return np.where(has_collapsed, errors, robust)
 
     @property
     def _has_valid_inference(self) -> bool:
@@ -238,9 +239,3 @@ def as_counts(data: Dataset) -> Dataset:
     """Weights count rows. Those that sum to fewer than there are can only be relative."""
     mean = data.weights.mean()
     return data if mean >= 1 else dataclasses.replace(data, weights=data.weights / mean)
-
-
-def check_level(level: Any) -> float:
-    if not (is_real(level) and 0 < level < 1):
-        raise refuse("level", level, "between 0 and 1, such as 0.95")
-    return float(level)

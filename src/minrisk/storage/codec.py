@@ -9,12 +9,19 @@ import numpy as np
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
 from minrisk.base.tuning import Curve
+from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
+from minrisk.combine.bagging import BaggingClassifier, BaggingRegressor
 from minrisk.combine.factors import Densities
 from minrisk.combine.generative import DensityClassifier
+from minrisk.combine.members import Member
 from minrisk.combine.plug_in import PlugInClassifier
 from minrisk.core.errors import InputError, require
 from minrisk.core.typing import Array
+from minrisk.forests.boosting import Boosted
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.forests.inference import InferenceForestClassifier, InferenceForestRegressor
+from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
+from minrisk.forests.spread import Spread
 from minrisk.linear.curves import CosineBasis, SplineBasis
 from minrisk.linear.features import AutoencoderBasis, NeuralBasis, RadialBasis
 from minrisk.linear.inference import Inference
@@ -61,8 +68,17 @@ MODELS: dict[str, type[Model]] = {
     "DensityClassifier": DensityClassifier,
     "PlugInClassifier": PlugInClassifier,
     "SVMClassifier": SVMClassifier,
+    "KeRFClassifier": KeRFClassifier,
+    "KeRFRegressor": KeRFRegressor,
+    "InferenceForestClassifier": InferenceForestClassifier,
+    "InferenceForestRegressor": InferenceForestRegressor,
+    "BaggingClassifier": BaggingClassifier,
+    "BaggingRegressor": BaggingRegressor,
+    "AveragingClassifier": AveragingClassifier,
+    "AveragingRegressor": AveragingRegressor,
 }
 _PARTS: dict[str, type] = {
+    "Boosted": Boosted,
     "Curve": Curve,
     "Densities": Densities,
     "Encoding": Encoding,
@@ -70,11 +86,13 @@ _PARTS: dict[str, type] = {
     "Inference": Inference,
     "KernelFunction": KernelFunction,
     "Machines": Machines,
+    "Member": Member,
     "Neighbourhood": Neighbourhood,
     "PackedTrees": PackedTrees,
     "PruningPath": PruningPath,
     "Schema": Schema,
     "Smoother": Smoother,
+    "Spread": Spread,
     "Tree": Tree,
 }
 _NAME_OF = {kind: name for name, kind in (MODELS | _PARTS).items()}

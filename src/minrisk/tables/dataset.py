@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.core.costs import bayes_rule, cost_matrix, decision_losses
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold, make_folds
-from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE
+from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE, mean_and_se
 from minrisk.core.settings import is_whole
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.frames import as_table
@@ -37,7 +37,7 @@ class Dataset:
         keep_sparse: bool = False,
     ) -> "Dataset":
         """Rows of weight 0 are left out here, so that they can influence nothing."""
-        table = as_table(X, keep_sparse=keep_sparse)
+        table = as_table(X, keep_sparse=keep_sparse).read_from(X)
         target = target or Target(np.broadcast_to(0.0, len(table)), None, None)
         for count, what in zip(table.matrix.shape, ("sample(s)", "feature(s)"), strict=True):
             require(
@@ -85,6 +85,18 @@ class Dataset:
         if self.n_classes:
             return decision_losses(actual, decisions, self.costs)
         return (actual - decisions) ** 2
+
+    def mean_of_tested(self, losses: Array) -> tuple[float, float]:
+        """The mean and SE of the losses that are not NaN."""
+        if (is_untested := np.isnan(losses)).all():
+            return np.nan, np.nan
+        return mean_and_se(
+            np.where(is_untested, 0, losses), self.weights * ~is_untested, self.groups
+        )
+
+    def with_response(self, values: Array) -> "Dataset":
+        """The same rows, to regress something else on."""
+        return dataclasses.replace(self, target=Target(values, None, None), costs=None)
 
     def folds(self, cv: Any, random_state: Any) -> list[Fold]:
         """Folds of the rows here. Those that the user made number all the rows given."""

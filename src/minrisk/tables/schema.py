@@ -3,11 +3,13 @@
 import collections
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from minrisk.core.errors import InputError, listing, require, suggestion
-from minrisk.core.typing import Array
+from minrisk.core.settings import whole_number
+from minrisk.core.typing import Array, TableLike
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
 
@@ -28,6 +30,21 @@ class Schema:
 
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
+
+    def places(self, columns: Any) -> list[int]:
+        """Of one column or several, each by name or position."""
+        given = (
+            list(columns) if isinstance(columns, list | tuple | range | np.ndarray) else [columns]
+        )
+        names, most = [self.name(j) for j in range(len(self.kinds))], len(self.kinds) - 1
+        require(given, "Name at least one column.")
+        places = (
+            find_columns([each], names)[0]
+            if isinstance(each, str)
+            else whole_number("A column's position", each, 0, most)
+            for each in given
+        )
+        return sorted(set(places))
 
     def check(self) -> None:
         categories = {j for j, kind in enumerate(self.kinds) if kind == CATEGORY}
@@ -52,6 +69,8 @@ class Table:
     matrix: Array
     schema: Schema
     is_fold: bool = False  # levels that its other side lacks are then no news
+    #: What the user passed, and which of its rows these are, or None for all.
+    source: tuple[TableLike, Array | None] | None = None
 
     def __len__(self) -> int:
         return self.matrix.shape[0]
@@ -61,7 +80,36 @@ class Table:
         return not isinstance(self.matrix, np.ndarray)
 
     def take(self, rows: Array) -> "Table":
-        return Table(self.matrix[rows], self.schema, is_fold=True)
+        source = self.source and (self.source[0], self._source_rows[rows])
+        return Table(self.matrix[rows], self.schema, True, source)
+
+    @property
+    def _source_rows(self) -> Array:
+        return (
+            np.arange(len(self))
+            if self.source is None or self.source[1] is None
+            else self.source[1]
+        )
+
+    def read_from(self, X: TableLike) -> "Table":
+        return Table(
+            self.matrix, self.schema, self.is_fold, X.source if isinstance(X, Table) else (X, None)
+        )
+
+    def select(self, columns: Array) -> "Table":
+        """For ascending columns."""
+        if len(columns) == self.matrix.shape[1]:
+            return self
+        (names, kinds, levels), places = (
+            (self.schema.names, self.schema.kinds, self.schema.levels),
+            columns.tolist(),
+        )
+        schema = Schema(
+            names and tuple(names[j] for j in places),
+            tuple(kinds[j] for j in places),
+            {place: levels[j] for place, j in enumerate(places) if j in levels},
+        )
+        return Table(self.matrix[:, columns], schema, self.is_fold)
 
     def without_unused_levels(self) -> "Table":
         matrix, levels = self.matrix, dict(self.schema.levels)
@@ -72,7 +120,9 @@ class Table:
                 matrix = matrix.copy(order="K") if matrix is self.matrix else matrix
                 matrix[:, j] = np.append(np.cumsum(is_used) - 1, np.nan)[codes]
                 levels[j] = tuple(name for name, used in zip(names, is_used, strict=True) if used)
-        return Table(matrix, dataclasses.replace(self.schema, levels=levels))
+        return Table(
+            matrix, Schema(self.schema.names, self.schema.kinds, levels), source=self.source
+        )
 
 
 def level_codes(values: Array) -> Array:

@@ -93,11 +93,11 @@ def read_weights(sample_weight: VectorLike | None, n_rows: int) -> Array:
     return weights
 
 
-def read_groups(groups: VectorLike | None, n_rows: int) -> Array | None:
+def read_groups(groups: VectorLike | None, n_rows: int, what: str = "groups") -> Array | None:
     if groups is None:
         return None
-    codes = _sorted_factor(flatten(groups, "groups"), "groups").codes
-    require_length(codes, n_rows, "groups")
+    codes = _sorted_factor(flatten(groups, what), what).codes
+    require_length(codes, n_rows, what)
     return number_groups(codes)
 
 

@@ -9,6 +9,7 @@ from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import Tuned
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
+from minrisk.core.errors import require
 from minrisk.core.settings import is_real, is_word, refuse
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
@@ -72,6 +73,7 @@ class _FittedTree(Tuned):
 
         A leaf that none of them reaches takes the estimate of its nearest ancestor that some do.
         """
+        require(y is not None, "refit_leaves needs y.")
         data = self._read_again(X, y, sample_weight)
         leaves = self.tree_.leaves(data.table.matrix, self.n_jobs)
         self.tree_ = Tree.fill(self.tree_.packed, leaves, data, data.weights)

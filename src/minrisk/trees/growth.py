@@ -62,13 +62,18 @@ def training_rows(data: Dataset, weights: Array) -> Rows:
     return Rows(np.asarray(data.target.values, float), weights, are_whole, is_unweighted)
 
 
+def batch_grower(
+    table: RankedTable, rule: Rule, most_trees: int
+) -> Callable[[Rows, Resampling, Array], Grown]:
+    """A function, for any thread, that grows a tree for each of some seeds."""
+    grower = per_thread(lambda: _Grower(table, rule, most_trees))
+    return lambda data, resampling, seeds: grower().grow(data, resampling, seeds)
+
+
 def tree_grower(table: RankedTable, rule: Rule) -> Callable[[Rows], PackedTrees]:
     """A function that grows one tree on every row of positive weight."""
-    grower, every_row = (
-        per_thread(lambda: _Grower(table, rule, 1)),
-        Resampling.of_all(len(table.matrix)),
-    )
-    return lambda data: grower().grow(data, every_row, np.zeros(1, np.int64)).trees
+    grow, every_row = batch_grower(table, rule, 1), Resampling.of_all(len(table.matrix))
+    return lambda data: grow(data, every_row, np.zeros(1, np.int64)).trees
 
 
 def grow_forest(
@@ -81,9 +86,9 @@ def grow_forest(
 ) -> Grown:
     work = growing_work(len(table.matrix), rule)
     batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs, len(seeds) * work)
-    grower = per_thread(lambda: _Grower(table, rule, batch_size))
+    grow = batch_grower(table, rule, batch_size)
     batches = run_tasks(
-        lambda batch_seeds: grower().grow(data, resampling, batch_seeds),
+        lambda batch_seeds: grow(data, resampling, batch_seeds),
         [seeds[start : start + batch_size] for start in range(0, len(seeds), batch_size)],
         n_jobs=n_jobs,
         work=len(seeds) * work,

@@ -35,7 +35,7 @@ def load_sample(data: Rows, rule: Rule, sample: Sample, state: Record, root: Rec
             n_rows += counts[row] > 0
     else:
         for row in range(len(counts)):
-            weight = counts[row] * data.weights[row]
+            weight = max(counts[row], 0) * data.weights[row]
             rows[unsigned(n_rows)] = row
             n_rows += weight > 0
             total_weight += weight

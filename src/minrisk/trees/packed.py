@@ -112,6 +112,22 @@ class PackedTrees:
             return self._descend(matrix, SUM_SHARES, self.n_classes, n_jobs, skipped)
         return self._descend(matrix, SUM_MEANS, 1, n_jobs, skipped)
 
+    def means_in_turn(self, matrix: Array, width: int) -> Array:
+        """Rows × width, on this thread: tree t adds its leaf's mean to column t % width."""
+        return self._descend(matrix, SUM_MEANS, width, 1)
+
+    def batches(self, size: int) -> list["PackedTrees"]:
+        """Views of so many trees at a time."""
+        ends = np.append(self.roots[size::size], len(self.nodes))
+        return [
+            dataclasses.replace(
+                self,
+                nodes=self.nodes[self.roots[first] : end],
+                roots=self.roots[first : first + size] - self.roots[first],
+            )
+            for first, end in zip(range(0, len(self.roots), size), ends, strict=True)
+        ]
+
     def _descend(
         self,
         matrix: Array,

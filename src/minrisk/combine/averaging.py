@@ -1,0 +1,157 @@
+"""The average of different learners."""
+
+import collections
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+
+from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.combine.ensembles import Ensemble
+from minrisk.combine.members import Member, prepared
+from minrisk.core.display import Grid, Section, figure
+from minrisk.core.errors import require
+from minrisk.core.progress import progress
+from minrisk.core.settings import is_real, refuse
+from minrisk.core.typing import Array, Costs
+from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.linear.least_squares import LinearRegression
+from minrisk.linear.logistic import LogisticRegression
+from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
+from minrisk.tables.dataset import Dataset
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class _Averaging(Ensemble):
+    estimators: Any = None
+    _: dataclasses.KW_ONLY
+    weights: Any = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    @property
+    def named_estimators_(self) -> dict[str, Any]:
+        return dict(zip(self.names_, self.estimators_, strict=True))
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        settings = super().get_params(deep=False)
+        for name, model in _named(self.estimators) if deep else ():
+            own = (
+                model.get_params()
+                if hasattr(model, "get_params") and not isinstance(model, type)
+                else {}
+            )
+            settings |= {name: model} | {f"{name}__{key}": value for key, value in own.items()}
+        return settings
+
+    def set_params(self, **settings: Any) -> Self:
+        self.estimators = settings.pop("estimators", self.estimators)
+        named = _named(self.estimators)
+        if any(name in settings for name, _ in named):
+            self.estimators = [(name, settings.pop(name, model)) for name, model in named]
+        return super().set_params(**settings)
+
+    def _fit(self, data: Dataset) -> None:
+        named = self._defaults(data) if self.estimators is None else _named(self.estimators)
+        if not named:
+            raise refuse(
+                "estimators", self.estimators, "a list of models, or of (name, model) pairs"
+            )
+        self.names_ = [name for name, _ in named]
+        require(len({*self.names_}) == len(named), "Each of estimators needs a name of its own.")
+        models = [
+            prepared(f"Estimator {name!r}", model, data, getattr(self, "costs", None))
+            for name, model in named
+        ]
+        self._set_vote(self._checked_weights(len(models)))
+        members, counts, columns = [], np.ones(len(data), int), np.arange(self.n_features_in_)
+        with progress("Fitting", len(models)) as job:
+            for model in models:  # one at a time, as each can use every core
+                if isinstance(model, Model) and self.n_jobs is not None and "n_jobs" in vars(model):
+                    model.set_params(n_jobs=self.n_jobs)
+                members.append(Member.fit(model, data, counts, columns))
+                job.done += 1
+        self.members_ = tuple(members)
+
+    def _defaults(self, data: Dataset) -> list[tuple[str, Any]]:
+        kinds: dict[str, Any] = {
+            "forest": ForestRegressor,
+            "linear": LinearRegression,
+            "knn": KNNRegressor,
+        }
+        if data.n_classes:
+            kinds = {
+                "forest": ForestClassifier,
+                "logistic": LogisticRegression,
+                "knn": KNNClassifier,
+            }
+        return [(name, kind(random_state=self.random_state)) for name, kind in kinds.items()]
+
+    def _checked_weights(self, n_members: int) -> Array:
+        given = [1] * n_members if self.weights is None else self.weights
+        is_listed = isinstance(given, list | tuple | np.ndarray) and np.shape(given) == (n_members,)
+        if not (
+            is_listed and all(is_real(each) and 0 <= each < np.inf for each in given) and any(given)
+        ):
+            raise refuse("weights", given, f"{n_members} numbers, at least 0 and not all 0")
+        return np.array(given, float)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        shares = dict(zip(self.names_, self.shares_.tolist(), strict=True))
+        rows = [[name, figure(share, 3)] for name, share in shares.items()]
+        return [Grid(["member", "share of the vote"], rows)], {"members": shares}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(len(self.names_) == len(self.members_), "its members lack names")
+
+
+def _named(estimators: Any) -> list[tuple[str, Any]]:
+    """A model without a name takes its class's, with a number if that is taken."""
+    if isinstance(estimators, Mapping):
+        return [(str(name), model) for name, model in estimators.items()]
+    named, seen = [], collections.Counter[str]()
+    for each in estimators if isinstance(estimators, list | tuple) else ():
+        if isinstance(each, list | tuple) and len(each) == 2 and isinstance(each[0], str):
+            named.append((each[0], each[1]))
+        else:
+            seen[name := type(each).__name__.lower()] += 1
+            named.append((name if seen[name] == 1 else f"{name}-{seen[name]}", each))
+    return named
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class AveragingClassifier(Classifier, _Averaging):
+    """The vote of different classifiers.
+
+    Parameters
+    ----------
+    estimators : list of classifiers, or of (name, classifier) pairs
+        By default a forest, logistic regression and nearest neighbours. They are fed as in
+        `BaggingClassifier`.
+    weights : a number for each, optional
+    voting : {"soft", "hard"}
+        Average the probabilities, or count the members that favour each class.
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions and the members' tuning. Other errors cost 1.
+    random_state : int or None
+        For the default members.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_, classes_
+    """
+
+    voting: str = "soft"
+    costs: Costs | None = None
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class AveragingRegressor(Regressor, _Averaging):
+    """The mean of different regressors.
+
+    It has the settings of `AveragingClassifier` but for `voting` and `costs`.
+    """

@@ -1,0 +1,118 @@
+"""Bagging: the average of one learner over resamples."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.combine.ensembles import Ensemble
+from minrisk.combine.members import Member, prepared
+from minrisk.core.display import Section
+from minrisk.core.executor import run_tasks
+from minrisk.core.settings import flag, generator, whole_number
+from minrisk.core.typing import Costs
+from minrisk.forests.settings import count_of, forest_resampling
+from minrisk.forests.voting import OutOfBag, require_out_of_bag
+from minrisk.tables.dataset import Dataset
+from minrisk.trees.estimators import TreeClassifier, TreeRegressor
+
+_WORK_A_CELL = 10
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class _Bagging(OutOfBag, Ensemble):
+    estimator: Any = None
+    n_estimators: int = 50
+    _: dataclasses.KW_ONLY
+    max_samples: float | None = None
+    max_features: float | None = None
+    bootstrap: bool = True
+    oob_score: bool = False
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _fit(self, data: Dataset) -> None:
+        default = (TreeClassifier if data.n_classes else TreeRegressor)(prune=None)
+        given = default if self.estimator is None else self.estimator
+        model = prepared("estimator", given, data, getattr(self, "costs", None))
+        n_members, n_columns = (
+            whole_number("n_estimators", self.n_estimators, 1),
+            self.n_features_in_,
+        )
+        resampling, n_drawn = (
+            forest_resampling(vars(self), data),
+            count_of("max_features", self.max_features, n_columns, "columns"),
+        )
+        if wants_oob := flag("oob_score", self.oob_score):
+            require_out_of_bag(resampling)
+        self._set_vote(np.ones(n_members))
+        self.seeds_ = generator(self.random_state).integers(2**63, size=n_members)
+
+        def fit(seed: int) -> Member:
+            rng, own = generator(seed), clone(model)
+            for name in own.get_params():
+                if name.split("__")[-1] == "random_state":
+                    own.set_params(**{name: int(rng.integers(2**31))})
+                elif name == "n_jobs" and isinstance(own, Model):  # each member has a thread
+                    own.set_params(n_jobs=1)
+            return Member.fit(
+                own, data, resampling.counts(seed), np.sort(rng.permutation(n_columns)[:n_drawn])
+            )
+
+        work = n_members * len(data) * n_drawn * _WORK_A_CELL
+        self.members_ = tuple(
+            run_tasks(fit, self.seeds_.tolist(), n_jobs=self.n_jobs, work=work, label="Bagging")
+        )
+        if wants_oob:
+            sums, n_voters = np.zeros((len(data), max(1, data.n_classes))), np.zeros(len(data))
+            for seed, member in zip(self.seeds_.tolist(), self.members_, strict=True):
+                if len(out := np.flatnonzero(resampling.counts(seed) == 0)):
+                    sums[out] += self._vote_of(member, data.table.take(out))
+                    n_voters[out] += 1
+            self._record_out_of_bag(sums / np.where(n_voters, n_voters, np.nan)[:, None], data)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (out_of_bag, risks), name = self._out_of_bag_report(), type(self.members_[0].model).__name__
+        text = f"The average of {len(self.members_):,} fits of {name}.{out_of_bag}"
+        return [text], {"n_members": len(self.members_), "member": name, **risks}
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class BaggingClassifier(Classifier, _Bagging):
+    """The vote of one classifier's fits to many resamples.
+
+    Parameters
+    ----------
+    estimator : any classifier, by default an unpruned tree
+        minrisk's get the table as it is, and a pipeline gets it as it was passed. Others get its
+        numbers, complete and in their own units, with flags and indicators.
+    n_estimators : int
+    bootstrap, max_samples, oob_score : as for a forest
+    max_features : int, float for a share, or None for all
+        How many columns each member is given.
+    voting : {"soft", "hard"}
+        Average the probabilities, or count the members that favour each class.
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions, the out-of-bag risk and the members' tuning. Other errors cost 1.
+    random_state : int or None
+        Seeds the resamples and the members.
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    estimators_, oob_prediction_, oob_risk_, oob_se_, classes_
+    """
+
+    voting: str = "soft"
+    costs: Costs | None = None
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class BaggingRegressor(Regressor, _Bagging):
+    """The mean of one regressor's fits to many resamples.
+
+    It has the settings of `BaggingClassifier` but for `voting` and `costs`.
+    """

@@ -1,0 +1,75 @@
+"""What bagging and averaging share: the vote of their members."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.estimators import Model
+from minrisk.combine.members import Member
+from minrisk.core.errors import require
+from minrisk.core.executor import count_threads, run_tasks
+from minrisk.core.settings import one_of
+from minrisk.core.typing import Array, TableLike
+from minrisk.tables.schema import Table
+
+_MEMBERS_A_THREAD = 4  # whose estimates are held at once
+_WORK_A_ROW = 200
+
+
+class Ensemble(Model):
+    n_jobs: int | None
+    members_: tuple[Member, ...]
+    shares_: Array  # of the vote, by member
+    is_hard_: bool
+
+    @property
+    def estimators_(self) -> list[Any]:
+        return [member.model for member in self.members_]
+
+    def _keeps_sparse(self, as_fitted: bool) -> bool:
+        return True
+
+    def _set_vote(self, weights: Array) -> None:
+        self.shares_ = weights / weights.sum()
+        self.is_hard_ = (
+            one_of("voting", getattr(self, "voting", "soft"), ("soft", "hard")) == "hard"
+        )
+
+    def _vote_of(self, member: Member, table: Table) -> Array:
+        estimates = member.estimates(table, self.classes_ if self._n_classes else None)
+        return np.eye(self._n_classes)[estimates.argmax(axis=1)] if self.is_hard_ else estimates
+
+    def _votes(self, table: Table) -> Iterator[Array]:
+        size = _MEMBERS_A_THREAD * count_threads(self.n_jobs)
+        for first in range(0, len(self.members_), size):
+            some = self.members_[first : first + size]
+            work = len(some) * len(table) * _WORK_A_ROW / 16
+            yield from run_tasks(
+                lambda member: self._vote_of(member, table),
+                some,
+                n_jobs=self.n_jobs,
+                work=work,
+                label="Predicting",
+            )
+
+    def _estimate_from(self, X: TableLike) -> Array:
+        return self._mean_vote(Table(self._matrix(X), self.schema_, is_fold=True).read_from(X))
+
+    def _estimate(self, matrix: Array) -> Array:
+        return self._mean_vote(Table(matrix, self.schema_, is_fold=True))
+
+    def _mean_vote(self, table: Table) -> Array:
+        if len(table) == 0:
+            return np.zeros((0, max(1, self._n_classes)))
+        votes = self._votes(table)
+        first, total = next(votes), 0.0  # from the first, so that an offset takes no digits
+        for share, vote in zip(self.shares_[1:], votes, strict=True):
+            total = total + share * (vote - first)
+        return np.clip(first + total, 0, 1).round(14) if self._n_classes else first + total
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(self.members_ and self.shares_.shape == (len(self.members_),), "it lacks members")
+        for member in self.members_:
+            member.check(self.schema_, self._n_classes)

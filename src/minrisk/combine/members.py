@@ -1,0 +1,98 @@
+"""One fitted member of an ensemble, ours or another library's, and what it is fed."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from minrisk.base.baselines import BaselineClassifier
+from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.base.members import fit_foreign, require_model, takes
+from minrisk.core.errors import require
+from minrisk.core.typing import Array, Costs
+from minrisk.tables.conform import conform
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
+from minrisk.tables.schema import Schema, Table
+
+
+def prepared(name: str, model: Any, data: Dataset, costs: Costs | None) -> Any:
+    """A checked copy. One of ours with probabilities, and no costs of its own, tunes by these."""
+    kind = "a classifier" if data.n_classes else "a regressor"
+    require_model(name, model, "predict", f"{kind}, such as Tree{kind[2:].title()}()")
+    require(is_classifier(model) == bool(data.n_classes), f"{name} must be {kind}; got {model!r}.")
+    model = clone(model)
+    if isinstance(model, Classifier) and model.costs is None and hasattr(model, "predict_proba"):
+        model.costs = costs
+    return model
+
+
+@dataclasses.dataclass(frozen=True)
+class Member:
+    """Ours take the table. A pipeline takes what the user passed, and any other its encoding."""
+
+    model: Any
+    columns: Array
+    encoding: Encoding | None
+
+    @classmethod
+    def fit(cls, model: Any, data: Dataset, counts: Array, columns: Array) -> "Member":
+        """To so many copies of each row, which a model that takes weights gets as weights."""
+        rows = np.flatnonzero(counts)
+        weights, target = data.weights[rows] * counts[rows], data.target.take(rows)
+        if not isinstance(model, Model):
+            if data.n_classes and np.ptp(target.values) == 0:  # most would refuse a single class
+                model = BaselineClassifier()
+            elif not takes(model, "sample_weight"):
+                rows = rows.repeat(counts[rows])
+                weights, target = data.weights[rows], data.target.take(rows)
+        table, groups = (
+            data.table.take(rows).select(columns),
+            None if data.groups is None else data.groups[rows],
+        )
+        if isinstance(model, Model):
+            return cls(clone(model).fit(table, target, weights, groups), columns, None)
+        parts, encoding = (model, *model.get_params().values()), None
+        if table.source is None or not any(isinstance(part, Pipeline) for part in parts):
+            encoding = Encoding.learn(table.without_unused_levels(), weights).in_given_units()
+        inputs = _inputs(table, encoding, model)
+        return cls(
+            fit_foreign(model, inputs, target.as_given(), weights, groups), columns, encoding
+        )
+
+    def estimates(self, table: Table, classes: Array | None) -> Array:
+        """Rows × classes of probabilities, or a column of means."""
+        model, table = self.model, table.select(self.columns)
+        if isinstance(model, Model):
+            return model._estimate_from(table)
+        inputs = _inputs(table, self.encoding, model)
+        if classes is None:
+            return np.asarray(model.predict(inputs), float).reshape(len(table), 1)
+        if not hasattr(model, "predict_proba"):
+            return 1.0 * (np.reshape(model.predict(inputs), (-1, 1)) == classes)
+        probabilities = np.zeros((len(table), len(classes)))
+        probabilities[:, classes.searchsorted(model.classes_)] = model.predict_proba(inputs)
+        return probabilities
+
+    def check(self, schema: Schema, n_classes: int) -> None:
+        columns, model = self.columns, self.model
+        require(
+            isinstance(model, Classifier | Regressor)
+            and model._n_classes == n_classes
+            and columns.dtype.kind == "i"
+            and np.array_equal(columns, np.intersect1d(columns, np.arange(len(schema.kinds))))
+            and model.schema_.kinds == tuple(schema.kinds[j] for j in columns),
+            "a member does not match its columns and classes",
+        )
+
+
+def _inputs(table: Table, encoding: Encoding | None, model: Any) -> Any:
+    if encoding is not None:
+        matrix = conform(table, encoding.schema, type(model).__name__, keep_sparse=True)
+        return matrix if table.is_sparse else encoding.in_column_order(matrix)
+    assert table.source is not None
+    given, rows = table.source
+    return given if rows is None else _safe_indexing(given, rows)

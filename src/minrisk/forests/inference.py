@@ -1,0 +1,262 @@
+"""Forests whose intervals are meant to cover the truth."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.core.display import Section
+from minrisk.core.errors import require
+from minrisk.core.settings import check_level, generator, is_word, whole_number
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.forests.boosting import Boosted, Boosting, boost
+from minrisk.forests.fitted import importances_report
+from minrisk.forests.honest import HonestGrower, draw_halves, honest_resampling
+from minrisk.forests.settings import forest_rule
+from minrisk.forests.significance import FeatureTest
+from minrisk.forests.spread import Spread
+from minrisk.forests.voting import OutOfBag
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Table
+from minrisk.trees.growth import RankedTable
+
+_FIXED = {"criterion": "squared_error", "feature_draw": "split", "min_samples_split": 2}
+_LEAST_UNITS = 4
+_ROWS_SURVEYED = 500
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class _InferenceForest(OutOfBag, Model):
+    n_estimators: int = 400
+    _: dataclasses.KW_ONLY
+    n_corrections: int | str = "auto"
+    max_features: float | str | None = "auto"
+    min_samples_leaf: float = 5
+    max_depth: int | None = None
+    max_leaf_nodes: int | None = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def test_features(
+        self,
+        X_train: TableLike,
+        y_train: VectorLike,
+        columns: str | int | Sequence[str | int],
+        sample_weight: VectorLike | None = None,
+        groups: VectorLike | None = None,
+    ) -> FeatureTest:
+        """Test whether these columns, by name or position, tell anything that the others do not.
+
+        It fits forests with and without them, and compares their losses on held-out rows.
+        """
+        require(y_train is not None, "test_features needs y_train.")
+        data = self._read_again(X_train, y_train, sample_weight, groups)
+        require(
+            (groups is not None) >= self.has_groups_,
+            "The forest was fitted with groups, so test_features needs them too.",
+        )
+        places, without = self.schema_.places(columns), np.array(data.table.matrix)
+        without[:, places], losses = 0, []
+        for table in data.table, Table(without, self.schema_):
+            rng = generator(self.random_state)
+            grower = self._grower(dataclasses.replace(data, table=table), None, rng)
+            fits = [
+                boost(grower, response, forest.n_corrections, rng)
+                for response, forest in zip(self._responses(data), self.forests_, strict=True)
+            ]
+            losses.append(sum(fit.residuals**2 for fit in fits))
+        return FeatureTest.of([self.schema_.name(j) for j in places], losses[1] - losses[0], data)
+
+    def _responses(self, data: Dataset) -> list[Array]:
+        """The numbers to regress, or each class's indicator. Two classes need only one."""
+        values, n_classes = data.target.values, data.n_classes
+        return [1.0 * (values == k) for k in range(n_classes == 2, n_classes)] or [values]
+
+    def _grower(self, data: Dataset, max_features: Any, rng: np.random.Generator) -> HonestGrower:
+        resampling, n_columns = honest_resampling(data), self.n_features_in_
+        what = "n_samples" if data.groups is None else "the number of groups"
+        require(
+            resampling.n_units >= _LEAST_UNITS,
+            f"It needs {_LEAST_UNITS} or more, but {what} = {resampling.n_units}.",
+        )
+        if is_word(max_features, "auto"):
+            max_features = min(n_columns, math.isqrt(n_columns) + 20)
+        settings = vars(self) | _FIXED | {"max_features": max_features}
+        rule = forest_rule(settings, data.with_response(data.weights), resampling)
+        halves = draw_halves(rng, whole_number("n_estimators", self.n_estimators, 4))
+        return HonestGrower(
+            data, RankedTable.of(data, False, self.n_jobs), rule, halves, self.n_jobs
+        )
+
+    def _fit(self, data: Dataset) -> None:
+        wanted, rng = self.n_corrections, generator(self.random_state)
+        n_corrections = (
+            None if is_word(wanted, "auto") else whole_number("n_corrections", wanted, 0, 100)
+        )
+        grower, responses = self._grower(data, self.max_features, rng), self._responses(data)
+        fits = [boost(grower, response, n_corrections, rng) for response in responses]
+        self.forests_: tuple[Boosted, ...] = tuple(fit.forest for fit in fits)
+        gains, self.has_groups_ = (
+            np.sum([fit.gains for fit in fits], axis=0),
+            data.groups is not None,
+        )
+        self.feature_importances_ = gains / (gains.sum() or 1)
+        held_out = [response - fit.residuals for response, fit in zip(responses, fits, strict=True)]
+        self._record_out_of_bag(self._as_estimates(np.column_stack(held_out)), data)
+        self._fit_intervals(grower, fits, rng)
+
+    def _fit_intervals(
+        self, grower: HonestGrower, fits: list[Boosting], rng: np.random.Generator
+    ) -> None:
+        raise NotImplementedError
+
+    def _as_estimates(self, means: Array) -> Array:
+        return means
+
+    def _estimate(self, matrix: Array) -> Array:
+        return self._as_estimates(
+            np.column_stack([each.means(matrix, self.n_jobs) for each in self.forests_])
+        )
+
+    def _means_and_errors(self, matrix: Array) -> Array:
+        """2 × rows × forests."""
+        return np.stack(
+            [each.means_and_errors(matrix, self.n_jobs) for each in self.forests_], axis=2
+        )
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (grid, ranked), (out_of_bag, risks) = (
+            importances_report(self.feature_importances_, self.schema_),
+            self._out_of_bag_report(),
+        )
+        n_trees = sum(len(each.trees.roots) for each in self.forests_)
+        n_corrections = max(each.n_corrections for each in self.forests_)
+        summary = f"{n_trees:,} honest trees. Corrections for bias: {n_corrections}.{out_of_bag}"
+        return [summary, grid], {
+            "n_trees": n_trees,
+            "n_corrections": n_corrections,
+            "importances": ranked,
+            **risks,
+        }
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        n_forests = max(1, self._n_classes - (self._n_classes == 2))
+        require(len(self.forests_) == n_forests, "its forests do not match its classes")
+        require(self.feature_importances_.shape == (self.n_features_in_,), "it lacks importances")
+        for forest in self.forests_:
+            forest.check(self.schema_)
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class InferenceForestRegressor(Regressor, _InferenceForest):
+    """An honest forest, corrected for its bias, with intervals for the mean and for new rows.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The trees of the first forest, and of each correction. They come in pairs.
+    n_corrections : int or "auto"
+        "auto" is one, and up to five for as long as they lower the out-of-bag error.
+    max_features : as for a forest, or "auto" for √columns + 20
+    min_samples_leaf, max_depth, max_leaf_nodes : as for a tree
+        Sizes count the rows that choose the splits.
+    random_state : int or None
+    n_jobs : int, optional
+        Threads. The default is every core that the process may use.
+
+    Attributes
+    ----------
+    oob_prediction_, oob_risk_, oob_se_, feature_importances_
+    """
+
+    def standard_error(self, X: TableLike) -> Array:
+        """Of each row's prediction."""
+        return self._means_and_errors(self._matrix(X))[1, :, 0]
+
+    def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
+        """Rows × 2: bounds on the true mean."""
+        means, errors = self._means_and_errors(self._matrix(X))
+        return means + errors * _reaches(level)
+
+    def prediction_interval(self, X: TableLike, level: float = 0.95) -> Array:
+        """Rows × 2: bounds on a new row's own value."""
+        matrix = self._matrix(X)
+        return self._estimate(matrix) + self.spread_.offsets(
+            matrix, check_level(level), self.n_jobs
+        )
+
+    def _fit_intervals(
+        self, grower: HonestGrower, fits: list[Boosting], rng: np.random.Generator
+    ) -> None:
+        self.spread_ = Spread.learn(grower, fits[0].residuals, rng)
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self.spread_.check(self.schema_)
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class InferenceForestClassifier(Classifier, _InferenceForest):
+    """The same for each class's probability, from a forest for its indicator.
+
+    It has the settings of `InferenceForestRegressor`, and `costs`, which drive its decisions.
+    """
+
+    costs: Costs | None = None
+
+    def standard_error(self, X: TableLike) -> Array:
+        """Rows × classes: of each probability."""
+        errors = self._means_and_errors(self._matrix(X))[1]
+        return errors.repeat(2, axis=1) if self._n_classes == 2 else errors
+
+    def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
+        """Rows × classes × 2: bounds on the true probabilities."""
+        means, errors = self._means_and_errors(self._matrix(X))
+        shares, reaches = self._as_estimates(means)[..., None], _reaches(level)
+        # Where the neighbours are all of one class, trees agree and the standard error is 0. So the
+        # interval also takes in Wilson's, for as many rows as an estimate typically rests on.
+        pull = reaches[1] ** 2 / self.n_effective_
+        wilson = (
+            shares
+            + pull / 2
+            + np.sign(reaches) * np.sqrt(pull * shares * (1 - shares) + pull**2 / 4)
+        ) / (1 + pull)
+        wald = shares + errors[..., None] * reaches
+        lows, highs = np.minimum(wald, wilson)[..., 0], np.maximum(wald, wilson)[..., 1]
+        return np.clip(
+            np.stack([np.minimum(lows, shares[..., 0]), np.maximum(highs, shares[..., 0])], axis=2),
+            0,
+            1,
+        )
+
+    def _as_estimates(self, means: Array) -> Array:
+        shares = np.clip(np.c_[1 - means, means] if self._n_classes == 2 else means, 0, 1)
+        shares[~shares.any(axis=1)] = 1
+        return shares / shares.sum(axis=1, keepdims=True)
+
+    def _fit_intervals(
+        self, grower: HonestGrower, fits: list[Boosting], rng: np.random.Generator
+    ) -> None:
+        n_rows = len(grower.data)
+        means, errors = self._means_and_errors(
+            grower.table.matrix[rng.permutation(n_rows)[:_ROWS_SURVEYED]]
+        )
+        shares = np.clip(means, 0, 1)
+        self.n_effective_ = (
+            float(np.clip((shares * (1 - shares)).sum() / ((errors**2).sum() or 1), 1, n_rows))
+            if errors.any()
+            else float(n_rows)
+        )
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(self.n_effective_ >= 1, "its intervals rest on no rows")
+
+
+def _reaches(level: float) -> Array:
+    return ndtri((1 + check_level(level)) / 2) * np.array([-1, 1])
