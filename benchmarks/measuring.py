@@ -16,6 +16,7 @@ _SECONDS_EACH, _MOST_REPEATS = 0.4, 200
 _SECONDS_TO_REPEAT = 1.5
 _STATUS = Path("/proc/self/status")
 _MODULES = {"oneDAL": "sklearnex", "YDF": "ydf", "FAISS": "faiss", "ReHLine": "rehline"}
+_MODULES |= {"EconML": "econml", "ConTree": "pycontree"}
 _MODULES |= dict.fromkeys(("scikit-learn", "LIBSVM", "LIBLINEAR"), "sklearn") | {"NumPy": "numpy"}
 
 

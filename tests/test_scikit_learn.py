@@ -9,7 +9,16 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import minrisk as mr
 from minrisk.storage.codec import MODELS
 
-ESTIMATORS = [kind() for kind in MODELS.values()]
+QUICKER = {
+    "Bagging": {"n_estimators": 5},
+    "Inference": {"n_estimators": 40},
+    "Optimal": {"max_depth": 2},
+    "ZeroOne": {"time_limit": 0.5},
+}
+ESTIMATORS = [
+    kind(**next((each for start, each in QUICKER.items() if name.startswith(start)), {}))
+    for name, kind in MODELS.items()
+]
 ESTIMATORS += [mr.LogisticRegression(C=1), mr.LinearRegression(alpha=1)]
 ESTIMATORS += [full_tree(0), full_tree(2), forest(0, bootstrap=False), forest(2, bootstrap=False)]
 ESTIMATORS += [
@@ -35,7 +44,9 @@ LEAVE_ONE_OUT = {
 
 
 def exceptions(estimator):
-    if getattr(estimator, "bootstrap", False):
+    if getattr(estimator, "bootstrap", False) or repr(estimator).startswith(
+        ("Inference", "Averaging")
+    ):
         reason = "a resample takes a row with its whole weight, but takes its copies one by one"
     elif repr(estimator) in LEAVE_ONE_OUT:
         reason = "tuning leaves out a row with its whole weight, but only one of its copies"

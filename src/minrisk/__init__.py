@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from minrisk.assess.comparison import compare as compare
     from minrisk.assess.confusions import confusion as confusion
     from minrisk.assess.crossvalidation import cross_validate as cross_validate
+    from minrisk.assess.minimising import minimize_risk as minimize_risk
     from minrisk.assess.resampling import bootstrap as bootstrap
     from minrisk.assess.risks import risk as risk
     from minrisk.base.baselines import BaselineClassifier as BaselineClassifier
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
     from minrisk.core.errors import ModelFileError as ModelFileError
     from minrisk.core.errors import SeparationError as SeparationError
     from minrisk.core.errors import UnseenLevelWarning as UnseenLevelWarning
+    from minrisk.exact.linear import ZeroOneLinearClassifier as ZeroOneLinearClassifier
+    from minrisk.exact.trees import OptimalTreeClassifier as OptimalTreeClassifier
     from minrisk.forests.estimators import ForestClassifier as ForestClassifier
     from minrisk.forests.estimators import ForestRegressor as ForestRegressor
     from minrisk.forests.inference import InferenceForestClassifier as InferenceForestClassifier
@@ -48,13 +51,14 @@ if TYPE_CHECKING:
     from minrisk.trees.estimators import TreeClassifier as TreeClassifier
     from minrisk.trees.estimators import TreeRegressor as TreeRegressor
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _NAMES_BY_MODULE = {
     "assess.comparison": ["compare"],
     "assess.confusions": ["confusion"],
     "assess.crossvalidation": ["cross_validate"],
+    "assess.minimising": ["minimize_risk"],
     "assess.resampling": ["bootstrap"],
     "assess.risks": ["risk"],
     "base.baselines": ["BaselineClassifier", "BaselineRegressor"],
@@ -69,6 +73,8 @@ _NAMES_BY_MODULE = {
         "SeparationError",
         "UnseenLevelWarning",
     ],
+    "exact.linear": ["ZeroOneLinearClassifier"],
+    "exact.trees": ["OptimalTreeClassifier"],
     "forests.estimators": ["ForestClassifier", "ForestRegressor"],
     "forests.inference": ["InferenceForestClassifier", "InferenceForestRegressor"],
     "forests.kerf": ["KeRFClassifier", "KeRFRegressor"],
@@ -91,6 +97,8 @@ if not TYPE_CHECKING:
     __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name):
+        if name == "simulate":
+            return importlib.import_module("minrisk.simulate")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'minrisk' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"minrisk.{_MODULE_OF[name]}"), name)

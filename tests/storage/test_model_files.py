@@ -35,7 +35,7 @@ def fitted():
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_comes_back_whole(name, path):
     model = MODELS[name]()
-    X, y = mixed_table(0, 300, 3 if is_classifier(model) else 0)
+    X, y = mixed_table(0, 300, 3 - name.startswith("ZeroOne") if is_classifier(model) else 0)
     if name.startswith("Forest"):
         model.set_params(n_estimators=5, max_depth="oob")
     mr.save(model.fit(X, pl.Series("y", y)), path)
@@ -78,6 +78,8 @@ def test_models_saved_by_a_release_still_open(file):
     assert estimates(model, rows) == pytest.approx(np.array(expected["estimates"]), rel=rel)
     if "predictions" in expected:
         assert model.predict(rows).tolist() == pytest.approx(expected["predictions"])
+    if "intervals" in expected:
+        assert model.confidence_interval(rows) == pytest.approx(np.array(expected["intervals"]))
     facts = json.loads(json.dumps(model._explain()[1]))
     assert_alike({key: facts[key] for key in expected["facts"]}, expected["facts"])
 

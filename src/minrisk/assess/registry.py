@@ -9,6 +9,8 @@ from minrisk.base.estimators import Model
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.generative import DensityClassifier
 from minrisk.core.errors import InputError, suggestion
+from minrisk.exact.linear import ZeroOneLinearClassifier
+from minrisk.exact.trees import OptimalTreeClassifier
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.forests.inference import InferenceForestClassifier, InferenceForestRegressor
 from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
@@ -67,6 +69,8 @@ METHODS = {
     "inference-forest": Method(
         InferenceForestClassifier, InferenceForestRegressor, is_default=False
     ),
+    "optimal-tree": Method(OptimalTreeClassifier, None, is_default=False),
+    "zero-one-linear": Method(ZeroOneLinearClassifier, None, is_default=False),
 }
 
 

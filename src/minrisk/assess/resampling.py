@@ -142,7 +142,8 @@ def _as_tables(data: tuple[Any, ...]) -> tuple[list[Any], int]:
     lengths = [shape[0] for shape in shapes]
     require(
         len({*lengths}) == 1,
-        f"Rows are drawn together, so the data must be equally long; got {lengths}. For separate samples, stack them and pass strata.",
+        f"Rows are drawn together, so the data must be equally long; got {lengths}. "
+        "For separate samples, stack them and pass strata.",
     )
     require(lengths[0], "The data has no rows.")
     return tables, lengths[0]

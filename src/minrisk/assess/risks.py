@@ -1,16 +1,17 @@
 """The risk of predictions that are already made."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from minrisk.core.costs import cost_matrix, decision_losses
 from minrisk.core.errors import listing, require
-from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE, Risk, mean_and_se
+from minrisk.core.risk import COSTS, HINGE, LOG, SQUARED, ZERO_ONE, Risk, mean_and_se
 from minrisk.core.settings import one_of
 from minrisk.core.typing import Array, Costs, VectorLike
 from minrisk.tables.schema import BOOLEAN, NUMBER, loose
-from minrisk.tables.series import narrowest, read_series
+from minrisk.tables.series import as_array, narrowest, read_series
 from minrisk.tables.targets import (
     flatten,
     holds_classes,
@@ -22,6 +23,8 @@ from minrisk.tables.targets import (
     require_length,
 )
 
+LOSSES = ("zero-one", "squared", "log", "hinge")
+
 
 def risk(
     y: VectorLike,
@@ -29,6 +32,7 @@ def risk(
     *,
     costs: Costs | None = None,
     loss: str | None = None,
+    classes: VectorLike | None = None,
     sample_weight: VectorLike | None = None,
     groups: VectorLike | None = None,
 ) -> Risk:
@@ -39,21 +43,64 @@ def risk(
     y, predicted : labels, or numbers
     costs : {(actual, predicted): cost}, optional
         Other errors cost 1, and right answers 0.
-    loss : {"zero-one", "squared"}, optional
-        By default, labels have the 0-1 loss or the costs, and numbers the squared loss.
+    loss : {"zero-one", "squared", "log", "hinge"}, optional
+        By default, labels have the 0-1 loss or the costs, and numbers the squared loss. "log" takes
+        probabilities, and "hinge" scores: rows × classes or, for two classes, the second's.
+    classes : labels, optional
+        What those columns stand for. By default, the labels of y in order.
     sample_weight : a weight of 3 is three rows
     groups : rows of one group are not taken as independent
     """
-    if loss is None:
-        loss = "zero-one" if costs is not None or _are_labels(y, predicted) else "squared"
-    if one_of("loss", loss, ("zero-one", "squared")) == "squared":
-        require(costs is None, "Costs are for classes, not for the squared loss.")
+    loss = loss_for(y, predicted, costs) if loss is None else one_of("loss", loss, LOSSES)
+    require(costs is None or loss == "zero-one", f"Costs are for classes, not for the {loss} loss.")
+    if loss in ("log", "hinge"):
+        losses = _losses_of_scores(y, predicted, classes, loss == "log")
+        return risk_of(losses, LOG if loss == "log" else HINGE, sample_weight, groups)
+    if loss == "squared":
         actual, guessed = read_response(y).values, read_response(predicted, "predicted").values
         require_length(guessed, len(actual), "predicted")
         return risk_of((actual - guessed) ** 2, SQUARED, sample_weight, groups)
-    classes, actual, guessed = shared_codes(y, predicted, costs)
-    losses = decision_losses(actual, guessed, cost_matrix(costs, classes))
+    labels, actual, guessed = shared_codes(y, predicted, costs)
+    losses = decision_losses(actual, guessed, cost_matrix(costs, labels))
     return risk_of(losses, ZERO_ONE if costs is None else COSTS, sample_weight, groups)
+
+
+def loss_for(y: VectorLike, predicted: VectorLike, costs: Costs | None) -> str:
+    return "zero-one" if costs is not None or _are_labels(y, predicted) else "squared"
+
+
+def _losses_of_scores(
+    y: VectorLike, predicted: Any, classes: VectorLike | None, is_log: bool
+) -> Array:
+    """Above two classes, the hinge is Crammer and Singer's."""
+    target, given = read_labels(y), as_array(predicted, "predicted")
+    assert target.classes is not None
+    present = target.classes.tolist()
+    labels = present if classes is None else np.asarray(classes, object).tolist()
+    require(
+        given.dtype.kind in "biuf" and given.ndim in (1, 2) and not np.isnan(given).any(),
+        "predicted must hold numbers, with none missing.",
+    )
+    scores = given.astype(float)
+    if scores.ndim == 1 or scores.shape[1] < len(labels) == 2:
+        scores = np.c_[1 - scores if is_log else np.zeros_like(scores), scores]
+    require_length(scores, len(target.values), "predicted")
+    require(
+        scores.shape[1] == len(labels) and {*present} <= {*labels},
+        f"predicted is for {scores.shape[1]} classes, and y holds {listing(present)}. "
+        "Say which they are, with classes=.",
+    )
+    is_own = np.array([labels.index(label) for label in present])[target.values, None] == np.arange(
+        len(labels)
+    )
+    if not is_log:
+        return np.maximum(0, 1 + np.where(is_own, -np.inf, scores).max(axis=1) - scores[is_own])
+    require(
+        scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-4),
+        "The log loss takes probabilities, which sum to 1 in each row.",
+    )
+    with np.errstate(divide="ignore"):
+        return -np.log(scores[is_own])
 
 
 def risk_of(
@@ -61,6 +108,9 @@ def risk_of(
 ) -> Risk:
     require(len(losses), "There are no rows to assess.")
     weights, numbers = read_weights(sample_weight, len(losses)), read_groups(groups, len(losses))
+    if np.isinf(losses[weights > 0]).any():
+        return Risk(np.inf, np.nan, measure)
+    losses = np.where(weights > 0, losses, 0)
     return Risk(*mean_and_se(losses, weights, numbers, as_copies=True), measure)
 
 

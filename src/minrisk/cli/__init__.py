@@ -13,6 +13,7 @@ from minrisk.cli.fit import fit
 from minrisk.cli.output import note
 from minrisk.cli.predict import predict
 from minrisk.cli.show import show
+from minrisk.cli.simulate import simulate
 from minrisk.core.errors import InputError
 
 app = typer.Typer(
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _command in (compare, fit, predict, evaluate, show):
+for _command in (compare, fit, predict, evaluate, show, simulate):
     app.command()(_command)
 
 

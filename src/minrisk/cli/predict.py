@@ -38,7 +38,7 @@ def predict(
         check_level(interval)
         require(
             hasattr(model, "confidence_interval"),
-            f"A {type(model).__name__} has no intervals. Fit the method inference-forest or logistic.",
+            f"A {type(model).__name__} has no intervals. Use inference-forest or logistic.",
         )
     with naming(file):
         source = TableFile.open(file)

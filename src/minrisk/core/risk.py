@@ -9,6 +9,7 @@ from minrisk.core.display import Displayed, Section, plus_minus
 from minrisk.core.typing import Array
 
 ZERO_ONE, COSTS, SQUARED = "error rate", "mean cost", "mean squared error"
+LOG, HINGE = "mean log loss", "mean hinge loss"
 
 
 @dataclasses.dataclass(frozen=True, repr=False)

@@ -13,14 +13,13 @@ from minrisk.core.errors import require
 from minrisk.core.executor import even_share, run_tasks
 from minrisk.core.settings import is_whole
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES
 from minrisk.forests.honest import HonestGrower, little_bag_variances
 from minrisk.tables.schema import Schema
 from minrisk.trees.packed import PackedTrees
 
 MOST_CORRECTIONS = 5
-#: Another correction is tried only after one that lowered the out-of-bag error by this share.
-_WORTH_GOING_ON = 0.03
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 20
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,16 +36,18 @@ class Boosted:
         return self.origin + self.trees.sum_leaves(matrix, n_jobs)[:, 0] / self.n_trees
 
     def means_and_errors(self, matrix: Array, n_jobs: int | None) -> Array:
-        """2 × rows."""
+        """2 × rows. The size of the last correction stands for the bias that is left."""
 
         def of_block(start: int) -> Array:
-            by_tree = self.trees.means_in_turn(matrix[start : start + size], self.n_trees)
-            return np.array(
-                [self.origin + by_tree.mean(axis=1), np.sqrt(little_bag_variances(by_tree))]
-            )
+            block = matrix[start : start + size]
+            by_stage = self.trees.means_by_tree(block)
+            by_stage = by_stage.reshape(len(block), 1 + self.n_corrections, self.n_trees)
+            by_tree, bias = by_stage.sum(axis=1), by_stage[:, -1].mean(axis=1)
+            variances = little_bag_variances(by_tree) + (self.n_corrections > 0) * bias**2
+            return np.array([self.origin + by_tree.mean(axis=1), np.sqrt(variances)])
 
         work = 16 * len(matrix) * len(self.trees.roots)
-        size = even_share(len(matrix), _CELLS_AT_ONCE // self.n_trees, n_jobs, work)
+        size = even_share(len(matrix), _CELLS_AT_ONCE // len(self.trees.roots), n_jobs, work)
         starts = range(0, max(1, len(matrix)), size)
         return np.hstack(run_tasks(of_block, starts, n_jobs=n_jobs, work=work, label="Predicting"))
 
@@ -70,20 +71,28 @@ class Boosting(NamedTuple):
 def boost(
     grower: HonestGrower, response: Array, n_corrections: int | None, rng: np.random.Generator
 ) -> Boosting:
-    """With None, it makes one correction, and more for as long as they lower the error."""
-    weights = grower.data.weights
+    """With None, it goes on until a correction fails to lower the error, and keeps that one too.
+
+    The error stops falling while some bias is still left.
+    """
+    data, weights = grower.data, grower.data.weights
     origin = float(response[0] + np.average(response - response[0], weights=weights))
-    residuals, stages, error = response - origin, [], np.inf
-    for step in range(1 + (MOST_CORRECTIONS if n_corrections is None else n_corrections)):
+    # A row's response reaches its own out-of-bag corrections, through other rows' residuals, and
+    # swells its residual. Random signs that are smoothed beside it measure by how much.
+    signs = rng.choice([-1.0, 1.0], (len(data), LANES - 1))[
+        slice(None) if data.groups is None else data.groups
+    ]
+    residuals, stages, error = np.column_stack([response - origin, signs]), [], np.inf
+    for _ in range(1 + (MOST_CORRECTIONS if n_corrections is None else n_corrections)):
         stage = grower.grow(residuals, rng)
-        before, error = error, np.average((residuals - stage.out_of_bag) ** 2, weights=weights)
-        if n_corrections is None and step > 1 and error >= before:
-            break
-        stages.append(stage)
+        stages.append(stage[:2])
         residuals = residuals - stage.out_of_bag
-        if n_corrections is None and step > 0 and error >= (1 - _WORTH_GOING_ON) * before:
+        before, error = error, np.average(residuals[:, 0] ** 2, weights=weights)
+        if n_corrections is None and error >= before:
             break
-    forest = Boosted(
-        PackedTrees.join([stage.trees for stage in stages]), len(grower.halves), origin
+    swelling = max(1.0, np.average((signs * residuals[:, 1:]).mean(axis=1), weights=weights))
+    trees, gains = zip(*stages, strict=True)
+    forest = Boosted(PackedTrees.join(trees), len(grower.halves), origin)
+    return Boosting(
+        forest, residuals[:, 0] / (swelling if len(stages) > 1 else 1), np.sum(gains, axis=0)
     )
-    return Boosting(forest, residuals, np.sum([stage.gains for stage in stages], axis=0))

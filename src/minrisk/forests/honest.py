@@ -11,24 +11,24 @@ import numpy as np
 from scipy.special import erfcx
 
 from minrisk.core.bits import bits_of
-from minrisk.core.executor import run_tasks
-from minrisk.core.jit import kernel, unsigned
-from minrisk.core.resamples import OWN_BITS, SET_ASIDE, Resampling, draw_counts
+from minrisk.core.executor import count_threads, run_tasks
+from minrisk.core.jit import inlined, kernel, unsigned
+from minrisk.core.resamples import OWN_BITS, SET_ASIDE, Resampling
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES, load, store
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growth import RankedTable, batch_grower, growing_work, training_rows
+from minrisk.trees.growth import Grown, RankedTable, batch_grower, growing_work, training_rows
 from minrisk.trees.packed import PackedTrees
 from minrisk.trees.records import Rule
-from minrisk.trees.tree import sums_to_means
 
 _MOST_TREES_A_BATCH, _ROWS_A_BATCH = 50, 1 << 16
-_BATCHES_AT_ONCE = 32  # each has a sum for every row
+_BATCHES_A_THREAD = 8  # each has a sum for every row
 
 
 class Stage(NamedTuple):
     trees: PackedTrees
     gains: Array  # by column
-    out_of_bag: Array  # each row's mean over the trees whose half it is not in, or 0
+    out_of_bag: Array  # each row's means over the trees whose half it is not in, or 0
 
 
 def honest_resampling(data: Dataset) -> Resampling:
@@ -49,84 +49,101 @@ class HonestGrower:
     halves: Array
     n_jobs: int | None
 
-    def grow(self, response: Array, rng: np.random.Generator) -> Stage:
-        data, seeds = (
-            self.data.with_response(response),
-            self.halves | rng.integers(2**OWN_BITS, size=len(self.halves)),
-        )
+    def grow(self, responses: Array, rng: np.random.Generator) -> Stage:
+        """For rows × `LANES`. The trees are of the first column, and just smooth the others."""
+        data, n_rows = self.data.with_response(responses[:, 0].copy()), len(self.data)
+        seeds = self.halves | rng.integers(2**OWN_BITS, size=len(self.halves))
         # Batches depend on the rows alone, so that no sum depends on the number of threads.
-        size = min(_MOST_TREES_A_BATCH, 4 + _ROWS_A_BATCH // len(data), len(seeds))
-        grow, rows, resampling = (
-            batch_grower(self.table, self.rule, size),
-            training_rows(data, data.weights),
-            honest_resampling(data),
-        )
-        matrix = np.ascontiguousarray(self.table.matrix, float)
+        size = min(_MOST_TREES_A_BATCH, 4 + _ROWS_A_BATCH // n_rows, len(seeds))
+        grow, rows = batch_grower(self.table, self.rule, size), training_rows(data, data.weights)
+        matrix, resampling = np.ascontiguousarray(self.table.matrix, float), honest_resampling(data)
 
-        def grow_batch(own_seeds: Array) -> tuple[PackedTrees, Array, Array]:
-            (trees, gains), sums = grow(rows, resampling, own_seeds), np.zeros((2, len(data)))
+        def grow_batch(own_seeds: Array) -> tuple[Grown, Array, Array]:
+            grown, sums = grow(rows, resampling, own_seeds), np.zeros((n_rows, LANES))
+            trees, roles = (
+                grown.trees,
+                np.array([resampling.counts(seed) for seed in own_seeds.tolist()]),
+            )
+            most_nodes = np.diff(trees.roots, append=len(trees.nodes)).max()
             _fill_leaves(
-                trees.nodes, trees.roots, trees.left_children, trees.leaves(matrix, 1), resampling, own_seeds,
-                response, data.weights, np.empty((len(own_seeds), len(data)), np.int32), np.zeros((2, len(trees.nodes))), np.zeros((len(trees.nodes), 1)), sums,
+                trees.nodes, trees.roots, trees.cell_bits, trees.leaves(matrix, 1), roles,
+                responses, data.weights, np.empty(most_nodes), np.empty((most_nodes, LANES)), sums,
             )  # fmt: skip
-            return trees, gains.sum(axis=0), sums
+            return grown, sums, (roles == 0).sum(axis=0)
 
         batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-        parts, gains, sums = [], np.zeros(matrix.shape[1]), np.zeros((2, len(data)))
-        for first in range(0, len(batches), _BATCHES_AT_ONCE):
-            some = batches[first : first + _BATCHES_AT_ONCE]
-            work = len(some) * size * growing_work(len(data), self.rule) / 4
-            for trees, own_gains, own_sums in run_tasks(
+        parts, sums, n_voters = [], np.zeros((n_rows, LANES)), np.zeros(n_rows)
+        at_once = _BATCHES_A_THREAD * count_threads(self.n_jobs)
+        for first in range(0, len(batches), at_once):
+            some = batches[first : first + at_once]
+            work = len(some) * size * growing_work(n_rows, self.rule) / 4
+            for grown, own_sums, own_voters in run_tasks(
                 grow_batch, some, n_jobs=self.n_jobs, work=work, label="Growing trees"
             ):
-                parts.append(trees)
-                gains, sums = gains + own_gains, sums + own_sums
-        return Stage(PackedTrees.join(parts), gains, sums[0] / np.maximum(sums[1], 1))
+                parts.append(grown)
+                sums += own_sums
+                n_voters += own_voters
+        gains = np.concatenate([each.gains for each in parts]).sum(axis=0)
+        return Stage(
+            PackedTrees.join([each.trees for each in parts]),
+            gains,
+            sums / np.maximum(n_voters, 1)[:, None],
+        )
 
 
 @kernel
 def _fill_leaves(
     nodes: Array,
     roots: Array,
-    left_children: Array,
+    cell_bits: int,
     leaves: Array,
-    resampling: Resampling,
-    seeds: Array,
-    response: Array,
-    weights: Array,
     roles: Array,
-    by_node: Array,
+    responses: Array,
+    weights: Array,
+    totals: Array,
     means: Array,
     out_of_bag: Array,
 ) -> None:
-    """A leaf that no set-aside row reaches takes the mean of its nearest ancestor that some do."""
-    totals = by_node[0]
     for tree in range(len(roots)):
-        draw_counts(resampling, seeds[tree], roles[tree])
-    for row in range(len(response)):
-        for tree in range(len(roots)):
-            node, weight = (
-                unsigned(roots[tree] + leaves[row, tree]),
+        own = nodes[roots[tree] : roots[tree + 1] if tree + 1 < len(roots) else len(nodes)]
+        totals[: len(own)], means[: len(own)] = 0, 0
+        for row in range(len(weights)):
+            leaf, weight = (
+                unsigned(leaves[row, tree]),
                 weights[row] * (roles[tree, row] == SET_ASIDE),
             )
-            totals[node] += weight
-            means[node, 0] += weight * response[row]
-    sums_to_means(left_children, totals, by_node[1], means)
+            totals[leaf] += weight
+            store(means[leaf], 0, load(means[leaf], 0) + load(responses[row], 0) * weight)
+        _sums_to_means(own, cell_bits, totals, means)
+        for row in range(len(weights)):
+            mean = load(means[unsigned(leaves[row, tree])], 0) * (1.0 * (roles[tree, row] == 0))
+            store(out_of_bag[row], 0, load(out_of_bag[row], 0) + mean)
+
+
+@inlined
+def _sums_to_means(nodes: Array, cell_bits: int, totals: Array, means: Array) -> None:
+    """A leaf that no set-aside row reaches takes the mean of its nearest ancestor that some do."""
+    for node in range(len(nodes) - 1, -1, -1):
+        if nodes[node].link:
+            left = node + (nodes[node].link >> cell_bits)
+            totals[node] = totals[left] + totals[left + 1]
+            store(means[node], 0, load(means[left], 0) + load(means[left + 1], 0))
     for node in range(len(nodes)):
-        nodes[node].payload = nodes[node].payload if nodes[node].link else bits_of(means[node, 0])
-    for row in range(len(response)):
-        total, count = 0.0, 0
-        for tree in range(len(roots)):
-            is_out = roles[tree, row] == 0
-            total, count = (
-                total + is_out * means[unsigned(roots[tree] + leaves[row, tree]), 0],
-                count + is_out,
-            )
-        out_of_bag[0, row], out_of_bag[1, row] = total, count
+        mean, left = (
+            load(means[node], 0) * (1 / totals[node]),
+            node + (nodes[node].link >> cell_bits),
+        )
+        store(means[node], 0, mean)
+        if left == node:
+            nodes[node].payload = bits_of(means[node, 0])
+        for child in range(left, left + 2 * (left != node)):
+            if totals[child] == 0:
+                totals[child] = 1
+                store(means[child], 0, mean)
 
 
 def little_bag_variances(by_tree: Array) -> Array:
-    """The sampling variance of each row's mean over trees, whose pairs are side by side.
+    """The sampling variance of each row's means over trees, whose pairs are side by side.
 
     It is the variance between pairs less the noise within them. That can be negative, so this is
     its posterior mean under a flat prior on the positive numbers, as in grf. The Monte Carlo error

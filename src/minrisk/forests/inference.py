@@ -26,7 +26,6 @@ from minrisk.trees.growth import RankedTable
 
 _FIXED = {"criterion": "squared_error", "feature_draw": "split", "min_samples_split": 2}
 _LEAST_UNITS = 4
-_ROWS_SURVEYED = 500
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -35,7 +34,7 @@ class _InferenceForest(OutOfBag, Model):
     _: dataclasses.KW_ONLY
     n_corrections: int | str = "auto"
     max_features: float | str | None = "auto"
-    min_samples_leaf: float = 5
+    min_samples_leaf: float = 3
     max_depth: int | None = None
     max_leaf_nodes: int | None = None
     random_state: Any = 0
@@ -51,7 +50,8 @@ class _InferenceForest(OutOfBag, Model):
     ) -> FeatureTest:
         """Test whether these columns, by name or position, tell anything that the others do not.
 
-        It fits forests with and without them, and compares their losses on held-out rows.
+        It fits forests with them, without them, and with them shuffled. The first must beat both
+        the others on held-out rows.
         """
         require(y_train is not None, "test_features needs y_train.")
         data = self._read_again(X_train, y_train, sample_weight, groups)
@@ -59,17 +59,26 @@ class _InferenceForest(OutOfBag, Model):
             (groups is not None) >= self.has_groups_,
             "The forest was fitted with groups, so test_features needs them too.",
         )
-        places, without = self.schema_.places(columns), np.array(data.table.matrix)
-        without[:, places], losses = 0, []
-        for table in data.table, Table(without, self.schema_):
-            rng = generator(self.random_state)
+        places, matrix = self.schema_.places(columns), data.table.matrix
+        is_tested = np.isin(np.arange(matrix.shape[1]), places)
+
+        def losses_with(values: Array | float) -> Array:
+            table, rng = (
+                Table(np.where(is_tested, values, matrix), self.schema_),
+                generator(self.random_state),
+            )
             grower = self._grower(dataclasses.replace(data, table=table), None, rng)
-            fits = [
-                boost(grower, response, forest.n_corrections, rng)
-                for response, forest in zip(self._responses(data), self.forests_, strict=True)
-            ]
-            losses.append(sum(fit.residuals**2 for fit in fits))
-        return FeatureTest.of([self.schema_.name(j) for j in places], losses[1] - losses[0], data)
+            pairs = zip(self._responses(data), self.forests_, strict=True)
+            return np.sum(
+                [boost(grower, y, each.n_corrections, rng).residuals ** 2 for y, each in pairs],
+                axis=0,
+            )
+
+        # Even noise can help a forest, by making its trees differ. So it must beat that too.
+        rivals = 0.0, matrix[generator(self.random_state).spawn(1)[0].permutation(len(data))]
+        names, own = [self.schema_.name(j) for j in places], losses_with(matrix)
+        tests = [FeatureTest.of(names, losses_with(values) - own, data) for values in rivals]
+        return max(tests, key=lambda test: test.p_value)
 
     def _responses(self, data: Dataset) -> list[Array]:
         """The numbers to regress, or each class's indicator. Two classes need only one."""
@@ -161,7 +170,7 @@ class InferenceForestRegressor(Regressor, _InferenceForest):
     n_estimators : int
         The trees of the first forest, and of each correction. They come in pairs.
     n_corrections : int or "auto"
-        "auto" is one, and up to five for as long as they lower the out-of-bag error.
+        "auto" stops after the first that fails to lower the out-of-bag error, or at five.
     max_features : as for a forest, or "auto" for √columns + 20
     min_samples_leaf, max_depth, max_leaf_nodes : as for a tree
         Sizes count the rows that choose the splits.
@@ -175,7 +184,7 @@ class InferenceForestRegressor(Regressor, _InferenceForest):
     """
 
     def standard_error(self, X: TableLike) -> Array:
-        """Of each row's prediction."""
+        """Of each row's prediction, with an allowance for the bias that is left."""
         return self._means_and_errors(self._matrix(X))[1, :, 0]
 
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
@@ -219,8 +228,8 @@ class InferenceForestClassifier(Classifier, _InferenceForest):
         means, errors = self._means_and_errors(self._matrix(X))
         shares, reaches = self._as_estimates(means)[..., None], _reaches(level)
         # Where the neighbours are all of one class, trees agree and the standard error is 0. So the
-        # interval also takes in Wilson's, for as many rows as an estimate typically rests on.
-        pull = reaches[1] ** 2 / self.n_effective_
+        # interval also takes in Wilson's, for as many rows as typically share a leaf.
+        pull = reaches[1] ** 2 / self.rows_a_leaf_
         wilson = (
             shares
             + pull / 2
@@ -242,20 +251,13 @@ class InferenceForestClassifier(Classifier, _InferenceForest):
     def _fit_intervals(
         self, grower: HonestGrower, fits: list[Boosting], rng: np.random.Generator
     ) -> None:
-        n_rows = len(grower.data)
-        means, errors = self._means_and_errors(
-            grower.table.matrix[rng.permutation(n_rows)[:_ROWS_SURVEYED]]
-        )
-        shares = np.clip(means, 0, 1)
-        self.n_effective_ = (
-            float(np.clip((shares * (1 - shares)).sum() / ((errors**2).sum() or 1), 1, n_rows))
-            if errors.any()
-            else float(n_rows)
-        )
+        firsts = [fit.forest.trees.batches(fit.forest.n_trees)[0] for fit in fits]
+        n_leaves = np.mean([each.is_leaf.sum() / len(each.roots) for each in firsts])
+        self.rows_a_leaf_ = float(max(1, honest_resampling(grower.data).n_units / n_leaves))
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        require(self.n_effective_ >= 1, "its intervals rest on no rows")
+        require(self.rows_a_leaf_ >= 1, "its intervals rest on no rows")
 
 
 def _reaches(level: float) -> Array:

@@ -27,7 +27,7 @@ def memberships(trees: PackedTrees, matrix: Array, n_jobs: int | None) -> Any:
 def forest_kernel(trees: PackedTrees, matrix: Array, others: Array, n_jobs: int | None) -> Array:
     require(
         len(matrix) * len(others) <= _MOST_CELLS,
-        f"A kernel of {len(matrix):,} × {len(others):,} is beyond the limit of {_MOST_CELLS:,} values.",
+        f"A kernel of {len(matrix):,} × {len(others):,} is over {_MOST_CELLS:,} values.",
     )
     members, by_node = (
         memberships(trees, matrix, n_jobs),

@@ -1,4 +1,4 @@
-"""Averages an ensemble's members: all for a new row, or for a training row those that left it out."""
+"""Averages members: all for a new row, or for a training row those that left it out."""
 
 from typing import NamedTuple
 

@@ -17,6 +17,8 @@ from minrisk.combine.members import Member
 from minrisk.combine.plug_in import PlugInClassifier
 from minrisk.core.errors import InputError, require
 from minrisk.core.typing import Array
+from minrisk.exact.linear import ZeroOneLinearClassifier
+from minrisk.exact.trees import OptimalTreeClassifier
 from minrisk.forests.boosting import Boosted
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.forests.inference import InferenceForestClassifier, InferenceForestRegressor
@@ -68,6 +70,8 @@ MODELS: dict[str, type[Model]] = {
     "DensityClassifier": DensityClassifier,
     "PlugInClassifier": PlugInClassifier,
     "SVMClassifier": SVMClassifier,
+    "OptimalTreeClassifier": OptimalTreeClassifier,
+    "ZeroOneLinearClassifier": ZeroOneLinearClassifier,
     "KeRFClassifier": KeRFClassifier,
     "KeRFRegressor": KeRFRegressor,
     "InferenceForestClassifier": InferenceForestClassifier,

@@ -44,8 +44,7 @@ def predict_block(
     """Take a block of rows through every tree, in the trees' order whatever the block's size.
 
     `skipped` is empty, or has for each tree a bit for each row that the tree is not to predict.
-    `out` is flat, with the same number of entries for each row. Except for shares, the trees take
-    those entries in turn.
+    `out` is flat, with the same number of entries for each row. Means go to one, or to one a tree.
     """
     layout, n_rows = Cells(cells, cell_bits, first_wide, has_categories), len(matrix)
     row_words, width = len(words) // n_rows, len(out) // n_rows
@@ -61,7 +60,7 @@ def predict_block(
                 _stream_in(
                     nodes[root : roots[tree + 1] if tree + 1 < len(roots) else len(nodes)], n_rows
                 )
-            column = 0 if action == SUM_SHARES or width == 1 else tree % width
+            column = 0 if action == SUM_SHARES or width == 1 else tree
             for row in range(first_row, last_row):
                 i = unsigned(n_walkers)
                 # A tag holds the walker's number, and where its row's words start.

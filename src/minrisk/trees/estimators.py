@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from minrisk.base.estimators import Classifier, Regressor
-from minrisk.base.tuning import Tuned
+from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
 from minrisk.core.errors import require
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class _FittedTree(Tuned):
+class FittedTree(Tuned):
     """What can be asked of a tree, however it was grown."""
 
     n_jobs: int | None
@@ -79,6 +79,12 @@ class _FittedTree(Tuned):
         self.tree_ = Tree.fill(self.tree_.packed, leaves, data, data.weights)
         return self
 
+    def _keep(self, tree: Tree, curves: tuple[Curve, ...]) -> None:
+        self.tree_, self.curves_, packed = tree, curves, tree.packed
+        columns = packed.cells["column"][packed.cells_read]
+        falls = np.bincount(columns, tree.falls_in_variance(), self.n_features_in_)
+        self.feature_importances_ = falls / (falls.sum() or 1)
+
     def _estimate(self, matrix: Array) -> Array:
         return self.tree_.estimates[self.tree_.leaves(matrix, self.n_jobs)]
 
@@ -93,7 +99,7 @@ class _FittedTree(Tuned):
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class _GreedyTree(_FittedTree):
+class _GreedyTree(FittedTree):
     criterion: str
     max_depth: int | None = None
     min_samples_leaf: float = 1
@@ -124,14 +130,8 @@ class _GreedyTree(_FittedTree):
             settings[name] = int(curves[-1].value)
         grown = sizer.grow_for_pruning(exact_rule(settings, data), isinstance(prune, str))
         del sizer  # its ranks make room for what follows
-        self.tree_, self.path_, curve = cut_back(*grown, prune, data, self.n_jobs)
-        self.curves_ = (*curves, curve) if curve else tuple(curves)
-
-        packed, n_columns = self.tree_.packed, self.n_features_in_
-        falls = np.bincount(
-            packed.cells["column"][packed.cells_read], self.tree_.falls_in_variance(), n_columns
-        )
-        self.feature_importances_ = falls / (falls.sum() or 1)
+        tree, self.path_, curve = cut_back(*grown, prune, data, self.n_jobs)
+        self._keep(tree, (*curves, curve) if curve else tuple(curves))
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)

@@ -112,9 +112,9 @@ class PackedTrees:
             return self._descend(matrix, SUM_SHARES, self.n_classes, n_jobs, skipped)
         return self._descend(matrix, SUM_MEANS, 1, n_jobs, skipped)
 
-    def means_in_turn(self, matrix: Array, width: int) -> Array:
-        """Rows × width, on this thread: tree t adds its leaf's mean to column t % width."""
-        return self._descend(matrix, SUM_MEANS, width, 1)
+    def means_by_tree(self, matrix: Array) -> Array:
+        """Rows × trees, on this thread."""
+        return self._descend(matrix, SUM_MEANS, len(self.roots), 1)
 
     def batches(self, size: int) -> list["PackedTrees"]:
         """Views of so many trees at a time."""

@@ -7,7 +7,7 @@ import numpy as np
 from minrisk.core.jit import inlined
 from minrisk.core.typing import Array
 
-GINI, ENTROPY, MISCLASSIFICATION, VARIANCE = range(4)
+GINI, ENTROPY, MISCLASSIFICATION, VARIANCE, CENTRED = range(5)
 
 #: Bins are visited in blocks of one machine word, a bit for each. Bin 0 holds missing values.
 BLOCK = 64

@@ -1,14 +1,16 @@
 """Finds a node's best split among the columns drawn for it."""
 
-from minrisk.core.jit import inlined, unsigned
+from minrisk.core.jit import inlined, subroutine, unsigned
 from minrisk.core.resamples import random_below
 from minrisk.core.typing import Array, Record
+from minrisk.trees.binning import gather_ranks
 from minrisk.trees.columns import list_column
-from minrisk.trees.cuts import score_cuts
+from minrisk.trees.cuts import name_cut, score_cuts
 from minrisk.trees.histogram import tally_coarse
 from minrisk.trees.node import lies_in, range_of
 from minrisk.trees.pairs import FEW_ROWS, list_by_pairs
 from minrisk.trees.records import (
+    CENTRED,
     COARSE_BLOCK,
     COLUMNS_A_PASS,
     CUTS_AT_ONCE,
@@ -36,6 +38,8 @@ def find_split(
     If none of those drawn can split the node, more are drawn until one can. But a tiny node of a
     resampled tree then becomes a leaf, since forcing it apart mostly fits noise.
     """
+    if rule.criterion == CENTRED:
+        return _find_centre(table, search, state, rows)
     amounts = search.tally.amounts if rule.n_classes > 2 else tokens
     # An exact search never gives up, and breaks ties by rank where pairs go by the order of rows.
     is_tiny = (len(rows) <= FEW_ROWS) & (not rule.is_exact)
@@ -67,6 +71,20 @@ def find_split(
             if state.score != NO_SCORE or is_tiny:
                 return state.score != NO_SCORE
             n_wanted = 1
+    return False
+
+
+@subroutine
+def _find_centre(table: Ranks, search: Search, state: Record, rows: Array) -> bool:
+    """Cut the first column drawn that varies, in the middle of the node's range of ranks."""
+    order = search.column_order
+    for place in range(len(order)):
+        state.random, j = shuffle_one(order, place, len(order), state.random)
+        if table.columns[j].n_values > 1:
+            lowest, highest = gather_ranks(table, j, rows, search.bins.ranks)
+            if lowest < highest:
+                state.score, state.cut = 0, name_cut(j, False, (lowest + highest) // 2)
+                return True
     return False
 
 

@@ -31,7 +31,7 @@ class Tree:
             origins, is_counted = np.zeros(n_nodes), weights > 0
             origins[leaves[is_counted]] = y[is_counted]
             sums = np.bincount(leaves, weights * (y - origins[leaves]), n_nodes)[:, None].copy()
-        sums_to_means(packed.left_children, node_weights, origins, sums)
+        _sums_to_means(packed.left_children, node_weights, origins, sums)
         return cls(packed, node_weights, sums)
 
     @property
@@ -116,7 +116,7 @@ def _falls_in_variance(left_children: Array, weights: Array, estimates: Array, o
 
 
 @kernel
-def sums_to_means(left_children: Array, weights: Array, origins: Array, sums: Array) -> None:
+def _sums_to_means(left_children: Array, weights: Array, origins: Array, sums: Array) -> None:
     """Given the leaves' weights, and their sums about `origins`, work out every node's means."""
     for node in range(len(weights) - 1, -1, -1):
         left, right = left_children[node], left_children[node] + 1

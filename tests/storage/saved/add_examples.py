@@ -21,13 +21,22 @@ SETTINGS = {
     "max_leaf_nodes": 24,
     "oob_score": True,
 }
-HOLD_THEIR_ROWS = ("KNN", "Kernel", "Density", "PlugIn", "SVM")
+HOLD_THEIR_ROWS = ("KNN", "Kernel", "Density", "PlugIn", "SVM", "Averaging", "Optimal", "ZeroOne")
 OWN_SETTINGS = {
     "LogisticRegression-3": {"basis": mr.SplineBasis(3)},
     "DensityClassifier-3": {"density": mr.CosineDensity()},
     "KernelRegressor": {"degree": 1},
     "KernelDensity": {"bounds": {"smooth": (-9, None)}},
     "SVMClassifier-2": {"kernel": "linear", "probability": True},
+    "InferenceForestRegressor": {"n_estimators": 4, "n_corrections": 1},
+    "InferenceForestClassifier-2": {"n_estimators": 4, "n_corrections": 1},
+    "InferenceForestClassifier-3": {"n_estimators": 4, "n_corrections": 1},
+    "BaggingClassifier-3": {"estimator": mr.LogisticRegression(C=1), "max_features": 3},
+    "AveragingRegressor": {"estimators": [mr.TreeRegressor(), mr.LinearRegression()]},
+    "AveragingClassifier-2": {"estimators": [("tree", mr.TreeClassifier())], "voting": "hard"},
+    "AveragingClassifier-3": {"estimators": [mr.TreeClassifier(), mr.KNNClassifier()]},
+    "OptimalTreeClassifier-2": {"max_depth": 2},
+    "OptimalTreeClassifier-3": {"max_depth": 2},
     "RadialBasis": {"n_components": 5},
     "AutoencoderBasis": {"n_components": 2, "hidden_layer_sizes": [4]},
     "NeuralBasis": {"hidden_layer_sizes": [4]},
@@ -54,7 +63,7 @@ rows = mr.read_table(folder / "rows.csv")
 for name, kind in MODELS.items():
     for n_classes in (2, 3) if is_classifier(kind()) else (0,):
         file = folder / (f"{name}-{n_classes}.minrisk" if n_classes else f"{name}.minrisk")
-        if file.exists():
+        if file.exists() or file.stem == "ZeroOneLinearClassifier-3":
             continue
         model = kind(**{key: SETTINGS[key] for key in SETTINGS if key in kind().get_params()})
         model.set_params(**OWN_SETTINGS.get(file.stem, {}))
@@ -64,4 +73,6 @@ for name, kind in MODELS.items():
         answers = {"estimates": estimates(model, rows).tolist(), "facts": model._explain()[1]}
         if hasattr(model, "predict"):
             answers["predictions"] = model.predict(rows).tolist()
+        if name.startswith("Inference"):
+            answers["intervals"] = model.confidence_interval(rows).tolist()
         file.with_suffix(".json").write_text(json.dumps(answers) + "\n")

@@ -1,0 +1,130 @@
+"""The candidate of least empirical risk, among any that can be listed."""
+
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from minrisk.assess.risks import loss_for, risk
+from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
+from minrisk.core.errors import InputError, require
+from minrisk.core.progress import progress
+from minrisk.core.settings import is_real, refuse
+from minrisk.core.typing import Costs, TableLike, VectorLike
+
+_METHODS = {"log": "predict_proba", "hinge": "decision_function"}
+_MOST_ROWS_SHOWN = 20
+_TIED = 1e-12
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Minimum(Displayed):
+    """`best_` is the candidate of least risk + penalty, and `best_name_` its key or position.
+
+    `table` has `candidate`, `risk`, `se`, `penalty` and `objective`, best first.
+    """
+
+    best_: Any
+    best_name_: Any
+    table: pl.DataFrame
+    measure: str
+
+    @property
+    def risk(self) -> float:
+        return self.table["risk"][0]
+
+    @property
+    def se(self) -> float:
+        return self.table["se"][0]
+
+    def sections(self) -> list[Section]:
+        rows = [
+            [name, plus_minus(value, se), figure(penalty), figure(objective)]
+            for name, value, se, penalty, objective in self.table.head(_MOST_ROWS_SHOWN).iter_rows()
+        ]
+        note = f"The best of {len(self.table):,}. Its risk is optimistic, for having been picked."
+        return [Grid(["candidate", f"{self.measure} ± SE", "penalty", "objective"], rows), note]
+
+
+def minimize_risk(
+    candidates: Iterable[Any] | Mapping[Any, Any],
+    X: TableLike,
+    y: VectorLike,
+    *,
+    loss: str | None = None,
+    costs: Costs | None = None,
+    penalty: Any = None,
+    sample_weight: VectorLike | None = None,
+    groups: VectorLike | None = None,
+) -> Minimum:
+    """Choose among fixed rules by their risk on these rows. A tie goes to the first.
+
+    Parameters
+    ----------
+    candidates : list, or {name: candidate}
+        Each is a fitted model, a function of X, or its predictions for X.
+    loss, costs, sample_weight, groups : as for `risk`
+    penalty : a number for each candidate, in order or by name, or a function of a candidate
+    """
+    if not isinstance(candidates, Iterable) or isinstance(candidates, str):
+        raise refuse("candidates", candidates, "a list or a dict")
+    named = dict(candidates if isinstance(candidates, Mapping) else enumerate(candidates))
+    require(named, "There are no candidates.")
+    penalties, risks = _penalties(penalty, named), []
+    with progress("Scoring candidates", len(named)) as job:
+        outputs = [_output(name, candidate, X, loss) for name, candidate in named.items()]
+        if loss is None:  # one loss for all, even if a candidate's numbers happen to be whole
+            kinds = (loss_for(y, predicted, costs) for predicted, _ in outputs)
+            loss = "squared" if "squared" in kinds else "zero-one"
+        for predicted, classes in outputs:
+            risks.append(
+                risk(
+                    y,
+                    predicted,
+                    costs=costs,
+                    loss=loss,
+                    classes=classes,
+                    sample_weight=sample_weight,
+                    groups=groups,
+                )
+            )
+            job.done += 1
+    objectives = np.array([each.risk for each in risks]) + penalties
+    least = objectives.min()
+    order = np.maximum(objectives, least + _TIED * abs(least)).argsort(kind="stable")
+    columns = {
+        "candidate": list(map(str, named)),
+        "risk": [each.risk for each in risks],
+        "se": [each.se for each in risks],
+    }
+    table, name = (
+        pl.DataFrame(columns | {"penalty": penalties, "objective": objectives})[order],
+        list(named)[order[0]],
+    )
+    return Minimum(named[name], name, table, risks[0].measure)
+
+
+def _output(name: Any, candidate: Any, X: TableLike, loss: str | None) -> tuple[Any, Any]:
+    """With the classes that its columns, or its sign, stand for."""
+    if not hasattr(candidate, "predict"):
+        return candidate(X) if callable(candidate) else candidate, None
+    method = _METHODS.get(str(loss), "predict")
+    if not hasattr(candidate, method):
+        raise InputError(f"The {loss} loss needs {method}, which candidate {name!r} lacks.")
+    return getattr(candidate, method)(X), getattr(candidate, "classes_", None)
+
+
+def _penalties(penalty: Any, named: dict[Any, Any]) -> list[float]:
+    if penalty is None or callable(penalty):
+        values = [0 if penalty is None else penalty(candidate) for candidate in named.values()]
+    elif isinstance(penalty, Mapping):
+        values = [penalty.get(name) for name in named]
+    else:
+        values = list(penalty) if isinstance(penalty, Iterable) else []
+    if len(values) != len(named) or not all(is_real(each) and np.isfinite(each) for each in values):
+        raise refuse(
+            "penalty", penalty, f"a finite number for each of the {len(named):,} candidates"
+        )
+    return list(map(float, values))

@@ -1,0 +1,157 @@
+"""The best tree of any depth, by branch and bound down to depth two.
+
+A tree's *cost* is its regret plus alpha for each leaf.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.typing import Array
+from minrisk.core.vectors import LINE_BYTES
+from minrisk.exact.certified import Clock
+from minrisk.exact.intervals import Cuts, Ring, divide, least_possible, part, take
+from minrisk.exact.stumps import BEST, Sweeping, search_depth_two
+
+_STEPS_A_CALL = 10**7
+_MOST_EXACT_IN_SINGLE = 2**23
+_ROUNDING = 1e-12
+
+
+class Plan(NamedTuple):
+    """A split: the points ranked above `last_left` go right. A side is None for a leaf."""
+
+    ordering: int
+    last_left: int
+    left: "Plan | None"
+    right: "Plan | None"
+
+
+#: A side that takes whichever single split is best. It is found only for the tree that wins.
+STUMP = Plan(-1, -1, None, None)
+
+
+class Outcome(NamedTuple):
+    plan: Plan | None
+    cost: float  # of that plan
+    least: float  # no tree costs less
+
+
+class Search:
+    def __init__(self, ranks: Array, regrets: Array, alpha: float, clock: Clock) -> None:
+        self.ranks, self.regrets, self.masses = ranks, regrets, regrets.max(axis=1)
+        self.alpha, self.clock = alpha, clock
+        self.tolerance = _ROUNDING * float(self.masses.sum())
+        is_small = not (regrets % 1).any() and self.masses.sum() < _MOST_EXACT_IN_SINGLE
+        kind = np.dtype(np.float32 if is_small else float)
+        lanes, (n_points, n_classes) = LINE_BYTES // kind.itemsize, regrets.shape
+        is_left, by_class = np.zeros(n_points * lanes, kind), np.zeros((4, n_classes * lanes), kind)
+        self.sweeping = Sweeping(regrets.astype(kind), is_left, by_class, alpha, self.tolerance)
+        self.is_right = np.empty(n_points, bool)
+
+    def solve(
+        self, order: Array, depth: int, n_leaves: int, bound: float = np.inf, floor: float = 0.0
+    ) -> Outcome:
+        """The best tree within these limits, if it costs less than `bound`. None is below `floor`.
+
+        If none does, or time runs out, it is the best that was met on the way.
+        """
+        leaf = float(self.regrets.take(order[0], axis=0).sum(axis=0).min()) + self.alpha
+        if self.alpha:
+            n_leaves = int(min(n_leaves, min(leaf, bound) / self.alpha + 1))
+        depth, best = (
+            min(depth, n_leaves - 1, order.shape[1] - 1),
+            Outcome(None, leaf, min(leaf, bound)),
+        )
+        n_leaves, floor = min(n_leaves, 2**depth), max(floor, min(leaf, 2 * self.alpha))
+        if depth <= 0 or min(leaf, bound) <= floor + self.tolerance:
+            return best._replace(least=max(best.least, floor))
+        whole = self.alpha
+        if depth > 2:  # a shallower tree is the one to beat, and bounds a side that has every point
+            best = self.solve(order, depth - 1, n_leaves, bound, floor)
+            whole = best.least
+        cuts, least, most_a_side = Cuts.of(order, self.ranks, self.masses), np.inf, 2 ** (depth - 1)
+        for n_left in range(max(1, n_leaves - most_a_side), min(most_a_side, n_leaves - 1) + 1):
+            ring, leaves = Ring.around(cuts, self.alpha, whole), (n_left, n_leaves - n_left)
+            best, unseen = (self._branch if depth > 2 else self._sweep)(
+                cuts, ring, depth, leaves, best, bound, floor
+            )
+            least = min(least, unseen)
+        return best._replace(least=max(floor, min(least, best.cost, bound)))
+
+    def _sweep(
+        self,
+        cuts: Cuts,
+        ring: Ring,
+        depth: int,
+        leaves: tuple[int, int],
+        best: Outcome,
+        bound: float,
+        floor: float,
+    ) -> tuple[Outcome, float]:
+        """With a bound on the trees that there was no time for."""
+        bests, may_split = np.zeros(1, BEST), (leaves[0] > 1, leaves[1] > 1)
+        bests["cost"] = bound = min(bound, best.cost)
+        most_rounds, unseen = 1 + _STEPS_A_CALL // (cuts.order.size * self.regrets.shape[1]), np.inf
+        while not search_depth_two(cuts, ring, self.sweeping, may_split, floor, most_rounds, bests):
+            if self.clock.has_run_out():
+                unseen = least_possible(cuts, ring)
+                break
+        cost, ordering, size, splits = bests.tolist()[0]
+        if cost < bound:
+            sides = (STUMP if each else None for each in splits)
+            best = Outcome(Plan(ordering, self._last_rank(cuts, ordering, size), *sides), cost, 0.0)
+        return best, unseen
+
+    def _branch(
+        self,
+        cuts: Cuts,
+        ring: Ring,
+        depth: int,
+        leaves: tuple[int, int],
+        best: Outcome,
+        bound: float,
+        floor: float,
+    ) -> tuple[Outcome, float]:
+        unseen = np.inf
+        while (wanted := min(bound, best.cost) - self.tolerance) > floor:
+            if self.clock.has_run_out():
+                return best, min(unseen, least_possible(cuts, ring))
+            if not take(cuts, wanted, 1, ring):
+                break
+            ordering, low, high, middle, least_left, _, _, least_right = ring.taken[0].item()
+            size, masses = int(cuts.sizes[ordering, middle]), cuts.masses[ordering]
+            left_order, right_order = self.sides_of(cuts.order, ordering, size)
+            # Costs beyond the bound are worth knowing too, as far as they rule out cuts nearby.
+            useful = wanted + max(masses[middle] - masses[low], masses[high] - masses[middle])
+            left = self.solve(left_order, depth - 1, leaves[0], useful - least_right, least_left)
+            right = self.solve(right_order, depth - 1, leaves[1], useful - left.least, least_right)
+            if (cost := left.cost + right.cost) < wanted:
+                best = Outcome(
+                    Plan(ordering, self._last_rank(cuts, ordering, size), left.plan, right.plan),
+                    cost,
+                    0.0,
+                )
+            unseen = min(unseen, left.least + right.least)
+            divide(0, left.least, right.least, ring)
+        return best, unseen
+
+    def _last_rank(self, cuts: Cuts, ordering: int, size: int) -> int:
+        return int(self.ranks[ordering, cuts.order[ordering, size - 1]])
+
+    def sides_of(self, order: Array, ordering: int, size: int) -> tuple[Array, Array]:
+        sides, n_left = np.empty(order.size, order.dtype), len(order) * size
+        part(order, ordering, size, self.is_right, sides)
+        return sides[:n_left].reshape(len(order), -1), sides[n_left:].reshape(len(order), -1)
+
+    def spelt_out(self, plan: Plan | None, order: Array) -> Plan | None:
+        """With each `STUMP` replaced by its split."""
+        if plan is STUMP:
+            return self.solve(order, 1, 2).plan
+        if plan is None:
+            return None
+        size = np.count_nonzero(self.ranks[plan.ordering, order[0]] <= plan.last_left)
+        left, right = self.sides_of(order, plan.ordering, int(size))
+        return plan._replace(
+            left=self.spelt_out(plan.left, left), right=self.spelt_out(plan.right, right)
+        )

@@ -1,0 +1,203 @@
+"""The linear rule of least training risk."""
+
+import contextlib
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.core.blas import single_threaded_blas
+from minrisk.core.display import Grid, Section, figure
+from minrisk.core.errors import ConvergenceError, require
+from minrisk.core.progress import progress
+from minrisk.core.settings import generator
+from minrisk.core.typing import Array, Costs, TableLike
+from minrisk.exact.certified import Certified, Clock
+from minrisk.exact.hyperplanes import enumerate_cells, gain_of, span_of, steps_to_enumerate
+from minrisk.exact.local_search import climb, widest
+from minrisk.exact.regrets import Regrets
+from minrisk.linear.design import Design
+from minrisk.linear.logistic import LogisticRegression
+from minrisk.linear.terms import Terms
+from minrisk.svm.estimators import SVMClassifier
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import FEW_LEVELS, Encoding
+
+_STEPS_A_SECOND = 1e7  # fixed, so that the choice of method is the same on any machine
+_BRIEF_STEPS = 1e7
+_MOST_TERMS = 500
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class ZeroOneLinearClassifier(Certified):
+    """The linear rule for two classes that makes the fewest training errors, or the least cost.
+
+    It tries every rule if that fits in `time_limit`, and otherwise searches from the logistic and
+    SVM fits.
+
+    Parameters
+    ----------
+    time_limit : seconds, or None
+    costs : {(actual, predicted): cost}, optional
+        Other errors cost 1.
+    random_state : int or None
+        Seeds the local search.
+
+    Attributes
+    ----------
+    coef_, coef_names_, intercept_ : in the columns' own units; positive is the second class
+    train_risk_ : recounted from the rule
+    lower_bound_ : no linear rule has a lower training risk
+    is_optimal_ : whether those two meet
+    """
+
+    time_limit: float | None = 60
+    costs: Costs | None = None
+    random_state: Any = 0
+
+    @property
+    def coef_(self) -> Array:
+        return self._terms.report(self.standardised_)[1:].T
+
+    @property
+    def intercept_(self) -> Array:
+        return self._terms.report(self.standardised_)[0]
+
+    @property
+    def coef_names_(self) -> list[str]:
+        return self._terms.slope_names()
+
+    @property
+    def predict_proba(self) -> Any:
+        raise AttributeError("A 0-1 rule has no probabilities.")
+
+    def decision_function(self, X: TableLike) -> Array:
+        """It is positive for the second class."""
+        return self._scores(self._matrix(X))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    @property
+    def _terms(self) -> Terms:
+        return Terms(self.encoding_, np.zeros(len(self.encoding_.categories), np.int64))
+
+    def _scores(self, matrix: Array) -> Array:
+        return Design.of(self.encoding_, matrix, 1).scores(self.standardised_)[:, 0]
+
+    def _estimate(self, matrix: Array) -> Array:
+        return np.eye(self._n_classes)[1 * (self._scores(matrix) > 0)]
+
+    def _decide(self, probabilities: Array) -> Array:
+        return self.classes_[probabilities.argmax(axis=1)]  # the costs have had their say
+
+    def _fit(self, data: Dataset) -> None:
+        require(
+            data.n_classes <= 2,
+            f"Only binary classification is supported, and y has {data.n_classes} classes.",
+        )
+        matrix = data.table.matrix
+        self.encoding_ = _robust(
+            Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS), matrix
+        )
+        require(
+            self.encoding_.n_terms <= _MOST_TERMS,
+            f"It takes up to {_MOST_TERMS} terms, and has {self.encoding_.n_terms:,}.",
+        )
+        terms = np.c_[np.ones(len(data)), self.encoding_.apply(matrix)]
+        rows, regrets, unavoidable = Regrets.of(terms, data)
+        gains = regrets[:, 0] - regrets[:, -1]
+        points, gains = terms[rows[gains != 0]], gains[gains != 0]
+        direction, most = -np.eye(1, terms.shape[1])[0], 0.0
+        with single_threaded_blas(), progress("Searching", 100) as job:
+            clock = Clock(self.time_limit, job)
+            if (gains > 0).any():
+                direction, most = self._search(points, gains, clock)
+        self.standardised_ = direction[:, None] / np.abs(direction).max()
+        risk, total = (
+            np.average(data.losses(1 * (self._scores(matrix) > 0)), weights=data.weights),
+            data.weights.sum(),
+        )
+        bound = max(0, unavoidable + gains[gains > 0].sum() - most) / total
+        self._certify(risk, 0.0, bound, 1e-11 * (bound + np.abs(gains).sum() / total))
+
+    def _search(self, terms: Array, gains: Array, clock: Clock) -> tuple[Array, float]:
+        """The best direction found, and a bound on any one's gain."""
+        points = terms / np.abs(terms).max(axis=1, keepdims=True)
+        points /= np.linalg.norm(points, axis=1, keepdims=True)
+        span, most = span_of(points), float(gains[gains > 0].sum())
+        points, steps = points @ span, steps_to_enumerate(points @ span)
+        found = [-span[0], span[0]]  # the constant rules
+
+        def best() -> Array:
+            return max(found, key=lambda direction: gain_of(direction, points, gains))
+
+        if steps > _BRIEF_STEPS or not clock.limit:
+            rng, perfect = generator(self.random_state), widest(np.sign(gains), points)
+            starts = (
+                [start @ span for start in _surrogate_fits(terms, gains)]
+                if perfect is None
+                else [perfect]
+            )
+            found += [climb(start, points, gains, rng, clock) for start in starts]
+        if gain_of(best(), points, gains) < most and steps <= max(
+            _BRIEF_STEPS, clock.limit * _STEPS_A_SECOND
+        ):
+            enumerated = enumerate_cells(points, gains, clock)
+            found, most = [*found, enumerated.direction], min(most, enumerated.most)
+        is_right = (points @ best() > 0) == (gains > 0)
+        if (
+            np.ptp(np.sign(gains[is_right]))
+            and (wide := widest(np.sign(gains[is_right]), points[is_right])) is not None
+        ):
+            found.insert(0, wide)
+        direction = span @ best()
+        if np.ptp(np.sign(points @ best())) == 0:
+            direction = np.eye(1, len(span))[0] * np.sign(points[0] @ best() or -1)
+        return direction, most
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        (text, facts), names = self._certificate(), ["(intercept)", *self.coef_names_]
+        values = dict(
+            zip(names, self._terms.report(self.standardised_)[:, 0].tolist(), strict=True)
+        )
+        rule = f"It predicts {self.classes_.tolist()[-1]!r} where the sum is positive. {text}"
+        grid = Grid(
+            ["term", "coefficient"], [[name, figure(value, 6)] for name, value in values.items()]
+        )
+        return [grid, rule], facts | {"coefficients": values}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self._terms.check()
+        require(
+            self.encoding_.schema == self.schema_
+            and self.standardised_.shape == (1 + self.encoding_.n_terms, 1)
+            and self.standardised_.dtype == float,
+            "its coefficients do not match its terms",
+        )
+
+
+def _robust(encoding: Encoding, matrix: Array) -> Encoding:
+    """By the median of distinct values and of their deviations, which no outlier sways."""
+    centres, scales = encoding.centres.copy(), encoding.scales.copy()
+    for j in np.flatnonzero(np.isfinite(scales) & ~encoding.schema.is_category):
+        values = np.unique(matrix[~np.isnan(matrix[:, j]), j]).astype(float)
+        centres[j] = values[(len(values) - 1) // 2]
+        deviations = np.sort(np.abs(values - centres[j]))[1:]
+        scales[j] = deviations[(len(deviations) - 1) // 2]
+    return dataclasses.replace(encoding, centres=centres, scales=scales)
+
+
+def _surrogate_fits(terms: Array, gains: Array) -> list[Array]:
+    """The directions of the logistic and hinge losses. With one class, there are none."""
+    directions, weights = [], np.abs(gains) / np.abs(gains).mean()
+    for model in (
+        (LogisticRegression(), SVMClassifier(kernel="linear", C=1)) if (gains < 0).any() else ()
+    ):
+        with contextlib.suppress(ConvergenceError):
+            model.fit(terms[:, 1:], gains > 0, weights)
+            directions.append(np.r_[model.intercept_, model.coef_[0]])
+    return directions

@@ -1,0 +1,21 @@
+"""Problems whose truth is known, and checks of the theory against them."""
+
+from minrisk.simulate.catalogue import additive, friedman, gaussian_mixture, sparse, xor
+from minrisk.simulate.centred import CentredForestRegressor
+from minrisk.simulate.checks import CHECKS, check
+from minrisk.simulate.findings import Finding
+from minrisk.simulate.problems import ClassificationProblem, RegressionProblem
+
+__all__ = [
+    "CHECKS",
+    "CentredForestRegressor",
+    "ClassificationProblem",
+    "Finding",
+    "RegressionProblem",
+    "additive",
+    "check",
+    "friedman",
+    "gaussian_mixture",
+    "sparse",
+    "xor",
+]

@@ -1,0 +1,86 @@
+"""Standard problems."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+
+from minrisk.core.errors import require
+from minrisk.core.settings import is_real, whole_number
+from minrisk.core.typing import Array
+from minrisk.simulate.problems import ClassificationProblem, RegressionProblem, uniform_rows
+
+
+def gaussian_mixture(
+    means: Any = ((0, 0), (1.5, 1.5)), deviations: Any = 1.0, priors: Any = None, labels: Any = None
+) -> ClassificationProblem:
+    """Round Gaussian components, each with its mean, standard deviation, prior and class.
+
+    By default they are equally likely, and each is a class of its own.
+    """
+    centres = np.array(means, float).reshape(len(means), -1)
+    n_components, n_columns = centres.shape
+    given = (
+        deviations,
+        1 if priors is None else priors,
+        np.arange(n_components) if labels is None else labels,
+    )
+    require(
+        all(np.shape(each) in ((), (n_components,)) for each in given),
+        f"deviations, priors and labels need a value for each of the {n_components} means.",
+    )
+    widths, shares, names = (np.broadcast_to(each, n_components) for each in given)
+    require((widths > 0).all() and (shares > 0).all(), "deviations and priors must be positive.")
+    classes = np.unique(names)
+
+    def rows(rng: np.random.Generator, n_rows: int) -> Array:
+        drawn = rng.choice(n_components, n_rows, p=shares / shares.sum())
+        return centres[drawn] + widths[drawn, None] * rng.normal(size=(n_rows, n_columns))
+
+    def chances(X: Any) -> Array:
+        squares = np.column_stack(
+            [((np.asarray(X) - centre) ** 2).sum(axis=1) for centre in centres]
+        )
+        logs = np.log(shares) - n_columns * np.log(widths) - squares / (2 * widths**2)
+        return softmax(logs, axis=1) @ (names[:, None] == classes)
+
+    return ClassificationProblem(rows, chances, classes.tolist())
+
+
+def xor(n_columns: int = 2, noise: float = 0.1) -> ClassificationProblem:
+    """Whether just one of the first two columns is above ½, with this chance of a flipped label."""
+    require(is_real(noise) and 0 <= noise <= 1, "noise must be a chance, from 0 to 1.")
+
+    def chances(X: Any) -> Array:
+        return np.where(np.not_equal(*(np.asarray(X)[:, :2].T > 0.5)), 1 - noise, noise)
+
+    return ClassificationProblem(uniform_rows(whole_number("n_columns", n_columns, 2)), chances)
+
+
+def sparse(n_columns: int = 50, n_relevant: int = 2, noise: float = 1.0) -> RegressionProblem:
+    """4 sin(π × the sum of the first `n_relevant` columns)."""
+    rows = uniform_rows(whole_number("n_columns", n_columns, 1))
+    whole_number("n_relevant", n_relevant, 1, n_columns)
+    return RegressionProblem(
+        rows, lambda X: 4 * np.sin(np.pi * np.asarray(X)[:, :n_relevant].sum(axis=1)), noise
+    )
+
+
+def additive(n_columns: int = 5, noise: float = 1.0) -> RegressionProblem:
+    """2 sin(2πx₁) + 8(x₂ − ½)² + 3x₃."""
+
+    def mean(X: Any) -> Array:
+        x = np.asarray(X).T
+        return 2 * np.sin(2 * np.pi * x[0]) + 8 * (x[1] - 0.5) ** 2 + 3 * x[2]
+
+    return RegressionProblem(uniform_rows(whole_number("n_columns", n_columns, 3)), mean, noise)
+
+
+def friedman(n_columns: int = 10, noise: float = 1.0) -> RegressionProblem:
+    """Friedman's first: 10 sin(πx₁x₂) + 20(x₃ − ½)² + 10x₄ + 5x₅."""
+
+    def mean(X: Any) -> Array:
+        x = np.asarray(X).T
+        return 10 * np.sin(np.pi * x[0] * x[1]) + 20 * (x[2] - 0.5) ** 2 + 10 * x[3] + 5 * x[4]
+
+    return RegressionProblem(uniform_rows(whole_number("n_columns", n_columns, 5)), mean, noise)

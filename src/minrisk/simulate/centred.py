@@ -1,0 +1,71 @@
+"""The forest that theory is easiest for."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+from minrisk.base.estimators import Regressor
+from minrisk.core.errors import require
+from minrisk.core.resamples import Resampling
+from minrisk.core.settings import generator, whole_number
+from minrisk.core.typing import Array
+from minrisk.forests.voting import mean_vote
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Table
+from minrisk.trees.growth import RankedTable, grow_forest, training_rows
+from minrisk.trees.records import CENTRED
+from minrisk.trees.settings import exact_rule
+
+_FIXED = {
+    "criterion": "squared_error",
+    "min_samples_leaf": 1,
+    "min_samples_split": 2,
+    "max_leaf_nodes": None,
+}
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class CentredForestRegressor(Regressor):
+    """Each node is cut in the middle of a column drawn at random, whatever the response.
+
+    The middle is that of the node's range of ranks, which for uniform columns tends to the middle
+    of its cell, and leaves no cell empty.
+
+    Parameters
+    ----------
+    max_depth : int
+        A tree has up to 2 to this power of leaves.
+    columns : names or positions, optional
+        Those that may be drawn. By default, all.
+    n_estimators, random_state, n_jobs : as for a forest
+    """
+
+    max_depth: int = 6
+    _: dataclasses.KW_ONLY
+    columns: Any = None
+    n_estimators: int = 100
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    def _fit(self, data: Dataset) -> None:
+        require(not self.schema_.levels, "A centred forest takes no categories.")
+        matrix = data.table.matrix
+        if self.columns is not None:  # a constant is never cut
+            matrix = np.where(
+                np.isin(np.arange(matrix.shape[1]), self.schema_.places(self.columns)), matrix, 0
+            )
+        table = RankedTable.of(
+            dataclasses.replace(data, table=Table(matrix, self.schema_)), True, self.n_jobs
+        )
+        rule = exact_rule(vars(self) | _FIXED, data)._replace(criterion=CENTRED)
+        seeds = generator(self.random_state).integers(
+            2**63, size=whole_number("n_estimators", self.n_estimators, 1)
+        )
+        rows, every_row = training_rows(data, data.weights), Resampling.of_all(len(data))
+        self.trees_ = grow_forest(table, rows, rule, every_row, seeds, self.n_jobs).trees
+
+    def _estimate(self, matrix: Array) -> Array:
+        return mean_vote(
+            self.trees_, self.trees_.sum_leaves(matrix, self.n_jobs), len(self.trees_.roots)
+        )

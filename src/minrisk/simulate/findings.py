@@ -1,0 +1,86 @@
+"""What a simulation measured, beside what the theory predicts."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
+from minrisk.core.files import PathLike
+from minrisk.core.risk import mean_and_se
+
+AT_MOST, AT_LEAST, ABOUT, BELOW, ABOVE = "<=", ">=", "~", "<", ">"
+#: So many standard errors are allowed against a weak claim, and demanded of a strict one.
+_ERRORS = 3.5
+
+
+class Claim(NamedTuple):
+    case: str
+    measured: float
+    se: float
+    relation: str
+    predicted: float
+
+    @classmethod
+    def of(cls, case: str, values: Any, relation: str, predicted: float) -> "Claim":
+        """From independent repeats."""
+        return cls(
+            case,
+            *mean_and_se(np.asarray(values, float), np.ones(len(values))),
+            relation,
+            float(predicted),
+        )
+
+    @property
+    def holds(self) -> bool:
+        gap, room = self.measured - self.predicted, _ERRORS * self.se + 1e-12
+        tests = {
+            AT_MOST: gap <= room,
+            AT_LEAST: gap >= -room,
+            ABOUT: abs(gap) <= room,
+            BELOW: gap < -room,
+            ABOVE: gap > room,
+        }
+        return bool(tests[self.relation])
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Finding(Displayed):
+    """`holds` if every row of `table` does."""
+
+    statement: str
+    claims: list[Claim]
+
+    @property
+    def holds(self) -> bool:
+        return all(claim.holds for claim in self.claims)
+
+    @property
+    def table(self) -> pl.DataFrame:
+        """`case`, `measured`, `se`, `relation`, `predicted` and `holds`."""
+        return pl.DataFrame([claim._asdict() | {"holds": claim.holds} for claim in self.claims])
+
+    def save_figure(self, path: PathLike) -> None:
+        """As PNG, SVG or PDF, by its suffix."""
+        from minrisk.plot.figures import measured_against_predicted, save_figure
+
+        save_figure(measured_against_predicted(self.statement, self.table, _ERRORS), path)
+
+    def sections(self) -> list[Section]:
+        rows = [
+            [
+                each.case,
+                plus_minus(each.measured, each.se),
+                each.relation,
+                figure(each.predicted),
+                "yes" if each.holds else "NO",
+            ]
+            for each in self.claims
+        ]
+        verdict = "The result holds." if self.holds else "The result does not hold."
+        return [
+            self.statement,
+            Grid(["case", "measured ± SE", "", "predicted", "holds"], rows),
+            verdict,
+        ]

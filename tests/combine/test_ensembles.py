@@ -1,0 +1,98 @@
+import numpy as np
+import pytest
+from helpers import estimates, full_tree, mixed_table
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+
+import minrisk as mr
+from minrisk.core.resamples import Resampling
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_bagging_is_the_mean_of_weighted_fits(n_classes):
+    (X, y), member = mixed_table(0, 150, n_classes), full_tree(n_classes, max_depth=3)
+    kind = mr.BaggingClassifier if n_classes else mr.BaggingRegressor
+    model = kind(member, 12, oob_score=True).fit(X, y)
+    counts = np.array([Resampling.of(150, None).counts(seed) for seed in model.seeds_.tolist()])
+    fits = np.array([estimates(member.fit(X, y, each), X).T for each in counts])
+    assert estimates(model, X) == pytest.approx(fits.mean(axis=0).T)
+    is_out = (counts == 0)[:, None] if n_classes else counts == 0
+    with np.errstate(invalid="ignore"):
+        expected = ((fits * is_out).sum(axis=0) / is_out.sum(axis=0)).T
+    assert model.oob_prediction_ == pytest.approx(expected, nan_ok=True)
+
+
+def test_copies_do_not_drive_a_bagged_knn_to_one_neighbour():
+    X, y = mixed_table(0, 300)
+    members = mr.BaggingClassifier(mr.KNNClassifier(), 9).fit(X, y).estimators_
+    assert np.median([each.n_neighbors_ for each in members]) > 5
+
+
+@pytest.mark.parametrize("member", [LogisticRegression(), RidgeClassifier()])
+def test_other_libraries_members_take_a_raw_table_but_do_not_save(member, tmp_path):
+    X, y = mixed_table(0, 300, 3)
+    model = mr.BaggingClassifier(member, 8, max_features=3).fit(X, np.array(list("cab"))[y])
+    assert model.score(X.select(reversed(X.columns)), np.array(list("cab"))[y]) > 0.5
+    with pytest.raises(mr.InputError, match=f"{type(member).__name__} cannot be saved"):
+        mr.save(model, tmp_path / "model")
+
+
+def test_a_member_without_weights_gets_copies():
+    X, y = mixed_table(0, 100, 0)
+    assert (
+        mr.BaggingRegressor(KNeighborsRegressor(), 3).fit(X, y).estimators_[0].n_samples_fit_ == 100
+    )
+
+
+def test_a_pipeline_gets_the_table_as_it_was_passed():
+    X, y = mixed_table(0, 120)
+    X = X.to_pandas().assign(text=[f"row{i} {['low', 'high'][label]}" for i, label in enumerate(y)])
+    pipeline = make_pipeline(
+        make_column_transformer((CountVectorizer(), "text")), LogisticRegression()
+    )
+    assert mr.cross_validate(mr.BaggingClassifier(pipeline, 3), X, y).risk == 0
+
+
+def test_a_rare_class_can_be_missing_from_a_sample():
+    X, y = np.arange(12.0)[:, None], ["a"] * 11 + ["b"]
+    assert mr.BaggingClassifier(LogisticRegression(), 10).fit(X, y).predict_proba(X).shape == (
+        12,
+        2,
+    )
+
+
+def test_averaging_weighs_its_members():
+    (X, y), members = (
+        mixed_table(0, 200, 3),
+        [mr.LogisticRegression(), mr.KNNClassifier(9), full_tree(max_depth=2)],
+    )
+    each = np.array([member.fit(X, y).predict_proba(X) for member in members])
+    for voting, votes in ("soft", each), ("hard", np.eye(3)[each.argmax(axis=2)]):
+        model = mr.AveragingClassifier(members, weights=[1, 2, 4], voting=voting).fit(X, y)
+        assert model.predict_proba(X) == pytest.approx(np.average(votes, axis=0, weights=[1, 2, 4]))
+
+
+def test_members_can_be_set_by_name():
+    model = mr.AveragingRegressor([("near", mr.KNNRegressor()), mr.LinearRegression()])
+    model.set_params(near__n_neighbors=4, linearregression=mr.BaselineRegressor()).fit(
+        *mixed_table(0, 50, 0)
+    )
+    assert model.named_estimators_["near"].n_neighbors_ == 4
+    assert isinstance(model.estimators_[1], mr.BaselineRegressor)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        mr.BaggingClassifier(mr.TreeRegressor()),
+        mr.BaggingClassifier(mr.TreeClassifier),
+        mr.AveragingClassifier([]),
+        mr.AveragingClassifier(weights=[1, 2]),
+    ],
+)
+def test_bad_members_are_refused(model):
+    with pytest.raises(mr.InputError, match="must be"):
+        model.fit(*mixed_table(0, 30))

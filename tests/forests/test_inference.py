@@ -1,0 +1,145 @@
+import numpy as np
+import pytest
+from helpers import mixed_table
+from scipy.integrate import quad
+from scipy.stats import norm
+
+import minrisk as mr
+from minrisk.core.resamples import SET_ASIDE, Resampling
+from minrisk.forests.honest import draw_halves, little_bag_variances
+
+
+def covers(bounds, truth):
+    return (bounds[..., 0] <= truth) & (truth <= bounds[..., 1])
+
+
+def test_a_pair_shares_its_half_and_divides_it_apart():
+    resampling = Resampling(1000, 250, False, np.empty(0, np.int32), is_honest=True)
+    seeds = draw_halves(np.random.default_rng(0), 4) | [5, 77_777_777, 5, 9]
+    a, b, c, _ = map(resampling.counts, seeds.tolist())
+    assert [(a == role).sum() for role in (1, SET_ASIDE, 0)] == [250, 250, 500]
+    assert np.array_equal(a == 0, b == 0)
+    assert np.mean(a == b) == pytest.approx(0.75, abs=0.05)
+    assert np.mean((a == 0) == (c == 0)) == pytest.approx(0.5, abs=0.05)
+
+
+def test_leaves_are_the_means_of_the_rows_set_aside():
+    X, y = mr.simulate.additive().sample(200)
+    model = mr.InferenceForestRegressor(4, n_corrections=0, min_samples_leaf=12).fit(X, y)
+    rng, forest = np.random.default_rng(0), model.forests_[0]
+    seeds = draw_halves(rng, 4) | rng.integers(2**31, size=4)
+    roles = np.array(
+        [
+            Resampling(200, 50, False, np.empty(0, np.int32), True).counts(int(seed))
+            for seed in seeds
+        ]
+    )
+    by_tree = np.array(
+        [
+            [y[(leaves == leaf) & (own == SET_ASIDE)].mean() for leaf in leaves]
+            for leaves, own in zip(forest.trees.leaves(X, 1).T, roles, strict=True)
+        ]
+    )
+    assert model.predict(X) == pytest.approx(by_tree.mean(axis=0))
+    is_out = roles == 0
+    rows = is_out.any(axis=0)
+    assert model.oob_prediction_[rows] == pytest.approx(
+        (by_tree * is_out).sum(axis=0)[rows] / is_out.sum(axis=0)[rows]
+    )
+
+
+@pytest.mark.parametrize("shared", [0.0, 0.3, 3.0])
+def test_the_variance_is_its_posterior_mean(shared):
+    rng = np.random.default_rng(0)
+    by_tree = shared * rng.normal(size=50).repeat(2) + rng.normal(size=100)
+    between, noise = (
+        by_tree.reshape(50, 2).mean(axis=1).var(ddof=1),
+        by_tree.reshape(50, 2).var(axis=1).mean(),
+    )
+    belief = norm(between - noise, max(between, noise) * (2 / 50) ** 0.5)
+    expected = quad(lambda value: value * belief.pdf(value), 0, 60, points=[0.1, 1, 9])[
+        0
+    ] / belief.sf(0)
+    assert little_bag_variances(by_tree[None]) == pytest.approx(expected + between / 50)
+
+
+def test_the_variance_survives_pairs_that_agree_exactly():
+    assert 0 < little_bag_variances(np.tile([1.0, -1.0], 50_000)[None]) < 1e-3
+    assert little_bag_variances(np.ones((1, 8))) == 0
+
+
+def test_intervals_cover_friedmans_function_and_its_rows():
+    problem = mr.simulate.friedman()
+    model, (Z, y) = (
+        mr.InferenceForestRegressor().fit(*problem.sample(1000)),
+        problem.sample(2000, 1),
+    )
+    bounds = model.confidence_interval(Z)
+    assert covers(bounds, problem.regression_function(Z)).mean() > 0.9
+    assert np.ptp(bounds, axis=1).mean() < 7
+    assert bounds[:, 1] == pytest.approx(
+        model.predict(Z) + 1.959964 * model.standard_error(Z), abs=1e-5
+    )
+    assert covers(model.prediction_interval(Z, 0.9), y).mean() == pytest.approx(0.9, abs=0.03)
+
+
+def test_prediction_intervals_follow_the_spread():
+    problem = mr.simulate.RegressionProblem(
+        lambda rng, n: rng.random((n, 2)), lambda X: X[:, 0], lambda X: 0.1 + 3 * (X[:, 1] > 0.5)
+    )
+    model, (Z, y) = (
+        mr.InferenceForestRegressor().fit(*problem.sample(2000)),
+        problem.sample(3000, 1),
+    )
+    bounds, is_loud = model.prediction_interval(Z, 0.9), Z[:, 1] > 0.5
+    assert np.ptp(bounds[is_loud], axis=1).mean() > 8 * np.ptp(bounds[~is_loud], axis=1).mean()
+    assert 0.8 < covers(bounds, y)[is_loud].mean() < 0.95
+    assert np.isinf(model.prediction_interval(Z[:1], 0.99999)).all()
+
+
+@pytest.mark.parametrize("n_classes", [0, 2, 3])
+def test_an_interval_is_the_same_alone_in_a_batch_and_on_any_threads(n_classes):
+    X, y = mixed_table(0, 1500, n_classes)
+    kind = mr.InferenceForestClassifier if n_classes else mr.InferenceForestRegressor
+    one, three = (kind(120, n_jobs=n).fit(X, y) for n in (1, 3))
+    bounds = one.confidence_interval(X)
+    assert bounds.shape == ((1500, n_classes, 2) if n_classes else (1500, 2))
+    assert np.array_equal(three.confidence_interval(X), bounds)
+    assert np.array_equal(one.confidence_interval(X[7:8]), bounds[7:8])
+    assert one.standard_error(X).min() >= 0
+    if n_classes:
+        assert 0 <= bounds.min() < bounds.max() <= 1
+        assert covers(bounds, one.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(("factor", "offset"), [(1e-9, 0), (1e9, 0), (1, 1e6)])
+def test_intervals_follow_the_units_of_y(factor, offset):
+    X, y = mixed_table(0, 300, 0)
+    plain, moved = (
+        mr.InferenceForestRegressor(40).fit(X, each) for each in (y, y * factor + offset)
+    )
+    for method in "confidence_interval", "prediction_interval":
+        assert (getattr(moved, method)(X) - offset) / factor == pytest.approx(
+            getattr(plain, method)(X), abs=1e-6
+        )
+
+
+def test_a_pure_region_still_has_room_for_the_other_class():
+    X = np.random.default_rng(0).random((400, 1))
+    model = mr.InferenceForestClassifier().fit(X, X[:, 0] > 0.9)
+    low, high = model.confidence_interval([[0.1]])[0, 1]
+    assert low == 0
+    assert 0.005 < high < 0.3
+
+
+def test_a_column_is_needed_only_if_the_others_do_not_stand_in():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 3))
+    X[:, 2] = X[:, 0] + 0.5 * X[:, 2]
+    y = 2 * X[:, 0] + X[:, 1] + rng.normal(size=500)
+    model = mr.InferenceForestRegressor(100).fit(X, y)
+    assert model.test_features(X, y, 2).p_value > 0.05
+    for columns in "x1", [0], [0, 1, 2]:
+        assert model.test_features(X, y, columns).p_value < 0.001
+    with pytest.raises(mr.InputError, match="no column 'x9'"):
+        model.test_features(X, y, "x9")
