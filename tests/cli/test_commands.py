@@ -167,3 +167,27 @@ def test_a_model_without_probabilities_writes_only_its_predictions(run):
     scored = pl.read_csv(io.StringIO(run("predict m p.csv")[0]))
     assert scored.columns[-1] == "prediction"
     assert (scored["prediction"] == scored["species"]).mean() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("target", "method", "columns"),
+    [
+        (
+            "sex",
+            "logistic",
+            ["probability_male_lower", "probability_male", "probability_male_upper"],
+        ),
+        (
+            "sex",
+            "inference-forest",
+            ["probability_male_lower", "probability_male", "probability_male_upper"],
+        ),
+        ("body_mass_g", "inference-forest", ["mean_lower", "prediction", "mean_upper"]),
+        ("body_mass_g", "inference-forest", ["prediction_lower", "prediction", "prediction_upper"]),
+    ],
+)
+def test_intervals(run, target, method, columns):
+    run(f"fit p.csv --target {target} --method {method} --save m")
+    low, middle, high = pl.read_csv(io.StringIO(run("predict m p.csv --interval 0.9")[0]))[columns]
+    assert ((low <= middle) & (middle <= high) & (low < high)).all()
+    assert "between 0 and 1" in run("predict m p.csv --interval 95", 2)[1]

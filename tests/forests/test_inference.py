@@ -23,25 +23,21 @@ def test_a_pair_shares_its_half_and_divides_it_apart():
     assert np.mean((a == 0) == (c == 0)) == pytest.approx(0.5, abs=0.05)
 
 
-def test_leaves_are_the_means_of_the_rows_set_aside():
-    X, y = mr.simulate.additive().sample(200)
-    model = mr.InferenceForestRegressor(4, n_corrections=0, min_samples_leaf=12).fit(X, y)
-    rng, forest = np.random.default_rng(0), model.forests_[0]
-    seeds = draw_halves(rng, 4) | rng.integers(2**31, size=4)
-    roles = np.array(
-        [
-            Resampling(200, 50, False, np.empty(0, np.int32), True).counts(int(seed))
-            for seed in seeds
-        ]
+def test_leaves_are_the_means_of_the_rows_set_aside(monkeypatch):
+    (X, y), roles, counts = mr.simulate.additive().sample(200), [], Resampling.counts
+    monkeypatch.setattr(
+        Resampling, "counts", lambda *given: roles.append(counts(*given)) or roles[-1]
     )
+    model = mr.InferenceForestRegressor(4, n_corrections=0, min_samples_leaf=12).fit(X, y)
+    pairs = zip(model.forests_[0].trees.leaves(X, 1).T, roles, strict=False)
     by_tree = np.array(
         [
             [y[(leaves == leaf) & (own == SET_ASIDE)].mean() for leaf in leaves]
-            for leaves, own in zip(forest.trees.leaves(X, 1).T, roles, strict=True)
+            for leaves, own in pairs
         ]
     )
     assert model.predict(X) == pytest.approx(by_tree.mean(axis=0))
-    is_out = roles == 0
+    is_out = np.array(roles[:4]) == 0
     rows = is_out.any(axis=0)
     assert model.oob_prediction_[rows] == pytest.approx(
         (by_tree * is_out).sum(axis=0)[rows] / is_out.sum(axis=0)[rows]

@@ -85,3 +85,22 @@ def test_lm():
         [5.952901343e-02, -178.80984676, 3.540890926]
     )
     assert [summary.residual_sd, summary.r_squared] == close([295.5646104038, 0.8668883562], 1e-9)
+
+
+def test_intervals_for_probabilities():
+    # r <- predict(glm(sex ~ body_mass_g + species, binomial, p), p[c(1, 200), ], se.fit = TRUE)
+    # plogis(r$fit + outer(r$se.fit, qnorm(c(0.05, 0.95))))
+    columns = P.select("body_mass_g", "species")
+    bounds = (
+        mr.LogisticRegression().fit(columns, P["sex"]).confidence_interval(columns[[0, 199]], 0.9)
+    )
+    assert bounds[:, 1] == close([[0.5180018895, 0.7232358954], [0.1495959894, 0.3480335330]], 1e-6)
+    assert bounds[:, 0] == close(1 - bounds[:, 1, ::-1])
+
+
+def test_with_no_columns_each_of_many_classes_has_its_binomial_interval():
+    counts = np.array([10, 30, 60])
+    model = mr.LogisticRegression().fit(np.ones((3, 1)), [0, 1, 2], counts)
+    errors = np.sqrt(1 / counts + 1 / (100 - counts))[:, None] * [-1.959964, 1.959964]
+    odds = (counts / (100 - counts))[:, None] * np.exp(errors)
+    assert model.confidence_interval([[1]])[0] == close(odds / (1 + odds), 1e-6)
