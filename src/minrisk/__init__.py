@@ -4,6 +4,8 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from minrisk import plot as plot
+    from minrisk import simulate as simulate
     from minrisk.assess.comparison import compare as compare
     from minrisk.assess.confusions import confusion as confusion
     from minrisk.assess.crossvalidation import cross_validate as cross_validate
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
     from minrisk.core.errors import UnseenLevelWarning as UnseenLevelWarning
     from minrisk.exact.linear import ZeroOneLinearClassifier as ZeroOneLinearClassifier
     from minrisk.exact.trees import OptimalTreeClassifier as OptimalTreeClassifier
+    from minrisk.forests.centred import CentredForestRegressor as CentredForestRegressor
     from minrisk.forests.estimators import ForestClassifier as ForestClassifier
     from minrisk.forests.estimators import ForestRegressor as ForestRegressor
     from minrisk.forests.inference import InferenceForestClassifier as InferenceForestClassifier
@@ -75,6 +78,7 @@ _NAMES_BY_MODULE = {
     ],
     "exact.linear": ["ZeroOneLinearClassifier"],
     "exact.trees": ["OptimalTreeClassifier"],
+    "forests.centred": ["CentredForestRegressor"],
     "forests.estimators": ["ForestClassifier", "ForestRegressor"],
     "forests.inference": ["InferenceForestClassifier", "InferenceForestRegressor"],
     "forests.kerf": ["KeRFClassifier", "KeRFRegressor"],
@@ -97,8 +101,8 @@ if not TYPE_CHECKING:
     __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name):
-        if name == "simulate":
-            return importlib.import_module("minrisk.simulate")
+        if name in ("plot", "simulate"):
+            return importlib.import_module(f"minrisk.{name}")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'minrisk' has no attribute {name!r}")
         globals()[name] = getattr(importlib.import_module(f"minrisk.{_MODULE_OF[name]}"), name)

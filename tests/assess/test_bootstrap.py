@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 import scipy.stats
@@ -82,6 +83,30 @@ def test_copies_can_be_kept_together():
     X, y = mixed_table(0, 300)
     for statistic in (
         lambda X, y, sample_weight: mr.KNNClassifier().fit(X, y, sample_weight).n_neighbors_,
-        lambda X, y, groups: mr.KNNClassifier().fit(X, y, groups=groups).n_neighbors_,
+        lambda X, y, sample_weight, groups: (
+            mr.KNNClassifier().fit(X, y, sample_weight, groups).n_neighbors_
+        ),
     ):
         assert np.median(mr.bootstrap(statistic, X, y, n_resamples=9).replicates) > 5
+
+
+def test_values_are_matched_by_name():
+    labels = pd.Series(["a"] * 52 + ["b"] * 48)
+    result = mr.bootstrap(lambda each: each.value_counts(normalize=True), labels, n_resamples=300)
+    assert (result.n_failed, result.se[0]) == (0, pytest.approx(0.05, rel=0.15))
+    assert mr.bootstrap(lambda x: {"m": x[:2], "s": 1}, VALUES, n_resamples=2).names == [
+        "m[0]",
+        "m[1]",
+        "s",
+    ]
+
+
+def test_weights_and_groups_are_never_replaced_in_silence():
+    def mean(x, sample_weight=VALUES):
+        return np.average(x, weights=sample_weight)
+
+    with pytest.raises(mr.InputError, match="Pass sample_weight to bootstrap"):
+        mr.bootstrap(mean, VALUES)
+    with pytest.raises(mr.InputError, match="must take sample_weight too"):
+        mr.bootstrap(lambda x, groups: 0, VALUES, groups=VALUES)
+    assert mr.bootstrap(mean, VALUES, VALUES).estimate == mean(VALUES)

@@ -7,7 +7,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import minrisk as mr
-from minrisk.assess import comparison
+from minrisk.assess import entrants
 from minrisk.assess.registry import METHODS
 
 
@@ -48,7 +48,7 @@ def test_a_users_folds_number_the_rows_given_even_those_of_no_weight():
 
 
 def test_slow_methods_are_held_back_unless_named(penguins, monkeypatch):
-    monkeypatch.setattr(comparison, "default_methods", lambda _: ["baseline", "knn", "tree"])
+    monkeypatch.setattr(entrants, "default_methods", lambda _: ["baseline", "knn", "tree"])
     monkeypatch.setitem(METHODS, "knn", METHODS["knn"]._replace(most_rows=50))
     monkeypatch.setitem(METHODS, "tree", METHODS["tree"]._replace(most_columns=2))
     result = mr.compare(*penguins)
@@ -59,7 +59,7 @@ def test_slow_methods_are_held_back_unless_named(penguins, monkeypatch):
 
 
 def test_compare_ranks_the_methods_and_fits_the_best(penguins):
-    result = mr.compare(*penguins, methods=["baseline", "tree", "forest"])
+    result = mr.compare(*penguins, methods=["baseline", "tree", "forest"], repeats=1)
     assert result.table["method"].to_list() == ["forest", "tree", "baseline"]
     tree = result.table.row(1, named=True)
     alone = mr.cross_validate(mr.TreeClassifier(), *penguins)

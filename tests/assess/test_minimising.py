@@ -20,7 +20,8 @@ def test_a_tie_goes_to_the_first_and_costs_or_a_penalty_break_it():
 def test_predictions_are_candidates_and_share_one_loss():
     result = mr.minimize_risk([5 * Y, Y + 0.5], None, Y, loss="squared")
     assert result.table["risk"].to_list() == [0.25, 8]
-    assert mr.minimize_risk([1 - Y, Y + 0.5], None, Y).measure == "mean squared error"
+    with pytest.raises(mr.InputError, match="pass loss="):
+        mr.minimize_risk([1 - Y, Y + 0.5], None, Y)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -191,3 +191,26 @@ def test_intervals(run, target, method, columns):
     low, middle, high = pl.read_csv(io.StringIO(run("predict m p.csv --interval 0.9")[0]))[columns]
     assert ((low <= middle) & (middle <= high) & (low < high)).all()
     assert "between 0 and 1" in run("predict m p.csv --interval 95", 2)[1]
+
+
+def test_a_report_says_what_the_command_decided(run):
+    pl.read_csv("p.csv").with_row_index("row").write_csv("t.csv")
+    options = "t.csv --target sex --method baseline --method tree --drop year --repeats 1"
+    facts = json.loads(run(f"compare {options} --report r.html --json")[0])
+    assert facts["left_out"] == {"row": "row counter"}
+    for text in "Leaving out 11 of 344 rows", "Dropped, as asked", "row counter":
+        assert text in Path("r.html").read_text("utf-8")
+    assert (
+        json.loads(run(f"compare {options} --keep ROW --unlabelled class --json")[0])["n_rows"]
+        == 344
+    )
+    assert "no value in row 4" in run(f"compare {options} --unlabelled error", 2)[1]
+    assert "would be overwritten" in run(f"compare {options} --report t.csv", 2)[1]
+    assert "'row' (row counter)" in run("fit t.csv --target species --method tree --save m")[1]
+
+
+def test_a_libsvm_file_may_lack_the_last_columns(run):
+    Path("train").write_text("1 2:1\n-1 1:1\n" * 5)
+    Path("new").write_text("-1 1:1\n")
+    run("fit train --target target --method tree --save m")
+    assert json.loads(run("evaluate m new --json")[0])["risk"] == 0

@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 from helpers import estimates, full_tree, mixed_table
+from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 
@@ -96,3 +98,31 @@ def test_members_can_be_set_by_name():
 def test_bad_members_are_refused(model):
     with pytest.raises(mr.InputError, match="must be"):
         model.fit(*mixed_table(0, 30))
+
+
+@pytest.mark.parametrize(
+    ("member", "voting"), [(mr.SVMClassifier(C=1), "soft"), (mr.LogisticRegression(), "hard")]
+)
+def test_costs_count_just_once(member, voting):
+    (X, y), costs = mixed_table(0), {(0, 1): 8}
+    alone = clone(member).set_params(costs=costs).fit(X, y).predict(X)
+    assert np.array_equal(
+        mr.AveragingClassifier([member], voting=voting, costs=costs).fit(X, y).predict(X), alone
+    )
+
+
+def test_a_searchs_own_folds_keep_copies_together():
+    X, y = np.random.default_rng(0).normal(size=(2, 200, 3))
+    search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 30]}, cv=KFold(shuffle=True))
+    members = mr.BaggingRegressor(search, 4).fit(X, y[:, 0]).estimators_
+    assert {each.best_params_["n_neighbors"] for each in members} == {30}
+
+
+def test_a_pipelines_columns_are_matched_by_name():
+    X, y = mixed_table(0, 60)
+    model = mr.BaggingClassifier(make_pipeline(LogisticRegression()), 2).fit(
+        X[:, :2].to_pandas(), y
+    )
+    assert np.array_equal(
+        model.predict(X[:, ::-1].to_pandas()), model.predict(X[:, :2].to_pandas())
+    )

@@ -118,7 +118,7 @@ def test_stopping_early_leaves_a_true_bound(n_looks, monkeypatch):
     monkeypatch.setattr("minrisk.exact.branching._STEPS_A_CALL", 0)
     monkeypatch.setattr(
         "minrisk.exact.certified.Clock.has_run_out",
-        lambda self: self.limit < np.inf and next(looks) >= n_looks,
+        lambda _: next(looks) >= n_looks,
     )
     early = mr.OptimalTreeClassifier().fit(X, y)
     assert not early.is_optimal_
@@ -150,3 +150,8 @@ def test_many_levels_are_split_but_not_proved():
         model.train_risk_ == pytest.approx(1 - model.score(X, y)) == pytest.approx(0.05, abs=0.02)
     )
     assert not model.is_optimal_
+
+
+def test_a_deep_greedy_tree_is_still_the_one_to_beat():
+    model = mr.OptimalTreeClassifier(None, max_leaf_nodes=41, time_limit=0.1)
+    assert model.fit(np.eye(80), np.arange(80) % 2).train_risk_ == 0

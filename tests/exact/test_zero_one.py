@@ -77,3 +77,27 @@ def test_separable_classes_are_proved_in_any_columns():
     X = np.random.default_rng(0).normal(size=(500, 12))
     model = mr.ZeroOneLinearClassifier().fit(X, X.sum(axis=1) > 1)
     assert (model.train_risk_, model.is_optimal_) == (0, True)
+
+
+@pytest.mark.parametrize("far", [(1e6, 1e6 + 1), (1.7e9, 1.7e9 + 1), (1e12, 2e12)])
+def test_far_rows_that_are_close_together_give_no_false_proof(far):
+    X, y = column(0, 1, 2, 3, 4, *far), [0] * 6 + [1]
+    assert mr.ZeroOneLinearClassifier().fit(X, y).train_risk_ == 0
+    assert mr.ZeroOneLinearClassifier().fit(np.c_[X, [0, 1, 0, 1, 0, 0, 0]], y).lower_bound_ == 0
+
+
+def test_levels_are_never_pooled():
+    codes = np.arange(220) // 4
+    assert (
+        mr.ZeroOneLinearClassifier().fit([[f"l{code}"] for code in codes], codes % 2).train_risk_
+        == 0
+    )
+
+
+@pytest.mark.parametrize("kind", [mr.ZeroOneLinearClassifier, mr.OptimalTreeClassifier])
+def test_a_huge_cost_does_not_drown_the_others(kind):
+    X, y = mr.simulate.xor(noise=0.02).sample(300)
+    large, huge = (kind(costs={(1, 0): cost}).fit(X, y) for cost in (1e4, 1e13))
+    assert huge.is_optimal_
+    assert huge.train_risk_ == pytest.approx(large.train_risk_)
+    assert kind(costs={(1, 0): 1e13}, time_limit=0).fit(X, y).lower_bound_ <= huge.train_risk_

@@ -145,3 +145,12 @@ def test_equal_weights_that_sum_to_one_change_nothing():
     X, y = rows("grid", 50, 3), np.arange(50) % 2
     plain, weighted = (mr.KNNClassifier().fit(X, y, w) for w in (None, np.full(50, 0.02)))
     assert np.array_equal(estimates(weighted, X), estimates(plain, X))
+
+
+def test_a_row_that_makes_the_others_lengths_underflow():
+    X = rows("far clusters", 500, 1) * 0.03
+    Z, X[0] = X[1:] + 0.001, 1e30
+    distances, _ = (
+        mr.KNNRegressor(7, metric="manhattan", scale=False).fit(X, Z[0].repeat(500)).kneighbors(Z)
+    )
+    assert distances == pytest.approx(np.sort(cdist(Z, X))[:, :7])

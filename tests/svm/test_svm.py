@@ -246,3 +246,11 @@ def test_probabilities_keep_what_costs_gain_on_a_rare_class(kernel):
 def test_calibration_on_folds_that_lack_a_class():
     model = mr.SVMClassifier(probability=True).fit(column(0, 1), [0, 1])
     assert model.predict(column(0, 1)).tolist() == [0, 1]
+
+
+def test_one_wild_value_does_not_blur_the_other_rows():
+    X = np.random.default_rng(0).normal(size=(100, 3))
+    y, scores = X[:, 0] > 0, []
+    for X[0, 0] in 1e3, 1e18:
+        scores.append(mr.SVMClassifier(C=1, gamma=0.5, scale=False).fit(X, y).decision_function(X))
+    assert scores[1] == pytest.approx(scores[0], abs=5e-3)

@@ -1,7 +1,9 @@
 import datetime
+import gzip
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 import minrisk as mr
 
@@ -22,6 +24,10 @@ def with_days(*days):
 
 SAME_TABLE = {
     "clean": CLEAN,
+    "single spaces": CLEAN.replace("cy,,", "cy,NA,").replace("02,\n", "02,NA\n").replace(",", " "),
+    "aligned": " "
+    + CLEAN.replace("cy,,", "cy,NA,").replace("02,\n", "02,NA \n").replace(",", "   "),
+    "excel's unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
@@ -113,7 +119,7 @@ NUMBERS = "x,y\n" + "".join(f"{i},u\n" for i in range(12))
     [
         ("", "empty"),
         ("x,^y$\n1,2\n", "Rename"),
-        ("x,y\n\xe9,1\n".encode("cp1252"), "UTF-8"),
+        (b"PK\3\4\0\0", "not text"),
         ("x,x\n1,2\n", "More than one column is named 'x'"),
         ("5.1,3.5,a\n4.9,3.0,b\n", "Line 1 does not look like a header"),
         ("x,y,z\n1,2,3\n4,5,6\n7,8\n", "Line 4 has 2 cells"),
@@ -148,3 +154,46 @@ def test_parquet(tmp_path):
     (tmp_path / "t.parquet").write_text("x,y\n1,2\n")
     with pytest.raises(mr.InputError, match="as Parquet"):
         mr.read_table(tmp_path / "t.parquet")
+
+
+def test_windows_encodings(read):
+    assert read("größe,y\n€,1\n".encode("cp1252")).to_dicts() == [{"größe": "€", "y": 1}]
+    assert read("x,y\nда,1\n".encode("cp1251"), encoding="cp1251").item(0, 0) == "да"
+
+
+def test_one_column_of_text_is_not_cut_at_its_spaces(read):
+    assert read("city\nNew York\nSan Jose\n")["city"].to_list() == ["New York", "San Jose"]
+
+
+def test_gzip(tmp_path):
+    (path := tmp_path / "t.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert mr.read_table(path).rows() == ROWS
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(mr.InputError, match="cannot be unpacked"):
+        mr.read_table(path)
+
+
+def test_a_workbook(tmp_path):
+    with xlsxwriter.Workbook(
+        path := tmp_path / "t.xlsx", {"default_date_format": "d/m/yy"}
+    ) as book:
+        sizes, other = book.add_worksheet("Sizes"), book.add_worksheet("Other")
+        for i, row in enumerate([["Sizes, as measured"], [], ["name", "size", "day", "ok"], *ROWS]):
+            sizes.write_row(i, 1, row)
+        for i, row in enumerate([["code", "tiny"], ["007", 1.234567890123e-12], [8, "NA"]]):
+            other.write_row(i, 0, row)
+    assert mr.read_table(path, sheet="sizes").rows() == ROWS
+    assert mr.read_table(path, sheet="Other").rows() == [("007", 1.234567890123e-12), ("8", None)]
+    with pytest.raises(mr.InputError, match="the sheets 'Sizes', 'Other'"):
+        mr.read_table(path)
+    path.write_text(CLEAN)
+    with pytest.raises(mr.InputError, match="as a workbook"):
+        mr.read_table(path)
+
+
+def test_libsvm(read):
+    table = read("# a comment\n-1\n+1 1:0.5 3:2 \n-1 2:-1e-3\n")
+    assert table.columns == ["target", "x1", "x2", "x3"]
+    assert table.rows() == [(-1, 0, 0, 0), (1, 0.5, 0, 2), (-1, 0, -0.001, 0)]
+    with pytest.raises(mr.InputError, match="As a table it would be"):
+        read("1 2000000000:1\n")

@@ -1,73 +1,33 @@
 """Compares methods on the same folds, and fits the best."""
 
-import dataclasses
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy.special import stdtrit
 
 from minrisk.assess.crossvalidation import (
+    CrossValidation,
     assess_on_folds,
     fit_on_rows,
     predicts_classes,
-    with_costs,
 )
-from minrisk.assess.registry import METHODS, default_methods, make_model
-from minrisk.core.display import Displayed, Grid, Section, plus_minus
+from minrisk.assess.entrants import choose_entrants, choose_folds
+from minrisk.assess.results import Comparison
+from minrisk.assess.screening import left_out_notes, screen, warnings_for
+from minrisk.assess.selection import risk_and_se, selected_risk
+from minrisk.assess.tasks import choose_task, read_for_task, task_of
+from minrisk.base.estimators import Model
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
 from minrisk.core.progress import progress
-from minrisk.core.settings import generator, one_of
-from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.core.settings import own_generator
+from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.targets import holds_classes, read_labels, read_response
 
-CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
-
-
-@dataclasses.dataclass(frozen=True, repr=False)
-class Comparison(Displayed):
-    """`table` has a row for each method, best first, and `best_` is that method fitted on all rows.
-
-    The columns are `method`, `risk`, `se`, the paired `difference` from the best with its
-    `difference_se`, and `seconds`.
-    """
-
-    table: pl.DataFrame
-    best_: Any
-    task: str
-    measure: str
-    n_rows: int
-    n_folds: int
-    notes: list[str]
-
-    @property
-    def best_method_(self) -> str:
-        return self.table["method"][0]
-
-    def sections(self) -> list[Section]:
-        rows = [
-            [
-                name,
-                plus_minus(risk, se),
-                plus_minus(gap, gap_se) if place else "best",
-                f"{seconds:.1f}",
-            ]
-            for place, (name, risk, se, gap, gap_se, seconds) in enumerate(self.table.iter_rows())
-        ]
-        task = f"{self.task.capitalize()} on {self.n_rows:,} rows"
-        return [
-            f"{task}, by {self.n_folds}-fold cross-validation.",
-            Grid(["method", f"{self.measure} ± SE", "above the best ± SE", "seconds"], rows),
-            *self.notes,
-        ]
-
-
-def choose_task(y: VectorLike, costs: object, task: str | None) -> str:
-    if task is not None:
-        return one_of("task", task, TASKS)
-    return CLASSIFICATION if costs or holds_classes(y) else REGRESSION
+_COLUMNS = ["method", "risk", "se", "difference", "difference_se", "tied", "seconds"]
 
 
 def compare(
@@ -79,7 +39,10 @@ def compare(
     groups: VectorLike | None = None,
     sample_weight: VectorLike | None = None,
     cv: Any = 5,
+    repeats: int | str = "auto",
     task: str | None = None,
+    keep: Any = (),
+    unlabelled: str = "drop",
     random_state: Any = 0,
     n_jobs: int | None = None,
 ) -> Comparison:
@@ -92,78 +55,102 @@ def compare(
     costs : {(actual, predicted): cost}, optional
         Drive each method's decisions and tuning, and the risk by which they are compared.
     cv : int, splitter or (train, test) pairs
+    repeats : int or "auto"
+        "auto" deals the folds up to five times, below 1,000 rows.
     task : {"classification", "regression"}, optional
         By default, text, booleans, and up to 20 whole numbers that repeat are classes.
+    keep : names or positions of columns, or True for all
+        Otherwise row counters, identifiers and constants are left out.
+    unlabelled : {"drop", "error"}
+        What to do about rows without a target.
     random_state, n_jobs
         For the folds, and for the methods given by name.
     """
     if isinstance(methods, Mapping):
-        tasks = {
-            CLASSIFICATION if predicts_classes(model) else REGRESSION for model in methods.values()
-        }
+        tasks = {task_of(predicts_classes(model)) for model in methods.values()}
         require(len(tasks | {task} - {None}) < 2, "The models given must all suit the one task.")
         task = next(iter(tasks), task)
-    task = choose_task(y, costs, task)
-    is_class = task == CLASSIFICATION
-    target = read_labels(y) if is_class else read_response(y)
-    data = Dataset.read(X, target, costs, sample_weight, groups, keep_sparse=True)
-    models, most_rows, notes = _choose_models(
-        methods, data, {"random_state": random_state, "n_jobs": n_jobs}
+        # Another library's model is given X itself, so it is judged beside others that have it all.
+        keep = keep if all(isinstance(model, Model) for model in methods.values()) else True
+    task, notes = choose_task(y, costs, task)
+    data, reading_notes = read_for_task(X, y, task, costs, sample_weight, groups, unlabelled)
+    data, left_out = screen(data, keep)
+    rng = own_generator(random_state, 0)
+    entrants, entry_notes = choose_entrants(
+        methods, data, costs, {"random_state": random_state, "n_jobs": n_jobs}
     )
-    models = {name: with_costs(model, costs) for name, model in models.items()}
-    folds = data.folds(cv, random_state)
+    ranks = rng.permutation(len(data))
+    rounds, fold_notes = choose_folds(data, cv, repeats, ranks, random_state)
+    folds = list(itertools.chain(*rounds))
 
-    def at_most(rows: Array, name: str) -> Array:
-        if name not in most_rows or len(rows) <= most_rows[name]:
-            return rows
-        return np.sort(generator(random_state).choice(rows, most_rows[name], replace=False))
+    results: dict[str, CrossValidation] = {}
+    errors: dict[str, Exception] = {}
+    with progress("Comparing", len(entrants) * len(folds) + 1) as job:
+        for name, entrant in entrants.items():
+            own_folds = [Fold(entrant.sample(train, data, ranks), test) for train, test in folds]
+            try:
+                results[name] = assess_on_folds(entrant.model, X, data, own_folds, job)
+            except Exception as error:
+                errors[name] = error
+        for name in sorted(results, key=lambda name: results[name].risk):
+            try:
+                best = fit_on_rows(
+                    entrants[name].model,
+                    X,
+                    data,
+                    entrants[name].sample(np.arange(len(data)), data, ranks),
+                )
+                break
+            except Exception as error:
+                errors[name] = error
+                del results[name]
+    if not results:
+        raise next(iter(errors.values()))
 
-    with progress("Comparing", len(models) * len(folds) + 1) as job:
-        results = {
-            name: assess_on_folds(
-                model, X, data, [Fold(at_most(train, name), test) for train, test in folds], job
-            )
-            for name, model in models.items()
-        }
-        ranked = sorted(results, key=lambda name: results[name].risk)
-        best = fit_on_rows(models[ranked[0]], X, data, at_most(np.arange(len(data)), ranked[0]))
+    failures = {name: str(error) or type(error).__name__ for name, error in errors.items()}
+    notes += [*reading_notes, *left_out_notes(left_out), *entry_notes, *fold_notes]
+    table, losses = (
+        _ranking(results, data, folds),
+        np.column_stack([each.losses[data.is_kept] for each in results.values()]),
+    )
+    return Comparison(
+        table=table,
+        best_=best,
+        selected_risk_=selected_risk(losses, data, rng),
+        task=task,
+        n_folds=len(rounds[0]),
+        n_repeats=len(rounds),
+        notes=notes
+        + [f"{name} failed, and is left out: {cause}" for name, cause in failures.items()],
+        warnings=warnings_for(data, rounds[0], rng),
+        left_out=left_out,
+        failures=failures,
+        _data=data,
+        _held_out=results[name].held_out,
+    )
 
-    rows = []
-    for name in ranked:
-        result = results[name]
-        differences = (result.losses - results[ranked[0]].losses)[data.is_kept]
+
+def _ranking(results: dict[str, CrossValidation], data: Dataset, folds: list[Fold]) -> pl.DataFrame:
+    """A method is tied with the best unless a paired two-sided test at 5% tells them apart."""
+    ranked, rows = sorted(results.items(), key=lambda item: item[1].risk), []
+    best, n_units = ranked[0][1], len(data) if data.groups is None else data.groups.max() + 1
+    for name, each in ranked:
+        _, se = risk_and_se(each.losses[data.is_kept], each.fold_risks, data, folds)
+        gap, gap_se = risk_and_se(
+            (each.losses - best.losses)[data.is_kept],
+            each.fold_risks - best.fold_risks,
+            data,
+            folds,
+        )
         rows.append(
-            (name, result.risk, result.se, *data.mean_of_tested(differences), result.seconds)
+            (
+                str(name),
+                each.risk,
+                se,
+                gap,
+                gap_se,
+                not gap > stdtrit(n_units - 1, 0.975) * gap_se,
+                each.seconds,
+            )
         )
-    columns = ["method", "risk", "se", "difference", "difference_se", "seconds"]
-    table = pl.DataFrame(rows, schema=columns, orient="row")
-    return Comparison(table, best, task, data.measure, len(data), len(folds), notes)
-
-
-def _choose_models(
-    methods: Sequence[str] | Mapping[str, Any] | None, data: Dataset, shared: dict[str, Any]
-) -> tuple[dict[str, Any], dict[str, int], list[str]]:
-    """The models, the most rows that the slow ones train on, and notes that say so."""
-    require(methods is None or len(methods), "methods is empty.")
-    if isinstance(methods, Mapping):
-        return dict(methods), {}, []
-    is_class, notes = data.n_classes > 0, []
-    names = [methods] if isinstance(methods, str) else methods or default_methods(is_class)
-    models = {name: make_model(name, is_class) for name in names}
-    for model in models.values():
-        model.set_params(**{key: value for key, value in shared.items() if hasattr(model, key)})
-    if methods is not None:
-        return models, {}, []
-    if slow := [name for name in models if data.table.matrix.shape[1] > METHODS[name].most_columns]:
-        notes.append(
-            f"Left out, as slow on so many columns: {', '.join(slow)}. Name them to try them."
-        )
-    models = {name: model for name, model in models.items() if name not in slow}
-    most_rows = {
-        name: int(most) for name in models if (most := METHODS[name].most_rows) < len(data)
-    }
-    if sampled := [f"{name} {most:,}" for name, most in most_rows.items()]:
-        notes.append(
-            f"Trained on a seeded sample of rows: {', '.join(sampled)}. Name them to use all."
-        )
-    return models, most_rows, notes
+    return pl.DataFrame(rows, schema=_COLUMNS, orient="row")

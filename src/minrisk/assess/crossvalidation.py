@@ -3,7 +3,7 @@
 import dataclasses
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -20,6 +20,13 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.targets import read_labels, read_response
 
 
+class HeldOut(NamedTuple):
+    """The rows that were tested, each with its first prediction: a number, or a class's index."""
+
+    rows: Array
+    decisions: Array
+
+
 @dataclasses.dataclass(frozen=True, repr=False)
 class CrossValidation(Displayed):
     """The `risk` on held-out rows and its `se`, over rows or groups.
@@ -33,6 +40,7 @@ class CrossValidation(Displayed):
     losses: Array
     fold_risks: Array
     seconds: float
+    held_out: HeldOut
 
     def sections(self) -> list[Section]:
         estimate = plus_minus(self.risk, self.se)
@@ -96,21 +104,31 @@ def assess_on_folds(
     model: Any, X: TableLike, data: Dataset, folds: Sequence[Fold], job: Progress
 ) -> CrossValidation:
     started = time.perf_counter()
-    totals, n_tests, fold_risks = np.zeros(len(data)), np.zeros(len(data)), []
+    by_fold, classes = [], data.target.classes
     for train, test in folds:
         predicted = fit_on_rows(model, X, data, train).predict(_rows_for(model, X, data, test))
-        classes = data.target.classes
-        decisions = np.ravel(predicted) if classes is None else np.searchsorted(classes, predicted)
-        losses = data.losses(decisions, test)
-        np.add.at(totals, test, losses)
-        np.add.at(n_tests, test, 1)
-        fold_risks.append(np.average(losses, weights=data.weights[test]))
+        by_fold.append(
+            np.ravel(predicted) if classes is None else np.searchsorted(classes, predicted)
+        )
         job.done += 1
-    losses = totals / np.where(n_tests, n_tests, np.nan)
-    risk, se = data.mean_of_tested(losses)
-    seconds = time.perf_counter() - started
+    tested, decisions = np.concatenate([fold.test for fold in folds]), np.concatenate(by_fold)
+    by_test, n_tests = data.losses(decisions, tested), np.bincount(tested, minlength=len(data))
+    require(
+        np.isfinite(by_test).all(), f"{type(model).__name__} predicted what is not a finite number."
+    )
+    losses = np.bincount(tested, by_test, len(data)) / np.where(n_tests, n_tests, np.nan)
+    fold_risks = [
+        np.average(data.losses(each, test), weights=data.weights[test])
+        for each, (_, test) in zip(by_fold, folds, strict=True)
+    ]
+    rows, firsts = np.unique(tested, return_index=True)
     return CrossValidation(
-        risk, se, data.measure, data.for_rows_given(losses), np.array(fold_risks), seconds
+        *data.mean_of_tested(losses),
+        data.measure,
+        data.for_rows_given(losses),
+        np.array(fold_risks),
+        time.perf_counter() - started,
+        HeldOut(rows, decisions[firsts]),
     )
 
 

@@ -13,6 +13,8 @@ from minrisk.core.errors import InputError, require
 from minrisk.core.progress import progress
 from minrisk.core.settings import is_real, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
+from minrisk.tables.reading import naming
+from minrisk.tables.targets import holds_classes
 
 _METHODS = {"log": "predict_proba", "hinge": "decision_function"}
 _MOST_ROWS_SHOWN = 20
@@ -75,21 +77,26 @@ def minimize_risk(
     penalties, risks = _penalties(penalty, named), []
     with progress("Scoring candidates", len(named)) as job:
         outputs = [_output(name, candidate, X, loss) for name, candidate in named.items()]
-        if loss is None:  # one loss for all, even if a candidate's numbers happen to be whole
-            kinds = (loss_for(y, predicted, costs) for predicted, _ in outputs)
-            loss = "squared" if "squared" in kinds else "zero-one"
-        for predicted, classes in outputs:
-            risks.append(
-                risk(
-                    y,
-                    predicted,
-                    costs=costs,
-                    loss=loss,
-                    classes=classes,
-                    sample_weight=sample_weight,
-                    groups=groups,
-                )
+        if loss is None:
+            kinds = {loss_for(y, predicted, costs) for predicted, _ in outputs}
+            require(
+                kinds == {"zero-one"} or (kinds == {"squared"} and not holds_classes(y)),
+                "These could be classes or amounts: pass loss='zero-one' or loss='squared'.",
             )
+            [loss] = kinds
+        for name, (predicted, classes) in zip(named, outputs, strict=True):
+            with naming(f"Candidate {name!r}"):
+                risks.append(
+                    risk(
+                        y,
+                        predicted,
+                        costs=costs,
+                        loss=loss,
+                        classes=classes,
+                        sample_weight=sample_weight,
+                        groups=groups,
+                    )
+                )
             job.done += 1
     objectives = np.array([each.risk for each in risks]) + penalties
     least = objectives.min()

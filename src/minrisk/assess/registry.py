@@ -28,6 +28,7 @@ from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 class Method(NamedTuple):
     """What makes the method's model for each task, or None for a task that it does not suit."""
 
+    description: str
     for_classes: Callable[[], Model] | None
     for_numbers: Callable[[], Model] | None
     is_default: bool = True
@@ -38,39 +39,76 @@ class Method(NamedTuple):
 
 #: Simpler methods come first, and win ties.
 METHODS = {
-    "baseline": Method(BaselineClassifier, BaselineRegressor),
-    "logistic": Method(LogisticRegression, None),
-    "linear": Method(None, LinearRegression),
+    "baseline": Method("always the same guess", BaselineClassifier, BaselineRegressor),
+    "logistic": Method("logistic regression", LogisticRegression, None),
+    "linear": Method("linear regression", None, LinearRegression),
     "spline-logistic": Method(
-        lambda: LogisticRegression(basis=SplineBasis()), None, most_rows=50_000, most_columns=500
+        "logistic regression on curves",
+        lambda: LogisticRegression(basis=SplineBasis()),
+        None,
+        most_rows=50_000,
+        most_columns=500,
     ),
     "spline-linear": Method(
-        None, lambda: LinearRegression(basis=SplineBasis()), most_rows=50_000, most_columns=500
+        "linear regression on curves",
+        None,
+        lambda: LinearRegression(basis=SplineBasis()),
+        most_rows=50_000,
+        most_columns=500,
     ),
-    "tree": Method(TreeClassifier, TreeRegressor),
+    "tree": Method("a pruned decision tree", TreeClassifier, TreeRegressor),
     "naive-bayes": Method(
-        lambda: DensityClassifier(KernelDensity("silverman"), naive=True), None, most_columns=200
+        "a density for each column and class",
+        lambda: DensityClassifier(KernelDensity("silverman"), naive=True),
+        None,
+        most_columns=200,
     ),
-    "cosine": Method(lambda: DensityClassifier(CosineDensity()), None, most_columns=200),
-    "knn": Method(KNNClassifier, KNNRegressor, most_rows=20_000),
-    "kernel": Method(KernelClassifier, KernelRegressor, most_rows=10_000),
-    "linear-svm": Method(lambda: SVMClassifier(kernel="linear"), None, most_rows=10_000),
-    "svm": Method(SVMClassifier, None, most_rows=5_000),
-    "forest": Method(ForestClassifier, ForestRegressor),
+    "cosine": Method(
+        "class densities from cosine series",
+        lambda: DensityClassifier(CosineDensity()),
+        None,
+        most_columns=200,
+    ),
+    "knn": Method("nearest neighbours", KNNClassifier, KNNRegressor, most_rows=20_000),
+    "kernel": Method(
+        "a weighted mean of nearby rows", KernelClassifier, KernelRegressor, most_rows=10_000
+    ),
+    "linear-svm": Method(
+        "a linear support vector machine",
+        lambda: SVMClassifier(kernel="linear"),
+        None,
+        most_rows=10_000,
+    ),
+    "svm": Method("a support vector machine", SVMClassifier, None, most_rows=5_000),
+    "forest": Method("a random forest", ForestClassifier, ForestRegressor),
     # Bagged trees are a forest that tries every column, which ranks the columns only once.
     "bagging": Method(
+        "bagged trees",
         lambda: ForestClassifier(max_features=None),
         lambda: ForestRegressor(max_features=None),
         most_rows=50_000,
         most_columns=500,
     ),
-    "kerf": Method(KeRFClassifier, KeRFRegressor, most_rows=50_000),
-    "average": Method(AveragingClassifier, AveragingRegressor, most_rows=20_000, most_columns=500),
-    "inference-forest": Method(
-        InferenceForestClassifier, InferenceForestRegressor, is_default=False
+    "kerf": Method("a kernel random forest", KeRFClassifier, KeRFRegressor, most_rows=50_000),
+    "average": Method(
+        "a forest, a linear model and knn, averaged",
+        AveragingClassifier,
+        AveragingRegressor,
+        most_rows=20_000,
+        most_columns=500,
     ),
-    "optimal-tree": Method(OptimalTreeClassifier, None, is_default=False),
-    "zero-one-linear": Method(ZeroOneLinearClassifier, None, is_default=False),
+    "inference-forest": Method(
+        "a forest with intervals",
+        InferenceForestClassifier,
+        InferenceForestRegressor,
+        is_default=False,
+    ),
+    "optimal-tree": Method(
+        "the best tree of depth three", OptimalTreeClassifier, None, is_default=False
+    ),
+    "zero-one-linear": Method(
+        "the best linear rule", ZeroOneLinearClassifier, None, is_default=False
+    ),
 }
 
 

@@ -1,4 +1,7 @@
-"""The bootstrap of any statistic."""
+"""The bootstrap of any statistic.
+
+SciPy's has no groups, strata or frames, and one failed replicate spoils its result.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -35,8 +38,8 @@ def bootstrap(
     ----------
     statistic : function that returns a number, an array or a dict of numbers
         If it has a parameter `sample_weight`, it gets each row drawn once, with its count as its
-        weight. If it has `groups`, it gets each row's group or number. Either keeps a row's copies
-        together in a model that tunes itself.
+        weight, so that a model that tunes itself never tests on a copy. It may then have `groups`
+        too, for each row's group.
     *data : arrays, frames or lists, whose rows are drawn together
     groups : a label for each row, optional
         Whole groups are drawn.
@@ -49,7 +52,7 @@ def bootstrap(
     """
     require(callable(statistic), f"statistic must be a function; got {statistic!r}.")
     tables, n_rows = _as_tables(data)
-    keywords = _keywords(statistic) & {"sample_weight", "groups"}
+    keywords = _keywords(statistic, len(data))
     require(
         sample_weight is None or "sample_weight" in keywords,
         "With sample_weight, the statistic must have a parameter of that name.",
@@ -85,8 +88,10 @@ def bootstrap(
             value, own_names = _as_numbers(evaluate(counts))
         except Exception as error:
             return f"{type(error).__name__}: {error}"
-        if value.shape != estimate.shape or own_names != names:
+        if value.shape != estimate.shape or sorted(own_names) != sorted(names):
             return "it gave other values than on the data."
+        if own_names != names:
+            value = value[[own_names.index(name) for name in names]]
         return value if np.isfinite(value[np.isfinite(estimate)]).all() else "it was not finite."
 
     sizes = np.array([len(each) for each in members])
@@ -160,21 +165,42 @@ def _take(table: Any, rows: Array) -> Any:
     )
 
 
-def _keywords(function: Callable[..., Any]) -> set[str]:
+def _keywords(function: Callable[..., Any], n_given: int) -> set[str]:
+    """Those of `sample_weight` and `groups` that it takes, beyond the data."""
     try:
-        return set(inspect.signature(function).parameters)
+        parameters = list(inspect.signature(function).parameters.values())
     except ValueError:  # some built-in functions have no signature
         return set()
+    free = [
+        each for i, each in enumerate(parameters) if i >= n_given or each.kind == each.KEYWORD_ONLY
+    ]
+    defaults = {
+        each.name: each.default for each in free if each.name in ("sample_weight", "groups")
+    }
+    for name, default in defaults.items():
+        require(
+            default is None or default is inspect.Parameter.empty,
+            f"Pass {name} to bootstrap, not to the statistic, so that it is drawn with its rows.",
+        )
+    require(
+        "groups" not in defaults or "sample_weight" in defaults,
+        "A statistic that takes groups must take sample_weight too, for how often each is drawn.",
+    )
+    return set(defaults)
 
 
 def _as_numbers(value: Any) -> tuple[Array, list[str]]:
-    """With their names, if they have any."""
-    is_named = isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 1)
-    named = list(value.items()) if is_named else []
+    """With their names, if they have any. Named arrays are laid end to end."""
     try:
-        return np.array([each for _, each in named] or value, float), [
-            str(name) for name, _ in named
+        if not (isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 1)):
+            return np.array(value, float), []
+        parts = [(str(name), np.array(each, float)) for name, each in value.items()]
+        names = [
+            name + (str(list(place)) if place else "")
+            for name, each in parts
+            for place in np.ndindex(each.shape)
         ]
+        return np.concatenate([each.ravel() for _, each in parts]), names
     except (TypeError, ValueError):
         raise InputError(
             f"The statistic must return numbers; got {type(value).__name__}."

@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 from typing import Annotated
 
@@ -15,30 +16,68 @@ def compare(
     ] = None,
     cost: options.Cost = None,
     save: Annotated[Path | None, Option(metavar="MODEL", help="Save the best model here.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE", help="Write an HTML report here.")
+    ] = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
     drop: options.Drop = None,
+    keep: options.Keep = None,
+    unlabelled: options.Unlabelled = "drop",
     task: options.Task = None,
     folds: Annotated[int, Option(min=2, metavar="COUNT", help="How many folds.")] = 5,
+    repeats: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="COUNT", help="How often to deal them; by default, up to five times."
+        ),
+    ] = None,
     seed: Annotated[int, Option(min=0, metavar="NUMBER", help="Seeds the folds and methods.")] = 0,
     text: options.Text = None,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     json: options.Json = False,
 ) -> None:
     """Cross-validate every method on a table, and fit the best."""
     import minrisk
     from minrisk.cli.inputs import read_training
-    from minrisk.tables.reading import naming
+    from minrisk.core.errors import require
+    from minrisk.tables.reading import TableFile, naming
 
     check_destination(save, file)
+    check_destination(report, file)
+    require(
+        not (save and report and save.resolve() == report.resolve()),
+        "--save and --report name the same file.",
+    )
     with naming(file):
-        data = read_training(file, target, task, cost, groups, weights, drop, text, decimal)
-        result = minrisk.compare(**data._asdict(), methods=method, cv=folds, random_state=seed)
+        source = TableFile.open(file, sheet, encoding)
+        data, notes = read_training(
+            source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
+        )
+        result = minrisk.compare(
+            **data._asdict(),
+            methods=method,
+            cv=folds,
+            repeats=repeats or "auto",
+            keep=keep or (),
+            random_state=seed,
+        )
+    result = dataclasses.replace(result, notes=notes + result.notes)
     if json:
-        summary = {"best": result.best_method_, "task": result.task, "measure": result.measure}
-        print_json(summary | {"methods": result.table.to_dicts(), "notes": result.notes})
+        names = ("task", "measure", "n_rows", "notes", "warnings", "left_out", "failures")
+        summary = {
+            "best": result.best_method_,
+            "selected_risk": result.selected_risk_,
+            "methods": result.table.to_dicts(),
+        }
+        print_json(summary | {name: getattr(result, name) for name in names})
     else:
         print(result)
     if save is not None:
         minrisk.save(result.best_, save)
         note(f"Saved the {result.best_method_} to {save}.")
+    if report is not None:
+        result.report(report)
+        note(f"Wrote the report to {report}.")

@@ -15,18 +15,20 @@ def evaluate(
     groups: options.Groups = None,
     weights: options.Weights = None,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
     json: options.Json = False,
 ) -> None:
     """Measure a model's risk on labelled rows, with a confusion table for classes."""
     import minrisk
     from minrisk.base.estimators import Classifier
     from minrisk.cli.inputs import read_labelled
-    from minrisk.tables.reading import naming
+    from minrisk.tables.reading import TableFile, naming
 
     model = minrisk.load(model_file)
     with naming(file):
         X, y, sample_weight, group_of_row = read_labelled(
-            file, model, target, groups, weights, decimal
+            TableFile.open(file, sheet, encoding), model, target, groups, weights, decimal
         )
         facts: dict[str, Any] = {"n_rows": len(X)}
         if isinstance(model, Classifier):

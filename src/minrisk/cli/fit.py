@@ -19,24 +19,43 @@ def fit(
     groups: options.Groups = None,
     weights: options.Weights = None,
     drop: options.Drop = None,
+    keep: options.Keep = None,
+    unlabelled: options.Unlabelled = "drop",
     task: options.Task = None,
     text: options.Text = None,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Fit one method to a table, and save the model."""
     import minrisk
-    from minrisk.assess.comparison import CLASSIFICATION
     from minrisk.assess.crossvalidation import with_costs
     from minrisk.assess.registry import make_model
+    from minrisk.assess.screening import left_out_notes, screen
+    from minrisk.assess.tasks import CLASSIFICATION, read_for_task
     from minrisk.cli.inputs import parse_settings, read_training
-    from minrisk.tables.reading import naming
+    from minrisk.tables.reading import TableFile, naming
 
     check_destination(save, file)
     with naming(file):
-        data = read_training(file, target, task, cost, groups, weights, drop, text, decimal)
+        source = TableFile.open(file, sheet, encoding)
+        data, notes = read_training(
+            source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
+        )
     model = with_costs(make_model(method, data.task == CLASSIFICATION), data.costs)
     model.set_params(**parse_settings(settings or [], model))
     with naming(file):
-        model.fit(data.X, data.y, data.sample_weight, data.groups)
+        rows, _ = read_for_task(
+            data.X, data.y, data.task, None, data.sample_weight, data.groups, "error"
+        )
+        rows, left_out = screen(rows, keep or ())
+        for each in notes + left_out_notes(left_out):
+            note(each)
+        model.fit(
+            data.X[[name for name in data.X.columns if name not in left_out]],
+            data.y,
+            data.sample_weight,
+            data.groups,
+        )
     minrisk.save(model, save)
     note(f"Fitted the {method} to {len(data.y):,} rows, and saved it to {save}.")

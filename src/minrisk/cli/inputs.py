@@ -4,21 +4,21 @@ import ast
 import contextlib
 import math
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from minrisk.assess.comparison import REGRESSION, choose_task
+from minrisk.assess.tasks import REGRESSION, choose_task
 from minrisk.base.estimators import Classifier, Model
 from minrisk.cli.output import note
 from minrisk.core.errors import InputError, listing, require, suggestion
+from minrisk.core.settings import one_of
 from minrisk.core.typing import Array, Costs
 from minrisk.tables.reading import TableFile
 from minrisk.tables.schema import CATEGORY, NUMBER, match_spellings
 from minrisk.tables.series import level_name
 from minrisk.tables.spellings import may_mean_missing
-from minrisk.tables.targets import FEW_VALUES, read_labels
+from minrisk.tables.targets import read_labels
 
 
 class Training(NamedTuple):
@@ -31,17 +31,18 @@ class Training(NamedTuple):
 
 
 def read_training(
-    file: Path,
+    source: TableFile,
     target: str,
     task: str | None,
     costs: Sequence[str] | None,
     groups: str | None,
     weights: str | None,
     drop: Sequence[str] | None,
+    unlabelled: str,
     text: Sequence[str] | None,
     decimal: str | None,
-) -> Training:
-    source = TableFile.open(file)
+) -> tuple[Training, list[str]]:
+    """With notes on what was decided."""
     [target], groups, weights = source.find([target]), _find(source, groups), _find(source, weights)
     require(
         target not in (groups, weights),
@@ -54,23 +55,33 @@ def read_training(
     if task == REGRESSION:
         kinds[target] = NUMBER
     table = source.typed(kinds, decimal)
-    table = table.filter(
-        _usable_rows(table[target], _column(table, groups), _column(table, weights))
+    action, is_known = (
+        one_of("--unlabelled", unlabelled, ("drop", "error", "class")),
+        _has_value(table[target]),
     )
+    if action == "class" and not is_known.all():
+        require(
+            task != REGRESSION, "With --task regression, rows without a target cannot be a class."
+        )
+        table = table.with_columns(table[target].cast(pl.String).set(~is_known, "(missing)"))
+    elif action == "error" and not is_known.all():
+        raise InputError(f"Column {target!r} has no value in row {(~is_known).arg_true()[0] + 1}.")
+    is_known, notes = _usable_rows(table[target], _column(table, groups), _column(table, weights))
+    table = table.filter(is_known)
     X = table[[name for name in table.columns if name not in (target, groups, weights, *dropped)]]
     require(X.width, "No column is left to predict from.")
 
     y = table[target]
-    chosen = choose_task(y, costs, task)
-    if task is None and (y.dtype.is_numeric() or y.n_unique() > FEW_VALUES):
-        count = f"{y.n_unique():,} different values"
-        note(f"Taking {target!r}, with {count}, as {chosen}; --task overrides this.")
+    chosen, task_notes = choose_task(y, costs, task)
+    notes += task_notes + ([f"Dropped, as asked: {listing(dropped)}."] if dropped else [])
     named_costs = parse_costs(costs, read_labels(y).classes) if costs else None
-    return Training(X, y, _column(table, weights), _column(table, groups), named_costs, chosen)
+    return Training(
+        X, y, _column(table, weights), _column(table, groups), named_costs, chosen
+    ), notes
 
 
 def read_labelled(
-    file: Path,
+    source: TableFile,
     model: Model,
     target: str | None,
     groups: str | None,
@@ -78,7 +89,7 @@ def read_labelled(
     decimal: str | None,
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series | None, pl.Series | None]:
     """The columns, target, weights and groups on which to evaluate a model."""
-    source, name = TableFile.open(file), target or model.target_name_
+    name = target or model.target_name_
     if name is None:
         raise InputError("The model does not know its target's name. Give it with --target.")
     [target], groups, weights = source.find([name]), _find(source, groups), _find(source, weights)
@@ -100,7 +111,9 @@ def read_labelled(
             for text, place in zip(written, places, strict=True)
             if place is not None or may_mean_missing(text)
         })  # fmt: skip
-    is_known = _usable_rows(y, _column(table, groups), _column(table, weights))
+    is_known, notes = _usable_rows(y, _column(table, groups), _column(table, weights))
+    for each in notes:
+        note(each)
     if labels:
         new = [label for label in y.filter(is_known).unique().sort() if label not in labels]
         complaint = (
@@ -127,7 +140,9 @@ def _side_kinds(groups: str | None, weights: str | None) -> dict[str, str]:
     }
 
 
-def _usable_rows(y: pl.Series, groups: pl.Series | None, weights: pl.Series | None) -> pl.Series:
+def _usable_rows(
+    y: pl.Series, groups: pl.Series | None, weights: pl.Series | None
+) -> tuple[pl.Series, list[str]]:
     """Those with a target, each of which must have its group and weight."""
     is_known = _has_value(y)
     require(is_known.any(), f"No row has a value in {y.name!r}.")
@@ -136,9 +151,8 @@ def _usable_rows(y: pl.Series, groups: pl.Series | None, weights: pl.Series | No
             raise InputError(
                 f"Column {column.name!r} has no value in row {is_bare.arg_true()[0] + 1}."
             )
-    if not is_known.all():
-        note(f"Leaving out {(~is_known).sum():,} of {len(y):,} rows, which have no {y.name!r}.")
-    return is_known
+    left_out = f"Leaving out {(~is_known).sum():,} of {len(y):,} rows, which have no {y.name!r}."
+    return is_known, [] if is_known.all() else [left_out]
 
 
 def _has_value(column: pl.Series) -> pl.Series:
@@ -157,6 +171,7 @@ def read_for_model(
             f"The model takes {len(schema.kinds)} unnamed columns, but there are {len(names)}.",
         )
     else:
+        source = source.with_columns(schema.names)
         names = source.find(schema.names)
     return source.only(names).typed(dict(zip(names, schema.kinds, strict=True)), decimal)
 

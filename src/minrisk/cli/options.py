@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-Data = Annotated[Path, Argument(metavar="FILE", help="A CSV, TSV or Parquet file.")]
+Data = Annotated[
+    Path, Argument(metavar="FILE", help="Delimited text, a workbook, or a Parquet or LIBSVM file.")
+]
 SavedModel = Annotated[Path, Argument(metavar="MODEL", help="A file written by --save.")]
 
 Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
@@ -26,6 +28,19 @@ Groups = Annotated[
 ]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
+Keep = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Keep one that would be left out. Repeatable.")
+]
+Unlabelled = Annotated[
+    str,
+    Option(
+        metavar="ACTION", help="For rows without a target: drop, error, or class to make them one."
+    ),
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet, in a workbook with several.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of text that is neither Unicode nor Windows-1252.")
+]
 Text = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Read a column as text. Repeatable.")
 ]

@@ -19,6 +19,8 @@ def predict(
         float | None, Option(metavar="LEVEL", help="Add bounds at this level, such as 0.95.")
     ] = None,
     decimal: options.Decimal = None,
+    sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
 ) -> None:
     """Write a table's rows again, with predictions and probabilities."""
     import polars as pl
@@ -41,7 +43,7 @@ def predict(
             f"A {type(model).__name__} has no intervals. Use inference-forest or logistic.",
         )
     with naming(file):
-        source = TableFile.open(file)
+        source = TableFile.open(file, sheet, encoding)
         X = read_for_model(source, model, [], decimal)
         if isinstance(model, Classifier) and hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(X)

@@ -23,7 +23,7 @@ def simulate(
 
     check_destination(figure)
     if figure is not None:
-        from minrisk.plot.figures import format_of
+        from minrisk.plot.canvas import format_of
 
         format_of(figure)
     finding = minrisk.simulate.check(check, seed)

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.combine.ensembles import Ensemble
-from minrisk.combine.members import Member, prepared
+from minrisk.combine.members import Member, checked
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import require
 from minrisk.core.progress import progress
@@ -60,11 +60,8 @@ class _Averaging(Ensemble):
             )
         self.names_ = [name for name, _ in named]
         require(len({*self.names_}) == len(named), "Each of estimators needs a name of its own.")
-        models = [
-            prepared(f"Estimator {name!r}", model, data, getattr(self, "costs", None))
-            for name, model in named
-        ]
-        self._set_vote(self._checked_weights(len(models)))
+        models = [checked(f"Estimator {name!r}", model, data) for name, model in named]
+        self._set_vote(models, self._checked_weights(len(models)))
         members, counts, columns = [], np.ones(len(data), int), np.arange(self.n_features_in_)
         with progress("Fitting", len(models)) as job:
             for model in models:  # one at a time, as each can use every core
@@ -90,7 +87,7 @@ class _Averaging(Ensemble):
 
     def _checked_weights(self, n_members: int) -> Array:
         given = [1] * n_members if self.weights is None else self.weights
-        is_listed = isinstance(given, list | tuple | np.ndarray) and np.shape(given) == (n_members,)
+        is_listed = np.iterable(given) and len(list(given)) == n_members
         if not (
             is_listed and all(is_real(each) and 0 <= each < np.inf for each in given) and any(given)
         ):
@@ -122,7 +119,7 @@ def _named(estimators: Any) -> list[tuple[str, Any]]:
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class AveragingClassifier(Classifier, _Averaging):
+class AveragingClassifier(_Averaging, Classifier):
     """The vote of different classifiers.
 
     Parameters

@@ -8,12 +8,13 @@ from sklearn.base import clone
 
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.combine.ensembles import Ensemble
-from minrisk.combine.members import Member, prepared
+from minrisk.combine.members import Member, checked, takes_the_source
 from minrisk.core.display import Section
+from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
 from minrisk.core.settings import flag, generator, whole_number
 from minrisk.core.typing import Costs
-from minrisk.forests.settings import count_of, forest_resampling
+from minrisk.forests.settings import count_columns, forest_resampling
 from minrisk.forests.voting import OutOfBag, require_out_of_bag
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
@@ -27,7 +28,7 @@ class _Bagging(OutOfBag, Ensemble):
     n_estimators: int = 50
     _: dataclasses.KW_ONLY
     max_samples: float | None = None
-    max_features: float | None = None
+    max_features: float | str | None = None
     bootstrap: bool = True
     oob_score: bool = False
     random_state: Any = 0
@@ -36,18 +37,17 @@ class _Bagging(OutOfBag, Ensemble):
     def _fit(self, data: Dataset) -> None:
         default = (TreeClassifier if data.n_classes else TreeRegressor)(prune=None)
         given = default if self.estimator is None else self.estimator
-        model = prepared("estimator", given, data, getattr(self, "costs", None))
-        n_members, n_columns = (
-            whole_number("n_estimators", self.n_estimators, 1),
-            self.n_features_in_,
-        )
-        resampling, n_drawn = (
-            forest_resampling(vars(self), data),
-            count_of("max_features", self.max_features, n_columns, "columns"),
+        model, n_columns = checked("estimator", given, data), self.n_features_in_
+        n_members = whole_number("n_estimators", self.n_estimators, 1)
+        resampling = forest_resampling(vars(self), data)
+        n_drawn = count_columns(self.max_features, n_columns)
+        require(
+            n_drawn == n_columns or not takes_the_source(model),
+            "A pipeline picks its own columns, so max_features must be None.",
         )
         if wants_oob := flag("oob_score", self.oob_score):
             require_out_of_bag(resampling)
-        self._set_vote(np.ones(n_members))
+        self._set_vote([model], np.ones(n_members))
         self.seeds_ = generator(self.random_state).integers(2**63, size=n_members)
 
         def fit(seed: int) -> Member:
@@ -71,7 +71,9 @@ class _Bagging(OutOfBag, Ensemble):
                 if len(out := np.flatnonzero(resampling.counts(seed) == 0)):
                     sums[out] += self._vote_of(member, data.table.take(out))
                     n_voters[out] += 1
-            self._record_out_of_bag(sums / np.where(n_voters, n_voters, np.nan)[:, None], data)
+            self._record_out_of_bag(
+                sums / np.where(n_voters, n_voters, np.nan)[:, None], data, self.is_plurality_
+            )
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         (out_of_bag, risks), name = self._out_of_bag_report(), type(self.members_[0].model).__name__
@@ -80,7 +82,7 @@ class _Bagging(OutOfBag, Ensemble):
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class BaggingClassifier(Classifier, _Bagging):
+class BaggingClassifier(_Bagging, Classifier):
     """The vote of one classifier's fits to many resamples.
 
     Parameters
@@ -90,7 +92,7 @@ class BaggingClassifier(Classifier, _Bagging):
         numbers, complete and in their own units, with flags and indicators.
     n_estimators : int
     bootstrap, max_samples, oob_score : as for a forest
-    max_features : int, float for a share, or None for all
+    max_features : int, float for a share, "sqrt", "log2", or None for all
         How many columns each member is given.
     voting : {"soft", "hard"}
         Average the probabilities, or count the members that favour each class.

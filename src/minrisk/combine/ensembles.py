@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.base.estimators import Model
+from minrisk.base.estimators import Classifier, Model
 from minrisk.combine.members import Member
+from minrisk.core.costs import bayes_rule
 from minrisk.core.errors import require
 from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.settings import one_of
@@ -22,6 +23,8 @@ class Ensemble(Model):
     members_: tuple[Member, ...]
     shares_: Array  # of the vote, by member
     is_hard_: bool
+    #: Whether each member decides by the costs, so that the most votes simply win.
+    is_plurality_: bool
 
     @property
     def estimators_(self) -> list[Any]:
@@ -30,15 +33,37 @@ class Ensemble(Model):
     def _keeps_sparse(self, as_fitted: bool) -> bool:
         return True
 
-    def _set_vote(self, weights: Array) -> None:
-        self.shares_ = weights / weights.sum()
-        self.is_hard_ = (
-            one_of("voting", getattr(self, "voting", "soft"), ("soft", "hard")) == "hard"
+    def _set_vote(self, models: list[Any], weights: Array) -> None:
+        """Also hand the costs to those of ours that have none, unless they would count twice."""
+        voting = one_of("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
+        self.shares_, self.is_hard_ = weights / weights.sum(), voting == "hard"
+        self.is_plurality_ = all(
+            self.is_hard_ if hasattr(model, "predict_proba") else isinstance(model, Classifier)
+            for model in models
         )
+        for model in models:
+            if (
+                isinstance(model, Classifier)
+                and model.costs is None
+                and (self.is_plurality_ or hasattr(model, "predict_proba"))
+            ):
+                model.costs = self.costs
 
     def _vote_of(self, member: Member, table: Table) -> Array:
-        estimates = member.estimates(table, self.classes_ if self._n_classes else None)
-        return np.eye(self._n_classes)[estimates.argmax(axis=1)] if self.is_hard_ else estimates
+        estimates, model = (
+            member.estimates(table, self.classes_ if self._n_classes else None),
+            member.model,
+        )
+        if not (self.is_hard_ and hasattr(model, "predict_proba")):
+            return estimates
+        costs = getattr(model, "cost_matrix_", None)
+        costs = self.cost_matrix_ if costs is None else costs
+        return np.eye(self._n_classes)[bayes_rule(estimates, costs if self.is_plurality_ else None)]
+
+    def _decide(self, probabilities: Array) -> Array:
+        return self.classes_[
+            bayes_rule(probabilities, None if self.is_plurality_ else self.cost_matrix_)
+        ]
 
     def _votes(self, table: Table) -> Iterator[Array]:
         size = _MEMBERS_A_THREAD * count_threads(self.n_jobs)

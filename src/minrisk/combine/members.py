@@ -12,22 +12,27 @@ from minrisk.base.baselines import BaselineClassifier
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.base.members import fit_foreign, require_model, takes
 from minrisk.core.errors import require
-from minrisk.core.typing import Array, Costs
+from minrisk.core.folds import make_folds
+from minrisk.core.settings import is_whole
+from minrisk.core.typing import Array
 from minrisk.tables.conform import conform
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
-from minrisk.tables.schema import Schema, Table
+from minrisk.tables.schema import Schema, Table, find_columns
+from minrisk.tables.targets import number_groups
 
 
-def prepared(name: str, model: Any, data: Dataset, costs: Costs | None) -> Any:
-    """A checked copy. One of ours with probabilities, and no costs of its own, tunes by these."""
+def checked(name: str, model: Any, data: Dataset) -> Any:
+    """A copy."""
     kind = "a classifier" if data.n_classes else "a regressor"
     require_model(name, model, "predict", f"{kind}, such as Tree{kind[2:].title()}()")
     require(is_classifier(model) == bool(data.n_classes), f"{name} must be {kind}; got {model!r}.")
-    model = clone(model)
-    if isinstance(model, Classifier) and model.costs is None and hasattr(model, "predict_proba"):
-        model.costs = costs
-    return model
+    return clone(model)
+
+
+def takes_the_source(model: Any) -> bool:
+    parts = model, *model.get_params().values()
+    return not isinstance(model, Model) and any(isinstance(part, Pipeline) for part in parts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,14 +54,15 @@ class Member:
             elif not takes(model, "sample_weight"):
                 rows = rows.repeat(counts[rows])
                 weights, target = data.weights[rows], data.target.take(rows)
+                model = _keeping_copies_together(model, rows, data) if counts.max() > 1 else model
         table, groups = (
             data.table.take(rows).select(columns),
             None if data.groups is None else data.groups[rows],
         )
         if isinstance(model, Model):
             return cls(clone(model).fit(table, target, weights, groups), columns, None)
-        parts, encoding = (model, *model.get_params().values()), None
-        if table.source is None or not any(isinstance(part, Pipeline) for part in parts):
+        encoding = None
+        if table.source is None or not takes_the_source(model):
             encoding = Encoding.learn(table.without_unused_levels(), weights).in_given_units()
         inputs = _inputs(table, encoding, model)
         return cls(
@@ -89,10 +95,33 @@ class Member:
         )
 
 
+def _keeping_copies_together(model: Any, rows: Array, data: Dataset) -> Any:
+    """Any folds of its own are dealt again, as many as before."""
+    units, model = number_groups(rows if data.groups is None else data.groups[rows]), clone(model)
+    for name, cv in model.get_params().items():
+        if name.split("__")[-1] == "cv" and not isinstance(cv, str):
+            n_folds = cv if is_whole(cv, at_least=2) else getattr(cv, "n_splits", 5)
+            folds = make_folds(n_folds, data.target.values[rows], data.n_classes > 0, units, 0)
+            model.set_params(**{name: list(map(tuple, folds))})
+    return model
+
+
 def _inputs(table: Table, encoding: Encoding | None, model: Any) -> Any:
     if encoding is not None:
-        matrix = conform(table, encoding.schema, type(model).__name__, keep_sparse=True)
-        return matrix if table.is_sparse else encoding.in_column_order(matrix)
+        matrix: Any = conform(table, encoding.schema, type(model).__name__, keep_sparse=True)
+        stays_sparse = table.is_sparse and not (
+            len(encoding.flagged) or np.isnan(matrix.data).any()
+        )
+        return matrix if stays_sparse else encoding.in_column_order(matrix)
     assert table.source is not None
     given, rows = table.source
+    if table.is_sparse:
+        return table.matrix
+    if (
+        table.schema.names
+        and (labels := getattr(given, "column_names", getattr(given, "columns", None))) is not None
+    ):
+        given = _safe_indexing(
+            given, find_columns(table.schema.names, list(map(str, labels))), axis=1
+        )
     return given if rows is None else _safe_indexing(given, rows)

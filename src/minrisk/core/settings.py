@@ -71,6 +71,11 @@ def generator(random_state: Any) -> np.random.Generator:
         raise refuse("random_state", random_state, "a whole number, at least 0, or None") from None
 
 
+def own_generator(random_state: Any, purpose: int) -> np.random.Generator:
+    """A stream apart from the seed's own, and from those for other purposes."""
+    return np.random.default_rng([int(generator(random_state).integers(2**63)), purpose])
+
+
 def positive_values(name: str, value: Any) -> Array | None:
     """One value or several, or None for "cv"."""
     if is_word(value, "cv"):

@@ -20,7 +20,7 @@ MOST_RANKED = 256
 
 
 class Found(NamedTuple):
-    """For each query its first `counts` points, nearest first."""
+    """For each query its first `counts` points, nearest first and then by number."""
 
     counts: Array
     points: Array
@@ -74,8 +74,11 @@ def _sort_by_ranks(distances: Array, points: Array, spare: Array) -> None:
         rank = 0
         for others in range(0, len(distances), LANES):
             rank += count_ones(vectors.as_bits(vectors.load(given, others) < given[i]))
-        place = unsigned(rank + int(n_placed[unsigned(rank)]))  # after those that it ties with
-        distances[place], points[place] = given[i], given_points[i]
+        place = rank + int(n_placed[unsigned(rank)])
+        distances[unsigned(place)] = given[i]
+        while place > rank and points[unsigned(place - 1)] > given_points[i]:
+            points[unsigned(place)], place = points[unsigned(place - 1)], place - 1
+        points[unsigned(place)] = given_points[i]
         n_placed[unsigned(rank)] += 1
 
 
@@ -88,7 +91,10 @@ def _sort_by_gaps(distances: Array, points: Array) -> None:
     while gap:
         for i in range(gap, len(distances)):
             distance, point, place = distances[unsigned(i)], points[unsigned(i)], i
-            while place >= gap and distances[unsigned(place - gap)] > distance:
+            while place >= gap and (distances[place - gap], points[place - gap]) > (
+                distance,
+                point,
+            ):
                 distances[unsigned(place)] = distances[unsigned(place - gap)]
                 points[unsigned(place)], place = points[unsigned(place - gap)], place - gap
             distances[unsigned(place)], points[unsigned(place)] = distance, point

@@ -100,9 +100,8 @@ def _sift(
 ) -> None:
     panel, tile, least, _, _, stack, visitors = lanes
     lengths, is_manhattan = lengths_in(panel), sieve.form == ABSOLUTES
-    slacks = (
-        vectors.root(lengths) if is_manhattan else lengths
-    ) * sieve.slack + 1e-30 * sieve.slack
+    lengths = lengths + 1e-26  # in case it has underflowed
+    slacks = (vectors.root(lengths) if is_manhattan else lengths) * sieve.slack
     limits = far = vectors.zeros_like(lengths) + _FAR_SHARE * np.finfo(panel.dtype).max
     for place in range(0, len(least), lanes_of(panel)):
         vectors.store(least, place, far)

@@ -59,11 +59,10 @@ class Search:
         leaf = float(self.regrets.take(order[0], axis=0).sum(axis=0).min()) + self.alpha
         if self.alpha:
             n_leaves = int(min(n_leaves, min(leaf, bound) / self.alpha + 1))
-        depth, best = (
-            min(depth, n_leaves - 1, order.shape[1] - 1),
-            Outcome(None, leaf, min(leaf, bound)),
-        )
-        n_leaves, floor = min(n_leaves, 2**depth), max(floor, min(leaf, 2 * self.alpha))
+        depth = min(depth, n_leaves - 1, order.shape[1] - 1)
+        n_leaves = min(n_leaves, 2**depth)
+        floor = max(floor, min(leaf, 2 * self.alpha))
+        best = Outcome(None, leaf, min(leaf, bound))
         if depth <= 0 or min(leaf, bound) <= floor + self.tolerance:
             return best._replace(least=max(best.least, floor))
         whole = self.alpha
@@ -71,11 +70,12 @@ class Search:
             best = self.solve(order, depth - 1, n_leaves, bound, floor)
             whole = best.least
         cuts, least, most_a_side = Cuts.of(order, self.ranks, self.masses), np.inf, 2 ** (depth - 1)
-        for n_left in range(max(1, n_leaves - most_a_side), min(most_a_side, n_leaves - 1) + 1):
+        improve, fewest = self._branch if depth > 2 else self._sweep, max(1, n_leaves - most_a_side)
+        for n_left in range(fewest, min(most_a_side, n_leaves - 1) + 1):
+            if n_left > fewest and self.clock.has_run_out():
+                return best._replace(least=floor)
             ring, leaves = Ring.around(cuts, self.alpha, whole), (n_left, n_leaves - n_left)
-            best, unseen = (self._branch if depth > 2 else self._sweep)(
-                cuts, ring, depth, leaves, best, bound, floor
-            )
+            best, unseen = improve(cuts, ring, depth, leaves, best, bound, floor)
             least = min(least, unseen)
         return best._replace(least=max(floor, min(least, best.cost, bound)))
 
@@ -97,7 +97,7 @@ class Search:
             if self.clock.has_run_out():
                 unseen = least_possible(cuts, ring)
                 break
-        cost, ordering, size, splits = bests.tolist()[0]
+        cost, ordering, size, *splits = bests.item()
         if cost < bound:
             sides = (STUMP if each else None for each in splits)
             best = Outcome(Plan(ordering, self._last_rank(cuts, ordering, size), *sides), cost, 0.0)
@@ -139,6 +139,15 @@ class Search:
     def _last_rank(self, cuts: Cuts, ordering: int, size: int) -> int:
         return int(self.ranks[ordering, cuts.order[ordering, size - 1]])
 
+    def _best_stump(self, order: Array) -> Plan:
+        stumps = []
+        for ordering, points in enumerate(order):
+            ranks, left = self.ranks[ordering, points], self.regrets[points].cumsum(axis=0)
+            costs = (left.min(axis=1) + (left[-1] - left).min(axis=1))[:-1]
+            costs[ranks[:-1] == ranks[1:]] = np.inf
+            stumps.append((costs.min(), ordering, int(ranks[costs.argmin()])))
+        return Plan(min(stumps)[1], min(stumps)[2], None, None)
+
     def sides_of(self, order: Array, ordering: int, size: int) -> tuple[Array, Array]:
         sides, n_left = np.empty(order.size, order.dtype), len(order) * size
         part(order, ordering, size, self.is_right, sides)
@@ -147,7 +156,7 @@ class Search:
     def spelt_out(self, plan: Plan | None, order: Array) -> Plan | None:
         """With each `STUMP` replaced by its split."""
         if plan is STUMP:
-            return self.solve(order, 1, 2).plan
+            return self._best_stump(order)
         if plan is None:
             return None
         size = np.count_nonzero(self.ranks[plan.ordering, order[0]] <= plan.last_left)

@@ -12,6 +12,8 @@ from minrisk.core.executor import stop_flag
 from minrisk.core.progress import Progress
 from minrisk.core.settings import is_real, refuse
 
+_ROUNDING = 1e-9
+
 
 class Clock:
     def __init__(self, time_limit: Any, job: Progress) -> None:
@@ -34,10 +36,10 @@ class Certified(Classifier):
     lower_bound_: float
     is_optimal_: bool
 
-    def _certify(self, risk: float, penalty: float, bound: float, tolerance: float) -> None:
+    def _certify(self, risk: float, penalty: float, bound: float) -> None:
         """The risk must be recounted from the rule itself, and not taken from the search."""
         self.train_risk_, self.objective_ = float(risk), float(risk + penalty)
-        self.is_optimal_ = bool(self.objective_ <= bound + tolerance)
+        self.is_optimal_ = bool(self.objective_ <= bound * (1 + _ROUNDING))
         self.lower_bound_ = self.objective_ if self.is_optimal_ else float(bound)
 
     def _certificate(self) -> tuple[str, dict[str, Any]]:

@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from minrisk.core.typing import Array
 from minrisk.exact.certified import Clock
@@ -40,6 +41,24 @@ def steps_to_enumerate(points: Array) -> float:
     return len(points) * float(min(math.comb(len(points), max(0, points.shape[1] - 2)), 10**30))
 
 
+def are_told_apart(points: Array) -> bool:
+    """Whether no two are so close in direction that a rule between them could be missed."""
+    return bool(KDTree(points).query(points, 2)[0][:, 1].min() > 100 * FLAT)
+
+
+def best_threshold(values: Array, gains: Array) -> Best:
+    """For an intercept and one column of distinct values, where no tolerance is needed."""
+    order = values.argsort()
+    ascending, above = values[order], gains[order][::-1].cumsum()[::-1]
+    cuts = ascending[:-1] / 2 + ascending[1:] / 2
+    totals = np.r_[0, above[0], above[1:], above[0] - above[1:]]
+    rising = np.c_[-cuts, np.ones(len(cuts))]
+    direction = np.vstack([[-1, 0], [1, 0], rising, -rising])[totals.argmax()]
+    return Best(
+        direction, gain_of(direction, np.c_[np.ones(len(values)), values], gains), totals.max()
+    )
+
+
 def turn(planes: Array, points: Array, gains: Array) -> tuple[Array, Array, Array]:
     """For each of planes × 2 × m: its best direction, its gain, and which points are off it.
 
@@ -67,7 +86,7 @@ def turn(planes: Array, points: Array, gains: Array) -> tuple[Array, Array, Arra
 
 
 def enumerate_cells(points: Array, gains: Array, clock: Clock | None) -> Best:
-    """The points are of length 1, and span all their columns. `most` is infinite if time ran out."""
+    """The points have length 1, and span their columns. `most` is infinite if time ran out."""
     (n_points, n_columns), ceiling = points.shape, float(np.maximum(gains, 0).sum())
     if n_points == n_columns:
         return Best(np.linalg.solve(points, np.where(gains > 0, 1.0, -1.0)), ceiling, ceiling)

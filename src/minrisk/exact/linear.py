@@ -13,7 +13,14 @@ from minrisk.core.progress import progress
 from minrisk.core.settings import generator
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.exact.certified import Certified, Clock
-from minrisk.exact.hyperplanes import enumerate_cells, gain_of, span_of, steps_to_enumerate
+from minrisk.exact.hyperplanes import (
+    are_told_apart,
+    best_threshold,
+    enumerate_cells,
+    gain_of,
+    span_of,
+    steps_to_enumerate,
+)
 from minrisk.exact.local_search import climb, widest
 from minrisk.exact.regrets import Regrets
 from minrisk.linear.design import Design
@@ -21,7 +28,7 @@ from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.terms import Terms
 from minrisk.svm.estimators import SVMClassifier
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.encoding import FEW_LEVELS, Encoding
+from minrisk.tables.encoding import Encoding
 
 _STEPS_A_SECOND = 1e7  # fixed, so that the choice of method is the same on any machine
 _BRIEF_STEPS = 1e7
@@ -100,28 +107,32 @@ class ZeroOneLinearClassifier(Certified):
         )
         matrix = data.table.matrix
         self.encoding_ = _robust(
-            Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS), matrix
+            Encoding.learn(data.table, data.weights, most_levels=len(data)), matrix
         )
         require(
             self.encoding_.n_terms <= _MOST_TERMS,
             f"It takes up to {_MOST_TERMS} terms, and has {self.encoding_.n_terms:,}.",
         )
         terms = np.c_[np.ones(len(data)), self.encoding_.apply(matrix)]
-        rows, regrets, unavoidable = Regrets.of(terms, data)
-        gains = regrets[:, 0] - regrets[:, -1]
-        points, gains = terms[rows[gains != 0]], gains[gains != 0]
-        direction, most = -np.eye(1, terms.shape[1])[0], 0.0
+        regrets = Regrets.of(terms, data)
+        capped = regrets.capped(regrets.by_class.sum(axis=0).min())
+        gains = capped[:, 0] - capped[:, -1]
+        points, gains = terms[regrets.rows[gains != 0]], gains[gains != 0]
         with single_threaded_blas(), progress("Searching", 100) as job:
             clock = Clock(self.time_limit, job)
-            if (gains > 0).any():
+            if len(np.unique(np.sign(gains))) < 2:  # a constant rule has no regret
+                is_second = regrets.by_class[:, -1].sum() < regrets.by_class[:, 0].sum()
+                direction, most = np.eye(1, terms.shape[1])[0] * (1 if is_second else -1), np.inf
+            elif terms.shape[1] == 2:
+                direction, _, most = best_threshold(points[:, 1], gains)
+            else:
                 direction, most = self._search(points, gains, clock)
-        self.standardised_ = direction[:, None] / np.abs(direction).max()
-        risk, total = (
-            np.average(data.losses(1 * (self._scores(matrix) > 0)), weights=data.weights),
-            data.weights.sum(),
-        )
-        bound = max(0, unavoidable + gains[gains > 0].sum() - most) / total
-        self._certify(risk, 0.0, bound, 1e-11 * (bound + np.abs(gains).sum() / total))
+        self.standardised_ = direction[:, None]
+        bound = regrets.unavoidable + max(0, gains[gains > 0].sum() - most)
+        if len((as_given := Regrets.of(matrix, data)).rows) > len(regrets.rows):
+            bound = as_given.unavoidable  # rounding has made different rows one
+        risk = np.average(data.losses(1 * (self._scores(matrix) > 0)), weights=data.weights)
+        self._certify(risk, 0.0, bound / data.weights.sum())
 
     def _search(self, terms: Array, gains: Array, clock: Clock) -> tuple[Array, float]:
         """The best direction found, and a bound on any one's gain."""
@@ -146,7 +157,8 @@ class ZeroOneLinearClassifier(Certified):
             _BRIEF_STEPS, clock.limit * _STEPS_A_SECOND
         ):
             enumerated = enumerate_cells(points, gains, clock)
-            found, most = [*found, enumerated.direction], min(most, enumerated.most)
+            found.append(enumerated.direction)
+            most = min(most, enumerated.most) if are_told_apart(points) else most
         is_right = (points @ best() > 0) == (gains > 0)
         if (
             np.ptp(np.sign(gains[is_right]))
@@ -156,7 +168,7 @@ class ZeroOneLinearClassifier(Certified):
         direction = span @ best()
         if np.ptp(np.sign(points @ best())) == 0:
             direction = np.eye(1, len(span))[0] * np.sign(points[0] @ best() or -1)
-        return direction, most
+        return direction / np.abs(direction).max(), most
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         (text, facts), names = self._certificate(), ["(intercept)", *self.coef_names_]

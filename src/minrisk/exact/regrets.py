@@ -14,6 +14,14 @@ class Regrets(NamedTuple):
     by_class: Array  # points × classes: the loss beyond that of the point's best decision
     unavoidable: float  # the loss of those best decisions, which no rule can beat
 
+    def capped(self, known: float) -> Array:
+        """Given a rule's total regret, lower those that no better rule can afford.
+
+        The best rule stays the best, and a huge cost no longer drowns the others in rounding.
+        """
+        is_whole = not (self.by_class % 1).any()
+        return np.minimum(self.by_class, np.ceil(2 * known) if is_whole else 2 * max(known, 0))
+
     @classmethod
     def of(cls, matrix: Array, data: Dataset) -> "Regrets":
         points, rows = number_distinct(np.where(np.isnan(matrix), np.nan, matrix + 0.0))

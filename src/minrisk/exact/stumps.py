@@ -25,7 +25,7 @@ from minrisk.exact.intervals import Cuts, Ring, divide, take
 
 #: The best so far: its cost, its first cut, and whether each side is split again.
 BEST = np.dtype(
-    [("cost", "f8"), ("ordering", "i8"), ("size", "i8"), ("splits", "i8", 2)], align=True
+    [("cost", "f8"), ("ordering", "i8"), ("size", "i8"), ("left", "?"), ("right", "?")], align=True
 )
 
 
@@ -74,7 +74,7 @@ def search_depth_two(
                     each.ordering,
                     cuts.sizes[each.ordering, each.middle],
                 )
-                best.splits[0], best.splits[1] = splits_left, splits_right
+                best.left, best.right = splits_left, splits_right
             divide(lane, left, right, ring)
     return False
 

@@ -8,8 +8,8 @@ import numpy as np
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.progress import progress
-from minrisk.core.settings import is_real, refuse, whole_number
-from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.core.settings import is_real, refuse
+from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.exact.branching import Search
 from minrisk.exact.certified import Certified, Clock
 from minrisk.exact.orderings import Orderings
@@ -20,11 +20,12 @@ from minrisk.trees.estimators import FittedTree
 from minrisk.trees.growth import RankedTable, training_rows, tree_grower
 from minrisk.trees.packed import PackedTrees
 from minrisk.trees.pruning import split_strengths
+from minrisk.trees.records import Rule
 from minrisk.trees.settings import exact_rule
 from minrisk.trees.sizing import Whole, cut_back
 from minrisk.trees.tree import Tree
 
-MOST_DEPTH = 30
+MOST_DEPTH = 30  # that is searched
 _GREEDY = {"criterion": "gini", "min_samples_leaf": 1, "min_samples_split": 2}
 
 
@@ -68,9 +69,10 @@ class OptimalTreeClassifier(Certified, FittedTree):
     def refit_leaves(
         self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None = None
     ) -> Any:
-        """As for `TreeClassifier`. The proof was for other leaves, so `is_optimal_` is lost."""
+        """As for `TreeClassifier`. The risk is recounted on these rows, and the proof is lost."""
         super().refit_leaves(X, y, sample_weight)
-        self.is_optimal_ = False
+        data = dataclasses.replace(self._read_again(X, y, sample_weight), costs=self.cost_matrix_)
+        self._certify(self._risk_of(self.tree_, data), self.alpha * self.n_leaves_, 0.0)
         return self
 
     def _fit(self, data: Dataset) -> None:
@@ -80,61 +82,47 @@ class OptimalTreeClassifier(Certified, FittedTree):
             self.max_depth is not None or self.max_leaf_nodes is not None or self.alpha > 0,
             "Limit the tree by max_depth, max_leaf_nodes or alpha.",
         )
-        depth = (
-            MOST_DEPTH
-            if self.max_depth is None
-            else whole_number("max_depth", self.max_depth, 0, MOST_DEPTH)
-        )
-        rule = exact_rule(vars(self) | _GREEDY | {"max_depth": depth}, data)
+        rule = exact_rule(vars(self) | _GREEDY, data)
         with progress("Searching", 100) as job:
-            clock, table, total = (
-                Clock(self.time_limit, job),
-                RankedTable.of(data, True, self.n_jobs),
-                data.weights.sum(),
+            clock = Clock(self.time_limit, job)
+            table = RankedTable.of(data, True, self.n_jobs)
+            self._adopt(tree_grower(table, rule)(training_rows(data, data.weights)), data)
+            bound = self._improve(table, rule, data, clock)
+        self._certify(self._risk_of(self.tree_, data), self.alpha * self.n_leaves_, bound)
+
+    def _improve(self, table: RankedTable, rule: Rule, data: Dataset, clock: Clock) -> float:
+        """Adopt a better tree if there is one, and return a lower bound on the objective."""
+        regrets, total = Regrets.of(table.matrix, data), data.weights.sum()
+        objective = self._risk_of(self.tree_, data) + self.alpha * self.n_leaves_
+        greedy = objective * total - regrets.unavoidable
+        orderings = Orderings.of(table.matrix[regrets.rows], self.schema_, regrets.by_class)
+        order = orderings.ranks.argsort(axis=1, kind="stable").astype(np.int32)
+        search = Search(orderings.ranks, regrets.capped(greedy), float(self.alpha * total), clock)
+        n_leaves = min(rule.max_leaves or len(data), len(regrets.rows))
+        found = search.solve(order, min(rule.max_depth, MOST_DEPTH), n_leaves, greedy)
+        if found.cost < greedy - search.tolerance:
+            plan = search.spelt_out(found.plan, order)
+            self._adopt(
+                pack(plan, orderings, regrets.rows, data.weights[regrets.rows], table), data
             )
-            risk = self._adopt(tree_grower(table, rule)(training_rows(data, data.weights)), data)
-            rows, regrets, unavoidable = Regrets.of(table.matrix, data)
-            orderings = Orderings.of(table.matrix[rows], self.schema_, regrets)
-            search = Search(orderings.ranks, regrets, float(self.alpha * total), clock)
-            order = orderings.ranks.argsort(axis=1, kind="stable").astype(np.int32)
-            greedy = (risk + self.alpha * self.n_leaves_) * total - unavoidable
-            found = search.solve(order, depth, rule.max_leaves or 2**depth, greedy)
-            if found.cost < greedy - search.tolerance:
-                clock.limit = np.inf
-                risk = self._adopt(
-                    pack(
-                        search.spelt_out(found.plan, order),
-                        orderings,
-                        rows,
-                        data.weights[rows],
-                        table,
-                    ),
-                    data,
-                )
-        is_proof = orderings.is_complete or depth == 0 or rule.max_leaves == 1
-        bound = (unavoidable + (found.least if is_proof else search.alpha)) / total
-        self._certify(
-            risk, self.alpha * self.n_leaves_, bound, 1e-10 * (bound + search.masses.sum() / total)
+        deepest = min(
+            rule.max_depth, n_leaves - 1, objective / self.alpha if self.alpha else np.inf
         )
+        has_tried_all = deepest == 0 or (orderings.is_complete and deepest <= MOST_DEPTH)
+        return (regrets.unavoidable + (found.least if has_tried_all else search.alpha)) / total
 
-    def _adopt(self, packed: PackedTrees, data: Dataset) -> float:
-        """Keep this tree, less any split that is not worth its leaf, and return its risk."""
+    def _risk_of(self, tree: Tree, data: Dataset) -> float:
+        decisions = data.decide(tree.estimates)[tree.leaves(data.table.matrix, self.n_jobs)]
+        return float(np.average(data.losses(decisions), weights=data.weights))
 
-        def risk_of(tree: Tree, leaves: Array) -> float:
-            return float(
-                np.average(data.losses(data.decide(tree.estimates)[leaves]), weights=data.weights)
-            )
-
+    def _adopt(self, packed: PackedTrees, data: Dataset) -> None:
+        """Keep this tree, less any split that is not worth its leaf."""
         leaves = packed.leaves(data.table.matrix, self.n_jobs)[:, 0]
         tree = Tree.fill(packed, leaves, data, data.weights)
-        whole = Whole(
-            tree,
-            split_strengths(packed.left_children, tree.falls_in_risk(data)),
-            risk_of(tree, leaves),
-        )
+        strengths = split_strengths(packed.left_children, tree.falls_in_risk(data))
+        whole = Whole(tree, strengths, self._risk_of(tree, data))
         tree, self.path_, _ = cut_back(whole, [], self.alpha, data, self.n_jobs)
         self._keep(tree, ())
-        return risk_of(tree, tree.leaves(data.table.matrix, self.n_jobs))
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         (sections, facts), (text, proof) = super()._explain(), self._certificate()

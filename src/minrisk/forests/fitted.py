@@ -16,7 +16,14 @@ from minrisk.core.settings import generator, whole_number
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.forests.kernels import forest_kernel, forest_weights
 from minrisk.forests.settings import forest_resampling
-from minrisk.forests.voting import Bags, OutOfBag, losses_out_of_bag, mean_vote, require_out_of_bag
+from minrisk.forests.voting import (
+    DEPENDENCE,
+    Bags,
+    OutOfBag,
+    losses_out_of_bag,
+    mean_vote,
+    require_out_of_bag,
+)
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Schema
 from minrisk.trees.packed import PackedTrees
@@ -28,17 +35,16 @@ _MOST_IMPORTANCES_SHOWN = 20
 _CELLS_DIGESTED = 256
 
 
-def digest_of(data: Dataset, resampling: Resampling) -> int:
-    """Enough to tell that other rows, weights or groups have been passed for those of training."""
-    matrix = data.table.matrix[:, :_CELLS_DIGESTED]
-    sample = (
-        np.fmax(matrix[:: 1 + matrix.size // _CELLS_DIGESTED], -np.inf, dtype=float, order="C")
-        + 0.0
+def digest_of(data: Dataset, resampling: Resampling) -> tuple[int, int]:
+    """Of the rows, weights and groups, and of the target: enough to tell if others are passed."""
+    matrix, digest = (
+        data.table.matrix[:, :_CELLS_DIGESTED],
+        zlib.crc32(repr(resampling[:3]).encode()),
     )
-    digest = zlib.crc32(repr(resampling[:3]).encode())
-    for part in sample, data.weights, resampling.groups:
-        digest = zlib.crc32(part.data, digest)
-    return digest
+    for cells in matrix[:: 1 + matrix.size // _CELLS_DIGESTED], matrix[:, 0]:
+        digest = zlib.crc32((np.fmax(cells, -np.inf, dtype=float, order="C") + 0.0).data, digest)
+    digest = zlib.crc32(resampling.groups.data, zlib.crc32(data.weights.data, digest))
+    return digest, zlib.crc32(np.ascontiguousarray(data.target.values, float).data)
 
 
 def importances_report(importances: Array, schema: Schema) -> tuple[Grid, dict[str, float]]:
@@ -54,7 +60,7 @@ class FittedForest(OutOfBag, Tuned):
     random_state: Any
     trees_: PackedTrees
     seeds_: Array  # with the training rows, these give back each tree's sample
-    training_digest_: int | None = None  # a file need not have it
+    training_digest_: tuple[int, int] | None = None  # a file need not have it
     feature_importances_: Array
 
     def apply(self, X: TableLike) -> Array:
@@ -102,18 +108,11 @@ class FittedForest(OutOfBag, Tuned):
         require(y_train is not None, "permutation_importance needs y_train.")
         data, resampling = self._training(X_train, y_train, sample_weight, groups)
         require_out_of_bag(resampling)
-        estimate, matrix = (
-            self._out_of_bag(self.trees_, resampling, data),
-            np.array(data.table.matrix, float, order="C"),
-        )
-        plain, rng, rows = (
-            losses_out_of_bag(estimate(matrix), data),
-            generator(self.random_state),
-            [],
-        )
-        orders = [
-            rng.permutation(len(data)) for _ in range(whole_number("n_repeats", n_repeats, 1))
-        ]
+        estimate = self._out_of_bag(self.trees_, resampling, data)
+        matrix = np.array(data.table.matrix, float, order="C")
+        rng, n_repeats = generator(self.random_state), whole_number("n_repeats", n_repeats, 1)
+        orders = [rng.permutation(len(data)) for _ in range(n_repeats)]
+        plain, rows = losses_out_of_bag(estimate(matrix), data), []
         with progress("Shuffling columns", self.n_features_in_) as job:
             for j, column in enumerate(data.table.matrix.T):
                 rises = np.zeros(len(data))
@@ -121,7 +120,8 @@ class FittedForest(OutOfBag, Tuned):
                     matrix[:, j] = column[order]
                     rises += losses_out_of_bag(estimate(matrix), data) - plain
                 matrix[:, j], job.done = column, j + 1
-                rows.append((self.schema_.name(j), *data.mean_of_tested(rises / len(orders))))
+                rise, se = data.mean_of_tested(rises / n_repeats)
+                rows.append((self.schema_.name(j), rise, DEPENDENCE * se))
         return pl.DataFrame(rows, ["column", "importance", "se"], orient="row")
 
     def _training(
@@ -135,8 +135,9 @@ class FittedForest(OutOfBag, Tuned):
         data = dataclasses.replace(data, costs=getattr(self, "cost_matrix_", None))
         tuned = {curve.parameter: curve.value for curve in self.curves_}
         resampling = forest_resampling(vars(self) | tuned, data)
+        known, n_known = self.training_digest_, 1 if y is None else 2
         require(
-            self.training_digest_ in (None, digest_of(data, resampling)),
+            known is None or known[:n_known] == digest_of(data, resampling)[:n_known],
             "Pass the rows that the forest was fitted to, in the same order, and with the same "
             "sample_weight and groups.",
         )

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require
-from minrisk.core.settings import check_level, generator, is_word, whole_number
+from minrisk.core.settings import check_level, generator, is_word, own_generator, whole_number
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.forests.boosting import Boosted, Boosting, boost
 from minrisk.forests.fitted import importances_report
@@ -56,7 +56,7 @@ class _InferenceForest(OutOfBag, Model):
         require(y_train is not None, "test_features needs y_train.")
         data = self._read_again(X_train, y_train, sample_weight, groups)
         require(
-            (groups is not None) >= self.has_groups_,
+            groups is not None or not self.has_groups_,
             "The forest was fitted with groups, so test_features needs them too.",
         )
         places, matrix = self.schema_.places(columns), data.table.matrix
@@ -75,27 +75,35 @@ class _InferenceForest(OutOfBag, Model):
             )
 
         # Even noise can help a forest, by making its trees differ. So it must beat that too.
-        rivals = 0.0, matrix[generator(self.random_state).spawn(1)[0].permutation(len(data))]
+        rivals = 0.0, matrix[own_generator(self.random_state, 1).permutation(len(data))]
         names, own = [self.schema_.name(j) for j in places], losses_with(matrix)
         tests = [FeatureTest.of(names, losses_with(values) - own, data) for values in rivals]
         return max(tests, key=lambda test: test.p_value)
 
     def _responses(self, data: Dataset) -> list[Array]:
         """The numbers to regress, or each class's indicator. Two classes need only one."""
-        values, n_classes = data.target.values, data.n_classes
-        return [1.0 * (values == k) for k in range(n_classes == 2, n_classes)] or [values]
+        values = data.target.values
+        return [1.0 * (values == k) for k in self._classes_regressed] or [values]
+
+    @property
+    def _classes_regressed(self) -> range:
+        return range(1 if self._n_classes == 2 else 0, self._n_classes)
 
     def _grower(self, data: Dataset, max_features: Any, rng: np.random.Generator) -> HonestGrower:
         resampling, n_columns = honest_resampling(data), self.n_features_in_
         what = "n_samples" if data.groups is None else "the number of groups"
         require(
             resampling.n_units >= _LEAST_UNITS,
-            f"It needs {_LEAST_UNITS} or more, but {what} = {resampling.n_units}.",
+            f"An inference forest needs {_LEAST_UNITS} or more, but {what} = {resampling.n_units}.",
         )
         if is_word(max_features, "auto"):
             max_features = min(n_columns, math.isqrt(n_columns) + 20)
         settings = vars(self) | _FIXED | {"max_features": max_features}
         rule = forest_rule(settings, data.with_response(data.weights), resampling)
+        if (
+            most_leaf := max(1.0, resampling.n_draws // 4)
+        ) < rule.min_leaf_size and data.groups is None:
+            rule = rule._replace(min_leaf_size=float(most_leaf), min_split_size=2.0 * most_leaf)
         halves = draw_halves(rng, whole_number("n_estimators", self.n_estimators, 4))
         return HonestGrower(
             data, RankedTable.of(data, False, self.n_jobs), rule, halves, self.n_jobs
@@ -154,7 +162,7 @@ class _InferenceForest(OutOfBag, Model):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        n_forests = max(1, self._n_classes - (self._n_classes == 2))
+        n_forests = len(self._classes_regressed) or 1
         require(len(self.forests_) == n_forests, "its forests do not match its classes")
         require(self.feature_importances_.shape == (self.n_features_in_,), "it lacks importances")
         for forest in self.forests_:
@@ -173,7 +181,7 @@ class InferenceForestRegressor(Regressor, _InferenceForest):
         "auto" stops after the first that fails to lower the out-of-bag error, or at five.
     max_features : as for a forest, or "auto" for √columns + 20
     min_samples_leaf, max_depth, max_leaf_nodes : as for a tree
-        Sizes count the rows that choose the splits.
+        Sizes count the rows that choose the splits. On a tiny table, leaves are smaller than asked.
     random_state : int or None
     n_jobs : int, optional
         Threads. The default is every core that the process may use.
@@ -193,7 +201,7 @@ class InferenceForestRegressor(Regressor, _InferenceForest):
         return means + errors * _reaches(level)
 
     def prediction_interval(self, X: TableLike, level: float = 0.95) -> Array:
-        """Rows × 2: bounds on a new row's own value."""
+        """Rows × 2: bounds on a new row's own value, infinite if the rows were too few to tell."""
         matrix = self._matrix(X)
         return self._estimate(matrix) + self.spread_.offsets(
             matrix, check_level(level), self.n_jobs

@@ -19,17 +19,15 @@ _TRUSTED_LEVELS = 16
 def forest_resampling(settings: Mapping[str, Any], data: Dataset) -> Resampling:
     whole = Resampling.of(len(data), data.groups)
     what = "rows" if data.groups is None else "groups"
-    n_draws = count_of("max_samples", settings["max_samples"], whole.n_units, what)
+    n_draws = _count("max_samples", settings["max_samples"], whole.n_units, what)
     return whole._replace(
         n_draws=n_draws, with_replacement=flag("bootstrap", settings["bootstrap"])
     )
 
 
 def forest_rule(settings: Mapping[str, Any], data: Dataset, resampling: Resampling) -> Rule:
-    n_columns, wanted = data.table.matrix.shape[1], settings["max_features"]
-    if is_word(wanted, "sqrt", "log2"):
-        wanted = max(1, math.isqrt(n_columns) if wanted == "sqrt" else n_columns.bit_length() - 1)
-    n_drawn = count_of("max_features", wanted, n_columns, "columns")
+    n_columns = data.table.matrix.shape[1]
+    n_drawn = count_columns(settings["max_features"], n_columns)
     is_per_tree = one_of("feature_draw", settings["feature_draw"], ("split", "tree")) == "tree"
     rule = exact_rule(settings, data)._replace(
         columns_per_tree=n_drawn if is_per_tree else n_columns,
@@ -41,7 +39,13 @@ def forest_rule(settings: Mapping[str, Any], data: Dataset, resampling: Resampli
     return rule
 
 
-def count_of(name: str, value: Any, total: int, what: str) -> int:
+def count_columns(wanted: Any, n_columns: int) -> int:
+    if is_word(wanted, "sqrt", "log2"):
+        return max(1, math.isqrt(n_columns) if wanted == "sqrt" else n_columns.bit_length() - 1)
+    return _count("max_features", wanted, n_columns, "columns")
+
+
+def _count(name: str, value: Any, total: int, what: str) -> int:
     if value is None:
         return total
     if is_share(value):

@@ -8,10 +8,8 @@ from minrisk.core.display import Displayed, Section, figure, plus_minus
 from minrisk.core.errors import listing
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
+from minrisk.forests.voting import DEPENDENCE
 from minrisk.tables.dataset import Dataset
-
-#: Each row is in the others' training samples, which can double the variance of a mean loss.
-_DEPENDENCE = 2**0.5
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -29,7 +27,7 @@ class FeatureTest(Displayed):
     @classmethod
     def of(cls, columns: list[str], rises: Array, data: Dataset) -> "FeatureTest":
         increase, se = data.mean_of_tested(rises)
-        se, n_units = se * _DEPENDENCE, Resampling.of(len(data), data.groups).n_units
+        se, n_units = se * DEPENDENCE, Resampling.of(len(data), data.groups).n_units
         p_value = stdtr(n_units - 1, -increase / se) if se > 0 else increase <= 0
         return cls(columns, increase, se, float(p_value))
 

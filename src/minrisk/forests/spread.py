@@ -36,8 +36,8 @@ class Spread:
         ratios = residuals / np.where(units > 0, units, 1)
         order = ratios.argsort()
         # As in conformal prediction, the new row takes a place among the others.
-        ends = weights[order].cumsum()
-        shares = (ends - (weights[order] - weights.mean()) / 2) / (ends[-1] + weights.mean())
+        ends, new = weights[order].cumsum(), weights @ weights / weights.sum()
+        shares = (ends - (weights[order] - new) / 2) / (ends[-1] + new)
         kept = np.unique(np.linspace(0, len(order) - 1, _MOST_QUANTILES).round().astype(int))
         return cls(sizes, shares[kept], ratios[order[kept]])
 

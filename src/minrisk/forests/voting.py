@@ -11,6 +11,9 @@ from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.packed import PackedTrees
 
+#: Each row is in the others' training samples, which can double the variance of a paired loss.
+DEPENDENCE = 2**0.5
+
 
 def mean_vote(trees: PackedTrees, sums: Array, n_voters: Array | int) -> Array:
     """Probabilities, or a column of means, from what `PackedTrees.sum_leaves` gives."""
@@ -40,9 +43,10 @@ class Bags(NamedTuple):
         )
 
 
-def losses_out_of_bag(estimates: Array, data: Dataset) -> Array:
+def losses_out_of_bag(estimates: Array, data: Dataset, is_plurality: bool = False) -> Array:
     """NaN where the estimates are."""
-    losses = data.losses(data.decide(np.nan_to_num(estimates)))
+    known = np.nan_to_num(estimates)
+    losses = data.losses(known.argmax(axis=1) if is_plurality else data.decide(known))
     return np.where(np.isnan(estimates[:, 0]), np.nan, losses)
 
 
@@ -53,8 +57,11 @@ class OutOfBag:
     oob_risk_: float
     oob_se_: float
 
-    def _record_out_of_bag(self, estimates: Array, data: Dataset) -> None:
-        self.oob_risk_, self.oob_se_ = data.mean_of_tested(losses_out_of_bag(estimates, data))
+    def _record_out_of_bag(
+        self, estimates: Array, data: Dataset, is_plurality: bool = False
+    ) -> None:
+        losses = losses_out_of_bag(estimates, data, is_plurality)
+        self.oob_risk_, self.oob_se_ = data.mean_of_tested(losses)
         self.oob_prediction_ = data.for_rows_given(estimates if data.n_classes else estimates[:, 0])
 
     def _out_of_bag_report(self) -> tuple[str, dict[str, float]]:

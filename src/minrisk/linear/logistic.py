@@ -93,6 +93,7 @@ class LogisticRegression(Classifier, LinearModel):
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
         """Rows × classes × 2: Wald's bounds on each class's log odds, as probabilities."""
         matrix, reach = self._matrix(X), ndtri((1 + check_level(level)) / 2)
+        require(len(self.present_) > 1, "Every row was of one class, so there are no intervals.")
         require(
             self._has_valid_inference,
             "Intervals need a fit without a ridge or lasso penalty, on terms that do not depend "

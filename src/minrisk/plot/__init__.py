@@ -1,1 +1,22 @@
-"""Figures. Matplotlib is loaded only when one is asked for."""
+"""Figures. Each function draws on `ax`, or on a new pyplot figure, and returns the figure."""
+
+from minrisk.plot.models import importances, odds_ratios, pruning, tuning
+from minrisk.plot.predictions import calibration, confusion, roc
+from minrisk.plot.results import bootstrap, comparison
+from minrisk.plot.surfaces import bands, regions
+from minrisk.plot.trees import tree
+
+__all__ = [
+    "bands",
+    "bootstrap",
+    "calibration",
+    "comparison",
+    "confusion",
+    "importances",
+    "odds_ratios",
+    "pruning",
+    "regions",
+    "roc",
+    "tree",
+    "tuning",
+]

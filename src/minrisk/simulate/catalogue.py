@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from minrisk.core.errors import require
-from minrisk.core.settings import is_real, whole_number
+from minrisk.core.settings import is_real, refuse, whole_number
 from minrisk.core.typing import Array
 from minrisk.simulate.problems import ClassificationProblem, RegressionProblem, uniform_rows
 
@@ -18,7 +18,10 @@ def gaussian_mixture(
 
     By default they are equally likely, and each is a class of its own.
     """
-    centres = np.array(means, float).reshape(len(means), -1)
+    try:
+        centres = np.array(means, float).reshape(len(means), -1)
+    except (TypeError, ValueError):
+        raise refuse("means", means, "a list of numbers, or of equally long lists") from None
     n_components, n_columns = centres.shape
     given = (
         deviations,
@@ -38,6 +41,7 @@ def gaussian_mixture(
         return centres[drawn] + widths[drawn, None] * rng.normal(size=(n_rows, n_columns))
 
     def chances(X: Any) -> Array:
+        require(np.shape(X)[1:] == (n_columns,), f"X must have {n_columns} columns.")
         squares = np.column_stack(
             [((np.asarray(X) - centre) ** 2).sum(axis=1) for centre in centres]
         )

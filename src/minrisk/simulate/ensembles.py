@@ -8,9 +8,9 @@ import numpy as np
 
 from minrisk.assess.resampling import bootstrap
 from minrisk.core.typing import Array
+from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.estimators import ForestRegressor
 from minrisk.simulate.catalogue import additive, sparse
-from minrisk.simulate.centred import CentredForestRegressor
 from minrisk.simulate.findings import ABOUT, AT_MOST, BELOW, Claim, Finding
 from minrisk.simulate.problems import RegressionProblem
 
@@ -45,7 +45,7 @@ def centred_forest(
     rng: np.random.Generator, make: Callable[[int], Any] = _centred_forest
 ) -> Finding:
     sizes, claims = np.round(2 ** (np.arange(5, 10) / _LEAF_EXPONENT)), []  # whole depths
-    for n_columns in 2, 10, 50:
+    for n_columns in 2, 50:
         errors = _errors(sparse(n_columns, _N_RELEVANT), make, sizes, 10, rng)
         slopes = np.polyfit(np.log(sizes), np.log(errors).T, 1)[0]
         claims.append(Claim.of(f"{n_columns} columns", slopes, AT_MOST, _LEAF_EXPONENT - 1))

@@ -63,9 +63,10 @@ class Finding(Displayed):
 
     def save_figure(self, path: PathLike) -> None:
         """As PNG, SVG or PDF, by its suffix."""
-        from minrisk.plot.figures import measured_against_predicted, save_figure
+        from minrisk.plot.canvas import save_figure
+        from minrisk.plot.results import finding
 
-        save_figure(measured_against_predicted(self.statement, self.table, _ERRORS), path)
+        save_figure(finding(self.statement, self.table, _ERRORS), path)
 
     def sections(self) -> list[Section]:
         rows = [

@@ -9,14 +9,13 @@ import numpy as np
 from minrisk.core.costs import bayes_rule, cost_matrix
 from minrisk.core.errors import listing, require
 from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE, Risk, mean_and_se
-from minrisk.core.settings import generator, whole_number
+from minrisk.core.settings import generator, is_real, own_generator, refuse, whole_number
 from minrisk.core.typing import Array, Costs
 
 #: From a generator and a count, so many rows.
 Rows = Callable[[np.random.Generator, int], Any]
 
 _N_ROWS = 100_000
-_TEST_STREAM = 1  # so that no seed gives the rows that `sample` does
 
 
 def uniform_rows(n_columns: int) -> Rows:
@@ -34,10 +33,11 @@ class _Problem:
 
     def test_rows(self, n_rows: int = _N_ROWS, random_state: Any = 0) -> Any:
         """Rows that are independent of those of any sample."""
-        return self._draw(generator(random_state).spawn(1 + _TEST_STREAM)[_TEST_STREAM], n_rows)
+        return self._draw(own_generator(random_state, 1), n_rows)
 
 
 def _mean(values: Array, measure: str) -> Risk:
+    require(np.isfinite(values).all(), "A prediction is not a finite number.")
     return Risk(*mean_and_se(values, np.ones(len(values))), measure)
 
 
@@ -60,6 +60,10 @@ class RegressionProblem(_Problem):
 
     mean: Callable[[Any], Array]
     noise: float | Callable[[Any], Array] = 1.0
+
+    def __post_init__(self) -> None:
+        if not (callable(self.noise) or (is_real(self.noise) and self.noise >= 0)):
+            raise refuse("noise", self.noise, "a number, at least 0, or a function of X")
 
     def sample(self, n_rows: int, random_state: Any = 0) -> tuple[Any, Array]:
         X = self._draw(rng := generator(random_state), n_rows)

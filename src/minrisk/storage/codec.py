@@ -20,6 +20,7 @@ from minrisk.core.typing import Array
 from minrisk.exact.linear import ZeroOneLinearClassifier
 from minrisk.exact.trees import OptimalTreeClassifier
 from minrisk.forests.boosting import Boosted
+from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.forests.inference import InferenceForestClassifier, InferenceForestRegressor
 from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
@@ -72,6 +73,7 @@ MODELS: dict[str, type[Model]] = {
     "SVMClassifier": SVMClassifier,
     "OptimalTreeClassifier": OptimalTreeClassifier,
     "ZeroOneLinearClassifier": ZeroOneLinearClassifier,
+    "CentredForestRegressor": CentredForestRegressor,
     "KeRFClassifier": KeRFClassifier,
     "KeRFRegressor": KeRFRegressor,
     "InferenceForestClassifier": InferenceForestClassifier,

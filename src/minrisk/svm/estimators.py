@@ -112,7 +112,10 @@ class SVMClassifier(FittedSVM):
             self.n_jobs,
         )
         # Only the polynomial kernel changes with the origin.
-        self.encoding_ = encoding.in_given_units() if name == "poly" and not scale else encoding
+        if name == "poly":
+            self.encoding_ = encoding if scale else encoding.in_given_units()
+        else:
+            self.encoding_ = encoding.clear_of_outliers(data.table.matrix)
         is_present = np.bincount(data.target.values) > 0
         self.present_, labels = (
             is_present.nonzero()[0],

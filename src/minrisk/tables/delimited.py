@@ -6,17 +6,15 @@ import io
 import itertools
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import polars as pl
 
 from minrisk.core.errors import InputError, require
 from minrisk.tables.schema import require_distinct
 
-_SEPARATORS = "\t;|,"  # of those that fit equally well, the one least likely inside a cell
+_SEPARATORS = "\t;|, "  # of those that fit equally well, the one least likely inside a cell
 _ROWS_SAMPLED = 200
 _CHARACTERS_SAMPLED = 20_000_000
-_NOT_TEXT = "It is not UTF-8 text. Save it as CSV UTF-8, or as Parquet with the ending .parquet."
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*\s*")
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
@@ -25,14 +23,9 @@ _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 Row = tuple[int, list[str]]
 
 
-def read_cells(path: Path) -> tuple[pl.DataFrame, str]:
+def read_cells(text: str, separators: str = _SEPARATORS) -> tuple[pl.DataFrame, str]:
     """Every cell as it is written, and the separator. Titles and empty rows are left out."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(_NOT_TEXT) from None
-    require("\0" not in text, _NOT_TEXT)
-    separator, sample = _choose_separator(text)
+    separator, sample = _choose_separator(text, separators)
     (_, header), *rows = sample[_find_header(sample) :]
     names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(header)]
     require_distinct(names)
@@ -64,17 +57,17 @@ def _rows(text: str, separator: str, first_line: int = 1, strict: bool = False) 
     try:
         for cells in reader:
             if any(cell.strip() for cell in cells):
-                yield line, cells
+                yield line, cells[:-1] if separator == " " and not cells[-1] else cells
             line = first_line + reader.line_num
     except csv.Error as error:
         raise InputError(f"Line {line} has a stray quote, or a very long cell: {error}.") from None
 
 
-def _choose_separator(text: str) -> tuple[str, list[Row]]:
+def _choose_separator(text: str, separators: str) -> tuple[str, list[Row]]:
     """The separator that gives the most rows one width, and the first rows."""
     head = "".join(itertools.islice(io.StringIO(text[:_CHARACTERS_SAMPLED]), 5 * _ROWS_SAMPLED))
     samples, failure = {}, InputError("It is empty.")
-    for separator in [each for each in _SEPARATORS if each in head] or [","]:
+    for separator in [each for each in separators if each in head or each == ","]:
         try:
             samples[separator] = list(itertools.islice(_rows(head, separator), _ROWS_SAMPLED))
         except InputError as error:
@@ -85,9 +78,12 @@ def _choose_separator(text: str) -> tuple[str, list[Row]]:
     def support(separator: str) -> int:
         widths = collections.Counter(len(cells) for _, cells in reversed(samples[separator]))
         [(width, n_rows)] = widths.most_common(1)
-        return n_rows if width > 1 else 0
+        # Spaces are in ordinary text too, so they must divide every row, the first among them.
+        return n_rows if width > 1 and (separator != " " or len(widths) == 1) else 0
 
-    separator = max(samples, key=support)
+    separator = max(
+        samples, key=lambda each: (support(each) * (1 if each != " " else 0.5), each != " ")
+    )
     return separator, samples[separator]
 
 
@@ -124,7 +120,7 @@ def _is_blank(cells: pl.Series) -> pl.Series:
 def _read_regular(body: str, separator: str, width: int) -> pl.DataFrame | None:
     """The fast way. None if the file is irregular, or might be."""
     body = body.rstrip("\n")
-    if f'{separator} "' in body or body.count('"') % 2:
+    if separator == " " or f'{separator} "' in body or body.count('"') % 2:
         return None
     try:
         cells = pl.read_csv(

@@ -1,6 +1,7 @@
 """Reads a table from a file."""
 
 import contextlib
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +11,7 @@ import polars as pl
 from minrisk.core.errors import InputError
 from minrisk.core.files import PathLike
 from minrisk.core.settings import one_of
+from minrisk.tables import formats
 from minrisk.tables.delimited import read_cells
 from minrisk.tables.numerals import COMMA, POINT
 from minrisk.tables.schema import CATEGORY, find_columns
@@ -17,9 +19,14 @@ from minrisk.tables.text_columns import type_columns
 
 
 def read_table(
-    path: PathLike, *, text: Sequence[str] = (), decimal: str | None = None
+    path: PathLike,
+    *,
+    text: Sequence[str] = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> pl.DataFrame:
-    """Read a CSV, TSV or Parquet file into a polars frame.
+    """Read delimited text, a workbook, or a Parquet or LIBSVM file into a polars frame.
 
     The separator, the header's line and each column's type are worked out. Where a file could be
     read in two ways, an `InputError` says why.
@@ -28,9 +35,11 @@ def read_table(
     ----------
     text : names of columns to keep as text
     decimal : "." or ",", for a file whose numbers do not tell
+    sheet : its name, in a workbook with several
+    encoding : for text that has no byte-order mark, and is neither UTF-8 nor Windows-1252
     """
     with naming(path):
-        source = TableFile.open(path)
+        source = TableFile.open(path, sheet, encoding)
         names = source.find([text] if isinstance(text, str) else text)
         return source.typed(dict.fromkeys(names, CATEGORY), decimal)
 
@@ -40,22 +49,43 @@ def is_parquet(path: Path) -> bool:
 
 
 class TableFile(NamedTuple):
-    """A file's cells as they are stored: all text, unless it is Parquet and has no separator."""
+    """A file's cells as they are stored: all text, unless it has no separator."""
 
     cells: pl.DataFrame
     separator: str | None
+    omits_zeros: bool = False
 
     @classmethod
-    def open(cls, path: PathLike) -> "TableFile":
+    def open(
+        cls, path: PathLike, sheet: str | None = None, encoding: str | None = None
+    ) -> "TableFile":
         file = Path(path).expanduser()
+        if file.suffix.lower() in formats.WORKBOOKS:
+            return cls(*read_cells(formats.read_sheet(file, sheet), ","))
         if not is_parquet(file):
-            return cls(*read_cells(file))
+            text = formats.read_text(file, encoding)
+            return (
+                cls(formats.read_libsvm(text), None, True)
+                if formats.is_libsvm(text)
+                else cls(*read_cells(text))
+            )
         with file.open("rb") as stream:
             try:
                 # pandas stores the row labels of a filtered or shuffled frame as a column.
                 return cls(pl.read_parquet(stream).drop("__index_level_0__", strict=False), None)
             except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
                 raise InputError(f"It cannot be read as Parquet: {error}") from None
+
+    def with_columns(self, names: Sequence[str]) -> "TableFile":
+        """In LIBSVM's format, a column that is never written is all zeros."""
+        absent = [
+            name
+            for name in names
+            if self.omits_zeros and name not in self.cells and re.fullmatch(r"x\d+", name)
+        ]
+        return self._replace(
+            cells=self.cells.with_columns(pl.lit(0.0).alias(name) for name in absent)
+        )
 
     def find(self, names: Sequence[str]) -> list[str]:
         """These columns as the file spells them."""

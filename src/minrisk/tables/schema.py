@@ -34,7 +34,7 @@ class Schema:
     def places(self, columns: Any) -> list[int]:
         """Of one column or several, each by name or position."""
         given = (
-            list(columns) if isinstance(columns, list | tuple | range | np.ndarray) else [columns]
+            list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
         )
         names, most = [self.name(j) for j in range(len(self.kinds))], len(self.kinds) - 1
         require(given, "Name at least one column.")
@@ -109,7 +109,7 @@ class Table:
             tuple(kinds[j] for j in places),
             {place: levels[j] for place, j in enumerate(places) if j in levels},
         )
-        return Table(self.matrix[:, columns], schema, self.is_fold)
+        return Table(self.matrix[:, columns], schema, self.is_fold, self.source)
 
     def without_unused_levels(self) -> "Table":
         matrix, levels = self.matrix, dict(self.schema.levels)

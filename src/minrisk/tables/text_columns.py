@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from minrisk.core.errors import InputError
@@ -13,14 +14,20 @@ from minrisk.tables.spellings import BOOLEANS, MISSING_AMONG_NUMBERS, MISSING_AN
 
 #: Among this many different numbers or dates, a few other words are slips, and not levels.
 _VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05
+_COULD_GROUP, _SPOILT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$", r"^(0\d+|\d{17,})$"
+_CELLS_AT_ONCE = 1 << 20
 
 
 def type_columns(
     cells: pl.DataFrame, kinds: Mapping[str, str], separator: str, decimal: str | None
 ) -> pl.DataFrame:
     """Give each column the kind named for it, or else the kind that all its cells fit."""
-    typed, numeric = {}, {}
+    numeric: dict[str, tuple[pl.Series, list[str]]] = {}
+    plain, has_points = _plain_numbers(cells, kinds) if decimal != COMMA else ({}, False)
+    typed = dict.fromkeys(cells.columns, pl.Series()) | plain
     for column in cells:
+        if column.name in plain:
+            continue
         name, texts, kind = column.name, column.str.strip_chars(), kinds.get(column.name)
         if kind == CATEGORY:  # a model knows whether NA or ? is one of its levels
             typed[name] = _without(texts, ("",))
@@ -34,11 +41,37 @@ def type_columns(
         typed[name] = _as_text(texts) if other is None else other
 
     # 1.234 and 1,234 can be read either way, so the file's other columns decide.
-    certain = {marks[0] for _, marks in numeric.values() if len(marks) == 1}
+    certain = {marks[0] for _, marks in numeric.values() if len(marks) == 1} | (
+        {POINT} if has_points else set()
+    )
     for name, (texts, marks) in numeric.items():
         mark = marks[0] if len(marks) == 1 else _likely_mark(texts, certain, separator)
         typed[name] = numerals.to_numbers(texts, mark)
     return pl.DataFrame(typed)
+
+
+def _plain_numbers(
+    cells: pl.DataFrame, kinds: Mapping[str, str]
+) -> tuple[dict[str, pl.Series], bool]:
+    """The columns that leave no doubt, many at a time; and whether any has a decimal point."""
+    columns = [each for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
+    plain, has_points, size = {}, False, 1 + _CELLS_AT_ONCE // (1 + len(cells))
+    for some in (columns[start : start + size] for start in range(0, len(columns), size)):
+        texts = pl.concat(some, rechunk=True)
+        reals, wholes = texts.cast(pl.Float64, strict=False), texts.cast(pl.Int64, strict=False)
+        tests = (
+            reals.is_finite().fill_null(False) & ~texts.str.contains(_SPOILT),
+            wholes.is_not_null(),
+            texts.str.contains(_COULD_GROUP),
+        )
+        passes = np.array([(each | texts.is_null()).to_numpy() for each in tests])
+        are_plain, are_whole, could_group = np.array(passes.reshape(3, len(some), -1).all(axis=2))
+        for j in (are_plain & (are_whole | ~could_group)).nonzero()[0].tolist():
+            plain[some[j].name] = (wholes if are_whole[j] else reals).slice(
+                j * len(cells), len(cells)
+            )
+            has_points |= not are_whole[j]
+    return plain, has_points
 
 
 def _without(texts: pl.Series, markers: tuple[str, ...]) -> pl.Series:
@@ -100,14 +133,14 @@ def _all_fit(texts: pl.Series, fits: pl.Series, what: str, is_meant: bool) -> bo
 
 def _is_code(texts: pl.Series) -> bool:
     """Digits that a number would spoil, such as 007 or a 20-digit key; or nothing to go by."""
-    is_spoilt = texts.str.contains(r"^(0\d+|\d{17,})$").any()
+    is_spoilt = texts.str.contains(_SPOILT).any()
     return texts.count() == 0 or (is_spoilt and _mostly(texts.str.contains(r"^\d+$")))
 
 
 def _possible_marks(texts: pl.Series, kind: str | None, allowed: list[str]) -> list[str]:
     """The decimal marks under which every cell is a number."""
     if POINT in allowed and numerals.are_plain(texts):
-        could_group = texts.str.contains(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$").all()
+        could_group = texts.str.contains(_COULD_GROUP).all()
         return allowed if could_group else [POINT]
     fitting = {mark: numerals.fits(texts, mark) for mark in allowed}
     best = max(fitting.values(), key=pl.Series.sum)

@@ -59,12 +59,13 @@ class FittedTree(Tuned):
     def rules(self) -> str:
         """One rule a leaf. Its thresholds are exactly those that `predict` uses."""
         self._require_fitted()
-        estimates = self.tree_.estimates
+        return "\n".join(write_rules(self.tree_, self.schema_, *self._decisions()))
+
+    def _decisions(self) -> tuple[Array, Array | None]:
+        """By node, with the classes that they number."""
         if isinstance(self, Classifier):
-            decisions, classes = bayes_rule(estimates, self.cost_matrix_), self.classes_
-        else:
-            decisions, classes = estimates[:, 0], None
-        return "\n".join(write_rules(self.tree_, self.schema_, decisions, classes))
+            return bayes_rule(self.tree_.estimates, self.cost_matrix_), self.classes_
+        return self.tree_.estimates[:, 0], None
 
     def refit_leaves(
         self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None = None

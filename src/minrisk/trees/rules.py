@@ -1,7 +1,8 @@
 """Writes a tree as one rule a leaf, in the user's own column and level names."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -85,19 +86,38 @@ def _exactly(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
 
 
+class Step(NamedTuple):
+    node: int
+    depth: int
+    test: str  # on the column that its parent splits
+    conditions: list[str]  # on every column above it
+    is_leaf: bool
+
+
 def write_rules(tree: Tree, schema: Schema, predictions: Array, classes: Array | None) -> list[str]:
-    lines, digits = [], _digits_for(tree.estimates[:, 0])
-    for leaf, conditions in _leaves_with_conditions(tree.packed, schema):
-        weight, prediction = tree.weights[leaf], predictions[leaf]
-        support = f"n = {figure(weight)}"
-        if classes is None:
-            outcome = f"{prediction:.{digits}g}"
-        else:
-            outcome = str(classes[prediction])
-            support += f", {tree.estimates[leaf, prediction]:.0%} {outcome}"
-        test = f"if {' and '.join(conditions)} then" if conditions else "always"
-        lines.append(printable(f"{test} {outcome}  ({support})"))
+    lines, outcome_of = [], outcomes_of(tree, predictions, classes)
+    for step in walk(tree.packed, schema):
+        if step.is_leaf:
+            outcome, support = outcome_of(step.node)
+            test = f"if {' and '.join(step.conditions)} then" if step.conditions else "always"
+            lines.append(printable(f"{test} {outcome}  ({support})"))
     return lines
+
+
+def outcomes_of(
+    tree: Tree, predictions: Array, classes: Array | None
+) -> Callable[[int], tuple[str, str]]:
+    """A function from a node to what it predicts, and what that rests on."""
+    digits = _digits_for(tree.estimates[:, 0])
+
+    def outcome_of(node: int) -> tuple[str, str]:
+        prediction, support = predictions[node], f"n = {figure(tree.weights[node])}"
+        if classes is None:
+            return f"{prediction:.{digits}g}", support
+        outcome = str(classes[prediction])
+        return outcome, f"{support}, {tree.estimates[node, prediction]:.0%} {outcome}"
+
+    return outcome_of
 
 
 def _digits_for(means: Array) -> int:
@@ -106,16 +126,17 @@ def _digits_for(means: Array) -> int:
     return min(17, 6 + int(np.log10(max(1, largest / spread)))) if spread else 15
 
 
-def _leaves_with_conditions(packed: PackedTrees, schema: Schema) -> Iterator[tuple[int, list[str]]]:
-    """Depth first. The splits on one column above a leaf merge into one condition."""
+def walk(packed: PackedTrees, schema: Schema, max_depth: float = np.inf) -> Iterator[Step]:
+    """Depth first. The splits on one column above a node merge into one condition."""
     left_children, cells_read = packed.left_children, packed.cells_read
     payloads = np.ascontiguousarray(packed.nodes["payload"])
     thresholds = values_of(payloads)
-    stack: list[tuple[int, dict[int, tuple[_Interval | _Levels, str]]]] = [(0, {})]
+    stack: list[tuple[int, int, str, dict[int, tuple[_Interval | _Levels, str]]]] = [(0, 0, "", {})]
     while stack:
-        node, path = stack.pop()
-        if left_children[node] == node:
-            yield node, [text for _, text in path.values()]
+        node, depth, test, path = stack.pop()
+        is_leaf = bool(left_children[node] == node)
+        yield Step(node, depth, test, [text for _, text in path.values()], is_leaf)
+        if is_leaf or depth == max_depth:
             continue
         j, _, missing = packed.cells[cells_read[node]].item()
         name, kind, so_far = schema.name(j), schema.kinds[j], path[j][0] if j in path else None
@@ -131,8 +152,10 @@ def _leaves_with_conditions(packed: PackedTrees, schema: Schema) -> Iterator[tup
             sides = [
                 (half, half.text(name, kind)) for half in interval.halves(thresholds[node], missing)
             ]
-        stack.append((left_children[node] + 1, path | {j: sides[1]}))
-        stack.append((left_children[node], path | {j: sides[0]}))
+        for side in 1, 0:
+            stack.append(
+                (left_children[node] + side, depth + 1, sides[side][1], path | {j: sides[side]})
+            )
 
 
 def _levels_going_right(packed: PackedTrees, cell: int, payload: int) -> frozenset[int]:

@@ -80,7 +80,7 @@ def _find_centre(table: Ranks, search: Search, state: Record, rows: Array) -> bo
     order = search.column_order
     for place in range(len(order)):
         state.random, j = shuffle_one(order, place, len(order), state.random)
-        if table.columns[j].n_values > 1:
+        if table.columns[j].n_values > 1 and not table.columns[j].is_category:
             lowest, highest = gather_ranks(table, j, rows, search.bins.ranks)
             if lowest < highest:
                 state.score, state.cut = 0, name_cut(j, False, (lowest + highest) // 2)

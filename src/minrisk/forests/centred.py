@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.estimators import Regressor
+from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
 from minrisk.core.settings import generator, whole_number
@@ -37,7 +38,7 @@ class CentredForestRegressor(Regressor):
     max_depth : int
         A tree has up to 2 to this power of leaves.
     columns : names or positions, optional
-        Those that may be drawn. By default, all.
+        Those that may be drawn. By default, all but categories, which are never cut.
     n_estimators, random_state, n_jobs : as for a forest
     """
 
@@ -49,7 +50,6 @@ class CentredForestRegressor(Regressor):
     n_jobs: int | None = None
 
     def _fit(self, data: Dataset) -> None:
-        require(not self.schema_.levels, "A centred forest takes no categories.")
         matrix = data.table.matrix
         if self.columns is not None:  # a constant is never cut
             matrix = np.where(
@@ -69,3 +69,16 @@ class CentredForestRegressor(Regressor):
         return mean_vote(
             self.trees_, self.trees_.sum_leaves(matrix, self.n_jobs), len(self.trees_.roots)
         )
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        return [f"{len(self.trees_.roots):,} centred trees."], {"n_trees": len(self.trees_.roots)}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = True
+        return tags
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        require(self.trees_.n_classes == 0, "its trees are not of numbers")
+        self.trees_.check(self.schema_)

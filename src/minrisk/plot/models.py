@@ -1,0 +1,98 @@
+"""Figures of what a model has learnt."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from minrisk.core.errors import listing, require
+from minrisk.linear.effects import clearest_effects
+from minrisk.linear.logistic import LogisticRegression
+from minrisk.plot.canvas import MOST_LINES, axes_for, dots, figure_of
+
+
+def tuning(model: Any, parameter: str | None = None, ax: Axes | None = None) -> Figure:
+    """The held-out risk ± SE along one tuned setting: by default, the last that was tuned."""
+    curves = {curve.parameter: curve for curve in getattr(model, "curves_", ())}
+    require(curves, "This model tuned nothing.")
+    require(parameter is None or parameter in curves, f"It tuned only {listing(list(curves))}.")
+    curve, ax = curves[parameter or list(curves)[-1]], axes_for(ax)
+    finite = curve.values[np.isfinite(curve.values)]
+    values = np.where(np.isfinite(curve.values), curve.values, 2 * finite.max(initial=1))
+    _curve(ax, values, curve.risks, curve.ses, curve.chosen)
+    if (positive := values[values > 0]).size and positive.max() > 60 * positive.min():
+        ax.set_xscale("log") if values.min() > 0 else ax.set_xscale(
+            "symlog", linthresh=positive.min()
+        )
+    ax.set(
+        xlabel=curve.parameter + " (the last is no limit)" * (len(finite) < len(values)),
+        ylabel="risk",
+    )
+    ax.legend()
+    return figure_of(ax)
+
+
+def pruning(model: Any, ax: Axes | None = None) -> Figure:
+    """A tree's training risk, and its cross-validated risk if it has one, by number of leaves."""
+    require(hasattr(model, "path_"), "This figure is of a fitted tree.")
+    path, ax = model.pruning_path_, axes_for(ax)
+    n_leaves = path["n_leaves"].to_numpy()
+    ax.plot(n_leaves, path["train_risk"], ".-", color="C7", label="training")
+    if "cv_risk" in path.columns:
+        _curve(
+            ax,
+            n_leaves,
+            path["cv_risk"].to_numpy(),
+            path["cv_se"].to_numpy(),
+            np.abs(n_leaves - model.n_leaves_).argmin(),
+        )
+    ax.set(xlabel="leaves", ylabel="risk", xscale="log" if n_leaves.max() > 30 else "linear")
+    ax.legend()
+    return figure_of(ax)
+
+
+def _curve(ax: Axes, values: Any, risks: Any, ses: Any, chosen: Any) -> None:
+    risks = np.where(np.isfinite(risks), risks, np.nan)
+    ax.plot(values, risks, ".-", label="held out ± SE")
+    ax.fill_between(values, risks - ses, risks + ses, alpha=0.2)
+    ax.axvline(values[chosen], color="C1", linestyle="--", label="chosen")
+
+
+def importances(source: Any, ax: Axes | None = None) -> Figure:
+    """The twenty greatest, of a tree or forest or from its `permutation_importance` table."""
+    if hasattr(source, "feature_importances_"):
+        values, reaches, what = source.feature_importances_, None, "share of the fall in impurity"
+        names = [source.schema_.name(j) for j in range(len(values))]
+    else:
+        require(
+            "importance" in getattr(source, "columns", ()),
+            "This figure is of a tree, a forest, or its permutation importances.",
+        )
+        names, values, reaches = (
+            source["column"].to_list(),
+            source["importance"].to_numpy(),
+            2 * source["se"].to_numpy(),
+        )
+        what = "rise in out-of-bag risk ± 2 SE"
+    top = np.argsort(-values, kind="stable")[:MOST_LINES]
+    lows, highs = (0 * values, values) if reaches is None else (values - reaches, values + reaches)
+    ax = dots(ax, [names[j] for j in top], values[top], lows[top], highs[top])
+    ax.axvline(0, color="k", linewidth=0.8)
+    ax.set_xlabel(what)
+    return figure_of(ax)
+
+
+def odds_ratios(model: Any, ax: Axes | None = None) -> Figure:
+    """A logistic model's twenty clearest, with 95% intervals, for a round step in each number."""
+    require(isinstance(model, LogisticRegression), "This figure is of a LogisticRegression.")
+    effects = clearest_effects(model, MOST_LINES)
+    names = [f"{each.label}: {each.term}" if each.label else each.term for each in effects]
+    ax = dots(
+        ax,
+        names,
+        *np.exp(np.clip(np.reshape([each[2:] for each in effects], (-1, 3)), -300, 300)).T,
+    )
+    ax.axvline(1, color="k", linewidth=0.8)
+    ax.set(xscale="log", xlabel="odds ratio")
+    return figure_of(ax)

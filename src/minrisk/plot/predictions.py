@@ -1,0 +1,114 @@
+"""Figures of predictions against the truth."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from minrisk.core.display import figure
+from minrisk.core.errors import listing, require
+from minrisk.core.settings import whole_number
+from minrisk.core.typing import Array, VectorLike
+from minrisk.plot.canvas import axes_for, figure_of, label
+from minrisk.tables.targets import read_labels, read_weights, require_length
+
+_MOST_CLASSES_NAMED = 30
+
+
+def confusion(result: Any, ax: Axes | None = None) -> Figure:
+    """The result of `confusion`, shaded by each cell's share of its actual class."""
+    require(hasattr(result, "matrix"), "This figure is of the result of confusion.")
+    matrix, names = result.matrix, [label(each, 16) for each in result.classes.tolist()]
+    shares, side = (
+        matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300),
+        min(12, 3.5 + 0.35 * len(names)),
+    )
+    ax = axes_for(ax, side, side)
+    ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    if len(names) <= _MOST_CLASSES_NAMED:
+        ax.set_xticks(range(len(names)), names, rotation=45, ha="right")
+        ax.set_yticks(range(len(names)), names)
+        for (i, j), count in np.ndenumerate(matrix):
+            ax.text(
+                j,
+                i,
+                figure(count),
+                ha="center",
+                va="center",
+                color="w" if shares[i, j] > 0.5 else "k",
+                fontsize="small",
+            )
+    ax.set(xlabel="predicted", ylabel="actual")
+    return figure_of(ax)
+
+
+def _against_the_rest(
+    y: VectorLike, scores: Any, sample_weight: VectorLike | None
+) -> list[tuple[str, Array, Array, Array]]:
+    """For each class, or of two the second: its name, indicator, scores and weights, by score."""
+    target, given = read_labels(y), np.asarray(scores, float)
+    assert target.classes is not None
+    classes, given = target.classes.tolist(), given.reshape(len(given), -1)
+    require_length(given, len(target.values), "The scores")
+    require(
+        len(classes) > 1
+        and given.shape[1] in (len(classes), len(classes) - (len(classes) == 2))
+        and not np.isnan(given).any(),
+        f"It needs two classes or more, and a column of scores for each of {listing(classes)}.",
+    )
+    weights, lines = read_weights(sample_weight, len(given)), []
+    for k in range(len(classes) == 2, len(classes)):
+        own = given[:, min(k, given.shape[1] - 1)]
+        order = own.argsort()[weights[own.argsort()] > 0]
+        lines.append((label(classes[k]), target.values[order] == k, own[order], weights[order]))
+    return lines
+
+
+def roc(
+    y: VectorLike, scores: Any, sample_weight: VectorLike | None = None, ax: Axes | None = None
+) -> Figure:
+    """From probabilities or scores, as `predict_proba` or `decision_function` gives them."""
+    from sklearn.metrics import auc, roc_curve
+
+    lines, ax = _against_the_rest(y, scores, sample_weight), axes_for(ax, 5, 5)
+    for name, is_own, own, weights in lines:
+        alarms, hits, _ = roc_curve(is_own, own, sample_weight=weights)
+        ax.plot(alarms, hits, label=f"{name} (area {auc(alarms, hits):.3f})")
+    return _on_the_unit_square(ax, "1 − specificity", "sensitivity")
+
+
+def calibration(
+    y: VectorLike,
+    probabilities: Any,
+    sample_weight: VectorLike | None = None,
+    n_bins: int = 10,
+    ax: Axes | None = None,
+) -> Figure:
+    """In bins of about equal weight, each class's share ± SE against its mean probability."""
+    lines, ax = _against_the_rest(y, probabilities, sample_weight), axes_for(ax, 5, 5)
+    for name, is_own, own, weights in lines:
+        require(own[0] >= 0 and own[-1] <= 1 + 1e-9, "Probabilities lie between 0 and 1.")
+        before = (weights.cumsum() - weights)[own.searchsorted(own)]  # ties stay together
+        _, bins = np.unique(
+            before * whole_number("n_bins", n_bins, 1) // weights.sum(), return_inverse=True
+        )
+        totals, squares, said, seen = (
+            np.bincount(bins, weights * each) for each in (1, weights, own, is_own)
+        )
+        shares = seen / totals
+        ax.errorbar(
+            said / totals,
+            shares,
+            np.sqrt(np.maximum(shares * (1 - shares), 0) * squares) / totals,
+            fmt="o-",
+            label=name,
+        )
+    return _on_the_unit_square(ax, "predicted probability", "observed share")
+
+
+def _on_the_unit_square(ax: Axes, across: str, up: str) -> Figure:
+    ax.plot([0, 1], [0, 1], color="C7", linestyle=":")
+    ax.set(xlabel=across, ylabel=up, aspect="equal")
+    ax.legend(loc="lower right")
+    return figure_of(ax)

@@ -1,0 +1,63 @@
+"""What the page is made from."""
+
+from typing import NamedTuple
+
+from minrisk.linear.effects import Effect
+
+
+class Method(NamedTuple):
+    name: str
+    description: str
+    risk: float
+    se: float
+    difference: float
+    difference_se: float
+    is_tied: bool
+    seconds: float
+
+
+class Mistakes(NamedTuple):
+    classes: list[str]
+    matrix: list[list[float]]  # actual × predicted
+
+
+class Band(NamedTuple):
+    """The rows whose predictions lie in a range, and their means."""
+
+    low: float
+    high: float
+    predicted: float
+    actual: float
+    miss: float
+
+
+class Misses(NamedTuple):
+    median: float
+    ninth_decile: float
+    bands: list[Band]
+
+
+class Branch(NamedTuple):
+    depth: int
+    test: str
+    outcome: str  # these two are for a leaf
+    support: str
+
+
+class Record(NamedTuple):
+    target: str
+    measure: str
+    procedure: str
+    selected_risk: float
+    methods: list[Method]  # best first
+    errors: Mistakes | Misses
+    costs: list[tuple[str, str, float]]
+    branches: list[Branch]  # depth first
+    effects: list[Effect]
+    effect_notes: list[str]
+    n_rows_explained: int
+    columns: list[tuple[str, str, int]]  # name, kind, and how many are missing
+    n_groups: int
+    is_weighted: bool
+    notes: list[str]
+    warnings: list[str]

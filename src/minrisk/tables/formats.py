@@ -1,0 +1,111 @@
+"""From a file's bytes to text, and the formats that are not delimited text."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from minrisk.core.errors import InputError, listing, require, suggestion
+from minrisk.tables.schema import match_spellings
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_MOST_BYTES, _BYTES_AT_ONCE = 1 << 32, 1 << 24
+_MOST_CELLS, _MOST_COLUMNS = 2 * 10**8, 100_000
+_LIBSVM = re.compile(
+    r"(\s*(#.*|[-+.\d]+ *)\n){0,100}\s*[-+.\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*(#.*)?(\n|$)"
+)
+
+
+def read_text(path: Path, encoding: str | None) -> str:
+    from bs4 import UnicodeDammit
+
+    data = bytearray()
+    with path.open("rb") as file:
+        stream = _OPENERS[path.suffix.lower()](file) if path.suffix.lower() in _OPENERS else file
+        try:
+            while len(data) <= _MOST_BYTES and (piece := stream.read(_BYTES_AT_ONCE)):
+                data += piece
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"It cannot be unpacked: {error}.") from None
+    require(len(data) <= _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
+    try:
+        text = (
+            UnicodeDammit(bytes(data), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+            if encoding is None
+            else data.decode(encoding).removeprefix("\ufeff")
+        )
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"It cannot be read as {encoding}: {error}.") from None
+    require(
+        text is not None and "\0" not in text,
+        "It is not text. Name its encoding (encoding=, --encoding), or give it its usual ending, "
+        "such as .xlsx, .parquet or .gz.",
+    )
+    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_sheet(path: Path, sheet: str | None) -> str:
+    """As CSV, so that a sheet is searched for its table as any other file is."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+            names = book.sheet_names
+            if sheet is None:
+                used = [name for name in names if book.get_sheet_by_name(name).height]
+                require(
+                    len(used) < 2, f"It has the sheets {listing(used)}. Name one (sheet=, --sheet)."
+                )
+                require(used, "It is empty.")
+                [sheet] = used
+            if (place := match_spellings([str(sheet)], names)[0]) is None:
+                raise InputError(f"There is no sheet {sheet!r}. {suggestion(str(sheet), names)}")
+            rows = book.get_sheet_by_index(place).to_python()
+    except CalamineError as error:
+        raise InputError(f"It cannot be read as a workbook: {error}.") from None
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        [
+            int(cell)
+            if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e15
+            else cell
+            for cell in row
+        ]
+        for row in rows
+    )
+    return text.getvalue()
+
+
+def is_libsvm(text: str) -> bool:
+    return _LIBSVM.match(text) is not None
+
+
+def read_libsvm(text: str) -> pl.DataFrame:
+    """The label is `target`, and index j is the column `xj`."""
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        raise InputError(f"It cannot be read in LIBSVM's format: {error}.") from None
+    require(
+        matrix.shape[1] <= _MOST_COLUMNS and np.prod(matrix.shape, dtype=float) <= _MOST_CELLS,
+        f"As a table it would be {matrix.shape[0]:,} × {matrix.shape[1]:,}. Load it with "
+        "scikit-learn's load_svmlight_file, and fit a linear model to the sparse matrix.",
+    )
+    first = int(0 not in matrix.indices)
+    names = [f"x{j}" for j in range(first, matrix.shape[1])]
+    table = pl.DataFrame(matrix[:, first:].toarray(), names, orient="row")
+    return table.insert_column(
+        0, pl.Series("target", labels, pl.Float64).cast(float if (labels % 1).any() else int)
+    )
