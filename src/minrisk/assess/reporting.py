@@ -1,6 +1,7 @@
 """Gathers what a comparison's report shows, as plain records."""
 
 import contextlib
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from minrisk.assess.results import Comparison
 
 _MOST_ROWS, _MOST_LEAVES, _MOST_EFFECTS, _N_BANDS = 50_000, 8, 12, 5
+_MOST_LEVELS = 30
 
 
 def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
@@ -31,15 +33,20 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
         np.arange(len(data)), data, np.random.default_rng(0).permutation(len(data))
     )
 
+    readable = [
+        j for j in range(len(schema.kinds)) if len(schema.levels.get(j, ())) <= _MOST_LEVELS
+    ]
+    simple = dataclasses.replace(data, table=data.table.select(np.array(readable, int)))
+
     def fit(method: str, **settings: Any) -> Any:
         model = make_model(method, classes is not None).set_params(
             **settings, **{"costs": costs} if costs else {}
         )
-        return fit_on_rows(model, None, data, rows)
+        return fit_on_rows(model, None, simple, rows)
 
     branches, effects, reference_notes = [], [], []
     with contextlib.suppress(InputError):  # the page says so if either is missing
-        tree = fit("tree", max_leaf_nodes=_MOST_LEAVES)
+        tree = fit("tree", max_leaf_nodes=_MOST_LEAVES, prune="min")
         outcome_of = outcomes_of(tree.tree_, *tree._decisions())
         branches = [
             Branch(step.depth, step.test, *(outcome_of(step.node) if step.is_leaf else ("", "")))

@@ -62,10 +62,13 @@ def _reason(values: Array, kind: str, name: str) -> str | None:
     ):
         return None
     distinct = np.unique(values[~is_missing])
+    is_key = _KEY_NAME.search(name) is not None
+    if kind == CATEGORY:
+        return (
+            IDENTIFIER if len(distinct) >= (0.5 if is_key else _NEARLY_ALL) * len(values) else None
+        )
     if len(distinct) < _NEARLY_ALL * len(values):
         return None
-    if kind == CATEGORY:
-        return IDENTIFIER
     is_dense, steps = np.median(np.diff(distinct)) == 1, np.diff(values)
     if is_dense and (
         (steps > 0).all()
@@ -73,7 +76,7 @@ def _reason(values: Array, kind: str, name: str) -> str | None:
         or np.ptp(distinct) + 1 == len(values) == len(distinct)
     ):
         return COUNTER
-    return IDENTIFIER if _KEY_NAME.search(name) else None
+    return IDENTIFIER if is_key else None
 
 
 def left_out_notes(left_out: dict[str, str]) -> list[str]:

@@ -59,7 +59,10 @@ def read_sheet(path: Path, sheet: str | None) -> str:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
+        with (
+            path.open("rb") as stream,
+            CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book,
+        ):
             names = book.sheet_names
             if sheet is None:
                 used = [name for name in names if book.get_sheet_by_name(name).height]

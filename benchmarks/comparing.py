@@ -1,0 +1,176 @@
+"""`compare`: how good its choice is, whether its estimate is honest, and how fast it runs."""
+
+import json
+import sys
+import time
+import warnings
+
+import numpy as np
+from sklearn import ensemble, linear_model, neighbors, tree
+from sklearn.base import clone
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, SplineTransformer, StandardScaler
+from sklearn.svm import SVC, LinearSVC
+
+import minrisk as mr
+from benchmarks import datasets
+from benchmarks.layout import speeds, table
+
+_MOST_ROWS_JUDGED, _MOST_SPLITS, _MOST_ROWS_TIMED, _N_NOISY = 5000, 4, 2000, 40
+_TIMED = ("penguins", "pima", "hitters", "magic", "california_housing", "clusters_30k")
+
+
+def encoded(model):
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    levels = OneHotEncoder(
+        handle_unknown="infrequent_if_exist", max_categories=50, sparse_output=False
+    )
+    columns = make_column_transformer(
+        (levels, make_column_selector(dtype_include="category")), remainder=numbers
+    )
+    return make_pipeline(columns, model)
+
+
+def peer_methods(X, y, is_class):
+    """Those that scikit-learn has. Each tunes on five folds, but the tree on ten, as ours does."""
+    kind = "Classifier" if is_class else "Regressor"
+    forest, lone = getattr(ensemble, f"RandomForest{kind}"), getattr(tree, f"DecisionTree{kind}")()
+    path = lone.cost_complexity_pruning_path(encoded("passthrough").fit_transform(X), y).ccp_alphas
+    alphas = np.unique(np.quantile(np.maximum(path, 0), np.linspace(0, 1, 30)))
+    sizes, Cs = {} if is_class else {"min_samples_leaf": 5}, 10 ** np.arange(-1, 2.1, 0.5)
+    methods = {
+        "tree": GridSearchCV(lone, {"ccp_alpha": alphas}, cv=10),
+        "knn": GridSearchCV(
+            getattr(neighbors, f"KNeighbors{kind}")(), {"n_neighbors": range(1, 51)}
+        ),
+        "forest": forest(max_features="sqrt" if is_class else 1 / 3, **sizes),
+        "bagging": forest(max_features=None, **sizes),
+    }
+    if not is_class:
+        splines = make_pipeline(SplineTransformer(), linear_model.RidgeCV(np.logspace(-4, 4, 17)))
+        return methods | {"linear": linear_model.LinearRegression(), "spline-linear": splines}
+    return methods | {
+        "logistic": linear_model.LogisticRegression(C=np.inf),
+        "spline-logistic": make_pipeline(SplineTransformer(), linear_model.LogisticRegressionCV()),
+        "naive-bayes": GaussianNB(),
+        "linear-svm": GridSearchCV(LinearSVC(loss="hinge"), {"C": Cs / X.shape[1]}),
+        "svm": GridSearchCV(SVC(), {"C": Cs}),
+    }
+
+
+def measure(job, library, source):
+    frame = datasets.load(source).sample(frac=1, random_state=0)[:_MOST_ROWS_TIMED]
+    X, y, is_class = (
+        frame.drop(columns="target"),
+        datasets.response(frame),
+        not datasets.is_regression(frame),
+    )
+    methods, folds = peer_methods(X, y, is_class), list(KFold().split(X))
+    if library == "minrisk":
+        mr.compare(X[:150], y[:150], methods=list(methods), cv=2, repeats=1)
+        started = time.perf_counter()
+        mr.compare(X, y, methods=list(methods), cv=folds)
+    else:
+        cross_val_score(encoded(methods["forest"]), X[:150], y[:150], n_jobs=-1)  # starts workers
+        started = time.perf_counter()
+        scores = {
+            name: cross_val_score(encoded(model), X, y, cv=folds, n_jobs=-1).mean()
+            for name, model in methods.items()
+        }
+        encoded(clone(methods[max(scores, key=scores.get)])).fit(X, y)
+    return {"fit": time.perf_counter() - started, "shape": X.shape}
+
+
+def choice(source):
+    """The held-out risks of the model chosen and of scikit-learn's forest, and the first choice."""
+    frame = datasets.load(source)
+    X, y, is_class = (
+        frame.drop(columns="target"),
+        datasets.response(frame),
+        not datasets.is_regression(frame),
+    )
+    forest, risks, chosen = (
+        ensemble.RandomForestClassifier if is_class else ensemble.RandomForestRegressor,
+        [],
+        [],
+    )
+    for train, test in datasets.splits(len(y), repeated=len(y) < 1000)[:_MOST_SPLITS]:
+        train, test = train[:_MOST_ROWS_JUDGED], test[: 4 * _MOST_ROWS_JUDGED]
+        result = mr.compare(X.iloc[train], y[train])
+        models = (
+            result.best_,
+            encoded(forest(random_state=0, n_jobs=-1)).fit(X.iloc[train], y[train]),
+        )
+        variance = None if is_class else y.var()
+        risks.append(
+            [
+                datasets.losses(y[test], model.predict(X.iloc[test]), variance).mean()
+                for model in models
+            ]
+        )
+        chosen.append(result.best_method_)
+    return [chosen[0], *np.mean(risks, axis=0)]
+
+
+def on_noise():
+    """Samples × (the winner's risk, the selected risk), where chance is a half."""
+    rng = np.random.default_rng(0)
+    results = [
+        mr.compare(rng.normal(size=(200, 5)), rng.integers(0, 2, 200), repeats=1)
+        for _ in range(_N_NOISY)
+    ]
+    return [[each.table["risk"][0], each.selected_risk_] for each in results]
+
+
+def run(results, sources):
+    warnings.simplefilter("ignore")
+    judged = {
+        name: results.get(f"comparing-choice-{name}", lambda source=source: choice(source))
+        for name, source in sources.items()
+    }
+    rows = [
+        [name, chosen, f"{ours:.4f}", f"{theirs:.4f}"]
+        for name, (chosen, ours, theirs) in judged.items()
+    ]
+    rows.append(
+        [
+            "**Mean**",
+            "",
+            *(
+                f"**{each:.4f}**"
+                for each in np.mean([risks for _, *risks in judged.values()], axis=0)
+            ),
+        ]
+    )
+    noisy = np.array(results.get("comparing-noise", on_noise))
+    cells = [f"{each.mean():.3f} ± {each.std(ddof=1) / len(each) ** 0.5:.3f}" for each in noisy.T]
+    timed = results.beside_peers(
+        "comparing",
+        "compare",
+        ["scikit-learn"],
+        [sources[name] for name in _TIMED if name in sources],
+    )
+    return "\n\n".join(
+        [
+            table(
+                "The held-out error of `compare`'s choice",
+                ["Table", "Chosen", "Its error", "scikit-learn's forest"],
+                rows,
+            ),
+            table(
+                "`compare` on labels of pure noise",
+                ["Samples of 200 rows", "The winner's risk", "`selected_risk_`"],
+                [[str(len(noisy)), *cells]],
+            ),
+            speeds("`compare` beside a scikit-learn script", timed, {"Time": "fit"}),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    print(json.dumps(measure(*sys.argv[1:])))
