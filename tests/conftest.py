@@ -1,8 +1,11 @@
 from pathlib import Path
 
+import matplotlib
 import pytest
 
 import minrisk as mr
+
+matplotlib.use("agg")
 
 
 @pytest.fixture(scope="session")

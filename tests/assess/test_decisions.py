@@ -64,10 +64,17 @@ def test_one_failure_does_not_lose_the_others():
 def test_columns_that_cannot_predict_are_left_out_unless_kept():
     X, y = mixed_table(0)
     rng, rows = np.random.default_rng(0), y.argsort()
-    X, y = X[rows].with_columns(
-        row=np.arange(200) + 5, shuffled=rng.permutation(200), code=np.char.add("c", np.arange(200).astype(str)),
-        loan_id=rng.integers(10**9, size=200), income=rng.integers(10**6, size=200), same=1,
-    ), y[rows]  # fmt: skip
+    X, y = (
+        X[rows].with_columns(
+            row=np.arange(200) + 5,
+            shuffled=rng.permutation(200),
+            code=np.char.add("c", np.arange(200).astype(str)),
+            loan_id=rng.integers(10**9, size=200),
+            income=rng.integers(10**6, size=200),
+            same=1,
+        ),
+        y[rows],
+    )
     result = mr.compare(X, y, methods=QUICK)
     assert result.left_out == {
         "row": "row counter",

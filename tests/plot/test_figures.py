@@ -1,6 +1,5 @@
 import io
 
-import matplotlib
 import numpy as np
 import polars as pl
 import pytest
@@ -10,7 +9,6 @@ from sklearn.metrics import roc_auc_score
 
 import minrisk as mr
 
-matplotlib.use("agg")
 NAME = r"_cost $\frac$"  # as TeX it would not parse
 X, Y = mixed_table(0)
 X, LABELS = X.rename({"smooth": NAME}), np.array(["_no", r"$\yes$"])[1 - Y]

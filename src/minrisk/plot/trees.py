@@ -34,6 +34,8 @@ def tree(model: Any, max_depth: int = 4, ax: Axes | None = None) -> Figure:
         1 + max(step.depth for step in steps),
     )
     ax = axes_for(ax, 0.4 + 2.5 * n_columns, 0.5 + 0.8 * len(ends))
+    room = ax.get_window_extent().size / figure_of(ax).dpi  # in inches
+    font_size = min(8, 4.2 * room[0] / n_columns, 13 * room[1] / len(ends))
     for node, depth, test, _, is_leaf in reversed(steps):
         if node not in ends:
             sides = heights[left_children[node]], heights[left_children[node] + 1]
@@ -56,7 +58,13 @@ def tree(model: Any, max_depth: int = 4, ax: Axes | None = None) -> Figure:
             "edgecolor": "C7",
         }
         ax.text(
-            depth, heights[node], "\n".join(lines), ha="center", va="center", fontsize=8, bbox=box
+            depth,
+            heights[node],
+            "\n".join(lines),
+            ha="center",
+            va="center",
+            fontsize=font_size,
+            bbox=box,
         )
     ax.set(xlim=(-0.5, n_columns - 0.5), ylim=(len(ends) - 0.5, -0.5))
     ax.axis("off")

@@ -70,12 +70,14 @@ def assemble(
 ) -> tuple[Machines, Array]:
     """For the linear kernel, the solutions must have their slopes."""
     multipliers = np.zeros((n_classes - 1, len(labels)))
-    for pair, solution, first, second in zip(
-        pairs, solutions, *class_pairs(n_classes), strict=True
-    ):
-        multipliers[np.where(pair.dual.signs > 0, first, second - 1), pair.rows] = (
-            solution.multipliers
+    if pairs:
+        rows, sizes = (
+            np.concatenate([pair.rows for pair in pairs]),
+            [len(pair.rows) for pair in pairs],
         )
+        first, second = (each.repeat(sizes) for each in class_pairs(n_classes))
+        lines = np.where(labels[rows] == second, first, second - 1)
+        multipliers[lines, rows] = np.concatenate([each.multipliers for each in solutions])
     support = np.flatnonzero(multipliers.any(axis=0))
     if space.function.name == LINEAR:
         vectors = np.hstack(

@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, TypeAlias
@@ -204,6 +205,13 @@ def slopes_of(design: Design, multipliers: Array) -> Array:
 @dataclasses.dataclass(frozen=True)
 class CachedGram(Gram):
     matrix: Array
+
+    @functools.cached_property
+    def _all_lines(self) -> Lines:
+        return Lines.of(self.matrix)
+
+    def lines(self, rows: Array) -> Lines:
+        return self._all_lines if len(rows) == len(self.matrix) else super().lines(rows)
 
     def block(self, rows: Array) -> Array:
         if len(rows) == len(self.matrix):

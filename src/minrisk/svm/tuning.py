@@ -12,13 +12,14 @@ from minrisk.core.folds import Fold
 from minrisk.core.progress import progress
 from minrisk.core.risk import mean_over_tests
 from minrisk.core.typing import Array
-from minrisk.svm.dual import Solution, grown, intercept_of, no_solution
+from minrisk.svm.dual import Dual, Solution, grown, intercept_of, no_solution
 from minrisk.svm.fitting import assemble
 from minrisk.svm.pairs import Ballot, Pair
 from minrisk.svm.spaces import LINEAR, Space
 from minrisk.tables.dataset import Dataset
 
 _NO_GAIN_FOR = 3  # values of C
+_LEAST_ROWS_FOR_THREADS = 400
 
 
 def default_Cs(space: Space, data: Dataset, is_scaled: bool) -> tuple[Array, float]:
@@ -54,7 +55,7 @@ class HeldOut:
             folds,
         )
         self.labels, self.n_classes, self.C = labels, n_classes, np.inf
-        self.counts = [np.bincount(fold.train, minlength=len(labels)) for fold in folds]
+        self.counts = np.array([np.bincount(fold.train, minlength=len(labels)) for fold in folds])
         self.solutions = [[no_solution(len(pair.rows)) for _ in folds] for pair in pairs]
         # One pair's folds take a thread each, as do many pairs.
         n_sharing = min(len(pairs), count_threads(space.design.n_jobs))
@@ -67,17 +68,20 @@ class HeldOut:
     def ballot(self, C: float) -> Ballot:
         """Of the folds' tested rows, in turn. Each C must be above the last."""
 
-        n_jobs = self.space.design.n_jobs
+        # Small fits are mostly Python, in which threads would only wait for each other.
+        is_small = max(len(pair.rows) for pair in self.pairs) < _LEAST_ROWS_FOR_THREADS
+        n_jobs = 1 if is_small else self.space.design.n_jobs
 
         def fit_pair(pair: Pair) -> list[tuple[Solution, float]]:
             part, solutions = self.parts[pair.number], self.solutions[pair.number]
             part = part if self.keeps_caches else dataclasses.replace(part)
+            signs, caps = pair.dual.signs, C * pair.dual.caps * self.counts.take(pair.rows, axis=1)
+            has_first, has_second = caps @ (signs < 0) > 0, caps @ (signs > 0) > 0
 
             def fit_fold(fold: int) -> tuple[Solution, float]:
-                dual = pair.dual._replace(caps=C * pair.dual.caps * self.counts[fold][pair.rows])
-                is_positive = dual.signs[dual.caps > 0] > 0
-                if is_positive.all() or not is_positive.any():  # the class that is left wins
-                    return solutions[fold], np.sign(dual.signs @ dual.caps)
+                if not (has_first[fold] and has_second[fold]):  # the class that is left wins
+                    return solutions[fold], float(has_second[fold]) - float(has_first[fold])
+                dual = Dual(signs, caps[fold])
                 solutions[fold] = part.solve(dual, grown(solutions[fold], dual, C / self.C))
                 return solutions[fold], intercept_of(solutions[fold], dual)
 

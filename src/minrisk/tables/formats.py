@@ -61,11 +61,15 @@ def read_sheet(path: Path, sheet: str | None) -> str:
     try:
         with (
             path.open("rb") as stream,
-            CalamineWorkbook.from_filelike(stream, load_merged_cells=False) as book,
+            CalamineWorkbook.from_filelike(stream) as book,
         ):
             names = book.sheet_names
             if sheet is None:
-                used = [name for name in names if book.get_sheet_by_name(name).height]
+                used = [
+                    name
+                    for name in names
+                    if book.get_sheet_by_name(name, load_merged_cells=False).height
+                ]
                 require(
                     len(used) < 2, f"It has the sheets {listing(used)}. Name one (sheet=, --sheet)."
                 )
@@ -73,7 +77,7 @@ def read_sheet(path: Path, sheet: str | None) -> str:
                 [sheet] = used
             if (place := match_spellings([str(sheet)], names)[0]) is None:
                 raise InputError(f"There is no sheet {sheet!r}. {suggestion(str(sheet), names)}")
-            rows = book.get_sheet_by_index(place).to_python()
+            rows = book.get_sheet_by_index(place, load_merged_cells=False).to_python()
     except CalamineError as error:
         raise InputError(f"It cannot be read as a workbook: {error}.") from None
     text = io.StringIO()
