@@ -67,10 +67,11 @@ def test_columns_that_cannot_predict_are_left_out_unless_kept():
     X, y = (
         X[rows].with_columns(
             row=np.arange(200) + 5,
-            shuffled=rng.permutation(200),
+            case_no=rng.permutation(200),
+            rank=rng.permutation(200),
             code=np.char.add("c", np.arange(200).astype(str)),
             loan_id=rng.integers(10**9, size=200),
-            income=rng.integers(10**6, size=200),
+            price_index=rng.integers(10**6, size=200),
             same=1,
         ),
         y[rows],
@@ -78,7 +79,7 @@ def test_columns_that_cannot_predict_are_left_out_unless_kept():
     result = mr.compare(X, y, methods=QUICK)
     assert result.left_out == {
         "row": "row counter",
-        "shuffled": "row counter",
+        "case_no": "row counter",
         "code": "identifier",
         "loan_id": "identifier",
         "same": "constant",
@@ -144,3 +145,31 @@ def test_the_report_asks_for_nothing_and_keeps_text_as_text(n_classes, tmp_path)
         "Odds ratios" if n_classes else "Effects",
         "What was done to the data",
     ]
+
+
+def test_years_are_no_counter_and_few_values_may_repeat():
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"year": np.arange(1800, 2000), "coin": rng.integers(0, 2, 200)})
+    assert not mr.compare(X, rng.normal(size=200), methods=["baseline"]).left_out
+    assert not mr.compare(X[:, 1:], rng.integers(0, 2, 200), methods=["baseline"]).warnings
+
+
+def test_doubtful_classes():
+    X = np.zeros((40, 1))
+    assert (
+        "'Yes', 'yes' differ only"
+        in mr.compare(X, ["yes", "Yes", "no", "no"] * 10, methods=["baseline"]).warnings[0]
+    )
+    for y, cause in (["a"] * 40, "one class"), (np.arange(40).astype(str), "no other has"):
+        with pytest.raises(mr.InputError, match=cause):
+            mr.compare(X, y)
+
+
+def test_the_size_of_weights_does_not_narrow_the_reports_intervals(tmp_path):
+    pages = []
+    for weight in 1, 1000:
+        mr.compare(*mixed_table(0), methods=["baseline"], sample_weight=weight).report(
+            tmp_path / "r"
+        )
+        pages.append((tmp_path / "r").read_text("utf-8").split("<h2>")[4])
+    assert pages[0] == pages[1]

@@ -120,6 +120,10 @@ NUMBERS = "x,y\n" + "".join(f"{i},u\n" for i in range(12))
         ("", "empty"),
         ("x,^y$\n1,2\n", "Rename"),
         (b"PK\3\4\0\0", "not text"),
+        ("a,b\nkg,cm\n" + "1,2\n" * 4, "Lines 1 and 2 both look like a header"),
+        ("a,y\n" + "1,u\n" * 12 + "a,y\n1,u\n", "row 13 has 'a'"),
+        ("1,2,30,a\n4,5,6,a\n", "does not look like a header"),
+        ("x y z\n" + "1 2 u\n" * 9 + "1 2\n", "Line 11 has 2 cells"),
         ("x,x\n1,2\n", "More than one column is named 'x'"),
         ("5.1,3.5,a\n4.9,3.0,b\n", "Line 1 does not look like a header"),
         ("x,y,z\n1,2,3\n4,5,6\n7,8\n", "Line 4 has 2 cells"),
@@ -197,3 +201,21 @@ def test_libsvm(read):
     assert table.rows() == [(-1, 0, 0, 0), (1, 0.5, 0, 2), (-1, 0, -0.001, 0)]
     with pytest.raises(mr.InputError, match="As a table it would be"):
         read("1 2000000000:1\n")
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["By,Jane,Finance\n\nx,y,z\n" + "0.5,2,u\n" * 9, "# my data file\nx y z\n" + "0,5 2 u\n" * 9],
+)
+def test_a_title_as_wide_as_the_table(read, text):
+    assert read(text).to_dicts() == [{"x": 0.5, "y": 2, "z": "u"}] * 9
+
+
+def test_a_sheets_merged_cells_and_numbers_with_any_mark(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "t.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(1, 1, ["side", "size", "typed"])
+        sheet.merge_range("B3:B4", "north")
+        for i in 2, 3:
+            sheet.write_row(i, 2, [1.125, "1,250"])
+    assert mr.read_table(path, decimal=",").rows() == [("north", 1.125, 1.25)] * 2

@@ -18,7 +18,7 @@ from minrisk.assess.entrants import choose_entrants, choose_folds
 from minrisk.assess.results import Comparison
 from minrisk.assess.screening import left_out_notes, screen, warnings_for
 from minrisk.assess.selection import risk_and_se, selected_risk
-from minrisk.assess.tasks import choose_task, read_for_task, task_of
+from minrisk.assess.tasks import choose_task, read_for_task, require_learnable, task_of
 from minrisk.base.estimators import Model
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
@@ -74,6 +74,7 @@ def compare(
         keep = keep if all(isinstance(model, Model) for model in methods.values()) else True
     task, notes = choose_task(y, costs, task)
     data, reading_notes = read_for_task(X, y, task, costs, sample_weight, groups, unlabelled)
+    require_learnable(data)
     data, left_out = screen(data, keep)
     rng = own_generator(random_state, 0)
     entrants, entry_notes = choose_entrants(

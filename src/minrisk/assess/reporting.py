@@ -10,6 +10,7 @@ from minrisk.assess.confusions import confusion
 from minrisk.assess.crossvalidation import HeldOut, fit_on_rows
 from minrisk.assess.entrants import Entrant
 from minrisk.assess.registry import METHODS, make_model
+from minrisk.core.display import figure
 from minrisk.core.errors import InputError
 from minrisk.linear.effects import clearest_effects
 from minrisk.report.records import Band, Branch, Method, Misses, Mistakes, Record
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from minrisk.assess.results import Comparison
 
 _MOST_ROWS, _MOST_LEAVES, _MOST_EFFECTS, _N_BANDS = 50_000, 8, 12, 5
-_MOST_LEVELS = 30
+_MOST_LEVELS = 50
 
 
 def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
@@ -36,7 +37,12 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
     readable = [
         j for j in range(len(schema.kinds)) if len(schema.levels.get(j, ())) <= _MOST_LEVELS
     ]
-    simple = dataclasses.replace(data, table=data.table.select(np.array(readable, int)))
+    # As in the comparison, a row is one piece of evidence whatever its weight.
+    simple = dataclasses.replace(
+        data,
+        weights=data.weights / data.weights.mean(),
+        table=data.table.select(np.array(readable, int)),
+    )
 
     def fit(method: str, **settings: Any) -> Any:
         model = make_model(method, classes is not None).set_params(
@@ -47,16 +53,16 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
     branches, effects, reference_notes = [], [], []
     with contextlib.suppress(InputError):  # the page says so if either is missing
         tree = fit("tree", max_leaf_nodes=_MOST_LEAVES, prune="min")
-        outcome_of = outcomes_of(tree.tree_, *tree._decisions())
+        outcome_of = outcomes_of(tree.tree_, tree._decisions()[0], classes, _rounded)
         branches = [
             Branch(step.depth, step.test, *(outcome_of(step.node) if step.is_leaf else ("", "")))
-            for step in walk(tree.tree_.packed, tree.schema_)
+            for step in walk(tree.tree_.packed, tree.schema_, show=_rounded)
         ]
     with contextlib.suppress(InputError):
         linear = fit("linear" if classes is None else "logistic")
         effects, summary = clearest_effects(linear, _MOST_EFFECTS), linear.summary()
         reference_notes = [
-            summary.heading,
+            *summary.heading.splitlines(),
             *(note for note in summary.notes if note.startswith("Reference")),
         ]
 
@@ -81,6 +87,7 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
         branches=branches,
         effects=effects,
         effect_notes=reference_notes,
+        unexplained=[schema.name(j) for j in range(len(schema.kinds)) if j not in readable],
         n_rows_explained=len(rows),
         columns=[
             (
@@ -95,6 +102,10 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
         notes=result.notes,
         warnings=result.warnings,
     )
+
+
+def _rounded(value: float) -> str:
+    return figure(value, 5)
 
 
 def _mistakes(data: Dataset, held_out: HeldOut) -> Mistakes:

@@ -19,7 +19,7 @@ class Comparison(Displayed):
     `difference_se`, whether it is so small that the two are `tied`, and `seconds`.
 
     `selected_risk_` estimates the risk of `best_` without the optimism of having picked it.
-    `notes` say what was decided, and `warnings` why the risks may be too low. `left_out` has
+    `notes` say what was decided, and `warnings` why the risks may mislead. `left_out` has
     columns, and `failures` methods, each with its reason.
     """
 

@@ -1,5 +1,6 @@
 """Looks over a table for columns to leave out, and for signs that its risks will flatter."""
 
+import collections
 import dataclasses
 import re
 from collections.abc import Sequence
@@ -12,16 +13,15 @@ from minrisk.core.folds import Fold
 from minrisk.core.typing import Array
 from minrisk.distances.distinct import number_distinct
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.schema import CATEGORY, NUMBER, Table
+from minrisk.tables.schema import CATEGORY, NUMBER, Table, loose
 
 CONSTANT, COUNTER, IDENTIFIER = "constant", "row counter", "identifier"
 _LEAST_ROWS, _MOST_ROWS_SURVEYED = 20, 5000
 _NEARLY_ALL = 0.95
-_KEY_NAME = re.compile(
-    r"(^|[\W_])(?i:id|key|no|nr|number|index|row)\W*$|[a-z]I[Dd]$|^(Unnamed: 0|column_1)$"
-)
+_KEY_NAME = re.compile(r"(^|[\W_])(?i:id|key|uuid)\W*$|[a-z]I[Dd]$")
+_COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|index|row|obs)\W*$|^(Unnamed: 0|column_1)$")
 #: A column gives the target away if, in its order, neighbours differ by this share of chance.
-_GIVEN_AWAY = 0.1
+_GIVEN_AWAY = 0.15
 
 
 def screen(data: Dataset, keep: Any = ()) -> tuple[Dataset, dict[str, str]]:
@@ -69,14 +69,11 @@ def _reason(values: Array, kind: str, name: str) -> str | None:
         )
     if len(distinct) < _NEARLY_ALL * len(values):
         return None
-    is_dense, steps = np.median(np.diff(distinct)) == 1, np.diff(values)
-    if is_dense and (
-        (steps > 0).all()
-        or (steps < 0).all()
-        or np.ptp(distinct) + 1 == len(values) == len(distinct)
-    ):
-        return COUNTER
-    return IDENTIFIER if is_key else None
+    if np.median(np.diff(distinct)) > 1:
+        return IDENTIFIER if is_key else None
+    # Years and ranks are consecutive too, so it must count from the start, or be named as a count.
+    counts_up = distinct[0] in (0, 1) and (np.diff(values) > 0).all()
+    return COUNTER if counts_up or is_key or _COUNTER_NAME.search(name) else None
 
 
 def left_out_notes(left_out: dict[str, str]) -> list[str]:
@@ -106,26 +103,40 @@ def giveaways(data: Dataset, rng: np.random.Generator) -> list[str]:
     return [schema.name(j) for j, share in enumerate(shares) if share < _GIVEN_AWAY]
 
 
-def count_straddlers(data: Dataset, folds: Sequence[Fold]) -> int:
-    """How many tested rows have a copy, target and all, among the rows that they are tested on."""
+def count_straddlers(cells: Array, folds: Sequence[Fold]) -> int:
+    """How many tested rows have a copy among the rows that they are tested on."""
+    numbers, firsts = number_distinct(np.where(np.isnan(cells), np.nan, cells + 0.0))
+    copies = (
+        np.bincount(numbers[train], minlength=len(firsts))[numbers[test]] for train, test in folds
+    )
+    return sum(int(np.count_nonzero(each)) for each in copies)
+
+
+def _surprising_copies(data: Dataset, folds: Sequence[Fold], rng: np.random.Generator) -> int:
+    """Or 0, if shuffled columns would give about as many: with few values, rows must repeat."""
     if data.table.is_sparse:
         return 0
-    cells = np.c_[data.table.matrix, data.target.values] + 0.0
-    numbers, firsts = number_distinct(np.where(np.isnan(cells), np.nan, cells))
-    return sum(
-        int((np.bincount(numbers[train], minlength=len(firsts))[numbers[test]] > 0).sum())
-        for train, test in folds
-    )
+    cells = np.c_[data.table.matrix, data.target.values]
+    if (count := count_straddlers(cells, folds)) <= 0.01 * len(data):
+        return 0
+    return count * (count > 2 * count_straddlers(rng.permuted(cells, axis=0), folds))
 
 
 def warnings_for(data: Dataset, folds: Sequence[Fold], rng: np.random.Generator) -> list[str]:
-    found = []
+    found, classes = [], data.target.classes
+    labels = [] if classes is None else classes.tolist()
+    spellings = collections.Counter(loose(str(label)) for label in labels)
+    if alike := [label for label in labels if spellings[loose(str(label))] > 1]:
+        found.append(
+            f"The classes {listing(alike)} differ only in letter case or spaces. "
+            "If they are the same, respell them."
+        )
     if names := giveaways(data, rng):
         found.append(
             f"{listing(names)} alone predicts the target almost perfectly. If it is not known "
             "until the outcome is, drop it."
         )
-    if (count := count_straddlers(data, folds)) > 0.01 * len(data):
+    if count := _surprising_copies(data, folds, rng):
         found.append(
             f"{count:,} rows have an exact copy in another fold. If copies are the same case, the "
             "risks are too low: remove them, or put them in one group."

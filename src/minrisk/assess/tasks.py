@@ -50,10 +50,25 @@ def read_for_task(
     is_known = ~np.isnan(read_series(y).values)
     if one_of("unlabelled", unlabelled, ("drop", "error")) == "error" or is_known.all():
         target = read(y)
-    else:  # such a row borrows a target, and has no weight
+    else:  # such a row borrows a target and a group, and has no weight
         require(is_known.any(), "No row has a target.")
         target = read(_safe_indexing(y, np.flatnonzero(is_known)))
         target = dataclasses.replace(target, values=target.values[is_known.cumsum() - 1])
         sample_weight = read_weights(sample_weight, len(is_known)) * is_known
+        if groups is not None:
+            groups = _safe_indexing(groups, np.flatnonzero(is_known)[is_known.cumsum() - 1])
         notes = [f"Left out {(~is_known).sum():,} of {len(is_known):,} rows, which have no target."]
     return Dataset.read(X, target, costs, sample_weight, groups, keep_sparse=True), notes
+
+
+def require_learnable(data: Dataset) -> None:
+    if data.n_classes:
+        counts = np.bincount(data.target.values)
+        require(
+            np.count_nonzero(counts) > 1,
+            "Every row is of one class, so there is nothing to compare.",
+        )
+        require(
+            len(data) < FEW_VALUES or 2 * np.count_nonzero(counts == 1) <= len(data),
+            "Most rows have a target that no other has, so it cannot be learnt as classes.",
+        )

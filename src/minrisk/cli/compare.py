@@ -52,7 +52,7 @@ def compare(
         "--save and --report name the same file.",
     )
     with naming(file):
-        source = TableFile.open(file, sheet, encoding)
+        source = TableFile.open(file, sheet, encoding, decimal)
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
         )

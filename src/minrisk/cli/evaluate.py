@@ -28,7 +28,7 @@ def evaluate(
     model = minrisk.load(model_file)
     with naming(file):
         X, y, sample_weight, group_of_row = read_labelled(
-            TableFile.open(file, sheet, encoding), model, target, groups, weights, decimal
+            TableFile.open(file, sheet, encoding, decimal), model, target, groups, weights, decimal
         )
         facts: dict[str, Any] = {"n_rows": len(X)}
         if isinstance(model, Classifier):

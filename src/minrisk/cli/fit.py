@@ -38,7 +38,7 @@ def fit(
 
     check_destination(save, file)
     with naming(file):
-        source = TableFile.open(file, sheet, encoding)
+        source = TableFile.open(file, sheet, encoding, decimal)
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
         )

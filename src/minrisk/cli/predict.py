@@ -43,7 +43,7 @@ def predict(
             f"A {type(model).__name__} has no intervals. Use inference-forest or logistic.",
         )
     with naming(file):
-        source = TableFile.open(file, sheet, encoding)
+        source = TableFile.open(file, sheet, encoding, decimal)
         X = read_for_model(source, model, [], decimal)
         if isinstance(model, Classifier) and hasattr(model, "predict_proba"):
             probabilities = model.predict_proba(X)

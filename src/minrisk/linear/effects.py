@@ -27,10 +27,12 @@ def clearest_effects(model: LinearModel, most: int) -> list[Effect]:
     table, encoding, steps, effects = model.summary().table, model.encoding_, {}, []
     for j in encoding.numbers[np.isfinite(encoding.scales[encoding.numbers])].tolist():
         name, kind = encoding.schema.name(j), encoding.schema.kinds[j]
-        unit = _SECONDS_A_DAY if kind == DATE else 1
-        step = 10 ** np.round(np.log10(encoding.scales[j] / unit))
-        if kind != BOOLEAN:
-            steps[name] = step * unit, f"{name} + {figure(step)}{' days' * (kind == DATE)}"
+        if kind == DATE:
+            days = 10 ** np.round(np.log10(encoding.scales[j] / _SECONDS_A_DAY))
+            steps[f"{name} (per day)"] = days, f"{name} + {figure(days)} days"
+        elif kind != BOOLEAN:
+            step = 10 ** np.round(np.log10(encoding.scales[j]))
+            steps[name] = step, f"{name} + {figure(step)}"
     for row in table.iter_rows(named=True):
         if row["term"] != INTERCEPT and np.isfinite(row["estimate"]):
             step, term = steps.get(row["term"], (1, row["term"]))

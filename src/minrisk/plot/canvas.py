@@ -30,8 +30,10 @@ def figure_of(ax: Axes) -> Any:
 
 
 def label(text: object, width: int = 36, n_lines: int = 2) -> str:
-    """A user's text, cut to size. Matplotlib would read dollars as TeX, and hide `_name`."""
-    lines = textwrap.fill(printable(str(text)), width, max_lines=n_lines, placeholder="…")
+    """A user's text, cut in its middle. Matplotlib would read dollars as TeX, and hide `_name`."""
+    whole, half = printable(str(text)), (width * n_lines - 1) // 2
+    cut = whole if len(whole) <= 2 * half + 1 else f"{whole[:half]}…{whole[-half:]}"
+    lines = "\n".join(textwrap.wrap(cut, width))
     return " " * lines.startswith("_") + lines.replace("$", r"\$")
 
 

@@ -61,7 +61,9 @@ def _against_the_rest(
     for k in range(len(classes) == 2, len(classes)):
         own = given[:, min(k, given.shape[1] - 1)]
         order = own.argsort()[weights[own.argsort()] > 0]
-        lines.append((label(classes[k]), target.values[order] == k, own[order], weights[order]))
+        lines.append(
+            (label(classes[k], 24, 1), target.values[order] == k, own[order], weights[order])
+        )
     return lines
 
 

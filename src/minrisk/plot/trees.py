@@ -21,7 +21,10 @@ def tree(model: Any, max_depth: int = 4, ax: Axes | None = None) -> Figure:
     )
     steps = list(
         walk(
-            model.tree_.packed, model.schema_, whole_number("max_depth", max_depth, 0, _MOST_DEPTH)
+            model.tree_.packed,
+            model.schema_,
+            whole_number("max_depth", max_depth, 0, _MOST_DEPTH),
+            lambda value: f"{value:.6g}",
         )
     )
     left_children, outcome_of = (

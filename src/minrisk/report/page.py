@@ -35,7 +35,9 @@ def write_page(record: Record, path: PathLike) -> None:
         commonest=_commonest(errors) if isinstance(errors, Mistakes) else [],
         amount=lambda risk: figure(unit * risk, 3) + sign,
         with_se=lambda risk, se: plus_minus(unit * risk, unit * se) + sign,
-        odds=lambda log_odds: figure(math.exp(min(log_odds, 700)), 3),
+        odds=lambda log_odds: (
+            "over 1,000,000" if log_odds > math.log(1e6) else figure(math.exp(log_odds), 3)
+        ),
         risk_place=_scale([0, *reaches]),
         effect_place=_scale([0, *bounds]),
     )

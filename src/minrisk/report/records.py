@@ -55,6 +55,7 @@ class Record(NamedTuple):
     branches: list[Branch]  # depth first
     effects: list[Effect]
     effect_notes: list[str]
+    unexplained: list[str]  # the columns that those two leave out
     n_rows_explained: int
     columns: list[tuple[str, str, int]]  # name, kind, and how many are missing
     n_groups: int

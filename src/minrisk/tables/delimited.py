@@ -11,6 +11,7 @@ import polars as pl
 
 from minrisk.core.errors import InputError, require
 from minrisk.tables.schema import require_distinct
+from minrisk.tables.spellings import may_mean_missing
 
 _SEPARATORS = "\t;|, "  # of those that fit equally well, the one least likely inside a cell
 _ROWS_SAMPLED = 200
@@ -78,13 +79,19 @@ def _choose_separator(text: str, separators: str) -> tuple[str, list[Row]]:
     def support(separator: str) -> int:
         widths = collections.Counter(len(cells) for _, cells in reversed(samples[separator]))
         [(width, n_rows)] = widths.most_common(1)
-        # Spaces are in ordinary text too, so they must divide every row, the first among them.
-        return n_rows if width > 1 and (separator != " " or len(widths) == 1) else 0
+        return (
+            n_rows if width > 1 and (separator != " " or _are_spaced(samples[" "], n_rows)) else 0
+        )
 
-    separator = max(
-        samples, key=lambda each: (support(each) * (1 if each != " " else 0.5), each != " ")
-    )
+    separator = max(samples, key=lambda each: (support(each), each != " "))
     return separator, samples[separator]
+
+
+def _are_spaced(sample: list[Row], n_even: int) -> bool:
+    """Spaces are in ordinary text too, so they must set numbers apart in nearly every row."""
+    n_numeric = sum(any(_NUMBER.fullmatch(cell) for cell in cells) for _, cells in sample)
+    n_punctuated = sum(any(cell[-1:] in ",;|" for cell in cells) for _, cells in sample)
+    return n_even >= 0.8 * len(sample) and 2 * n_numeric >= len(sample) > 2 * n_punctuated
 
 
 def _find_header(sample: list[Row]) -> int:
@@ -100,17 +107,43 @@ def _find_header(sample: list[Row]) -> int:
     if place is None or _looks_like_data(sample[place][1], sample[place + 1 :]):
         line = sample[place or 0][0]
         raise InputError(f"Line {line} does not look like a header. Each column needs a name.")
+    while _is_another_header(sample[place + 1 :]):
+        (line, _), (next_line, _) = sample[place : place + 2]
+        require(
+            next_line > line + 1 or len(sample[place][1]) != len(sample[place + 1][1]),
+            f"Lines {line} and {next_line} both look like a header. Remove the title or the units.",
+        )
+        place += 1
     return place
+
+
+def _is_another_header(rows: list[Row]) -> bool:
+    """Whether the first has words over all the columns of numbers, of which there are several."""
+    if len(rows) < 4:
+        return False
+    below = itertools.zip_longest(*(cells for _, cells in rows[1:]), fillvalue="")
+    tops = [
+        top
+        for top, cells in zip(rows[0][1], below, strict=False)
+        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+    ]
+    return len(tops) > 1 and not any(
+        _NUMBER.fullmatch(top) or may_mean_missing(top) for top in tops
+    )
 
 
 def _looks_like_data(header: list[str], rows: list[Row]) -> bool:
     """Numbers over every column of numbers, unless they could be names: years, or a scale."""
     below = zip(header, rows[0][1] if rows else [], strict=False)
-    names = [name for name, cell in below if _NUMBER.fullmatch(cell)]
+    names = [name for name, cell in below if _NUMBER.fullmatch(cell) and not may_mean_missing(name)]
     if not names or not all(map(_NUMBER.fullmatch, names)) or all(map(_YEAR.fullmatch, names)):
         return False
     rises = itertools.pairwise((len(name), name) for name in names)
-    return len(names) < 3 or not all(low < high for low, high in rises)
+    words = [
+        (j, name) for j, name in enumerate(header) if name.strip() and not _NUMBER.fullmatch(name)
+    ]
+    recurs = any(cells[j : j + 1] == [name] for j, name in words for _, cells in rows)
+    return len(names) < 3 or recurs or not all(low < high for low, high in rises)
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:

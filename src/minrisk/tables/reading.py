@@ -39,7 +39,7 @@ def read_table(
     encoding : for text that has no byte-order mark, and is neither UTF-8 nor Windows-1252
     """
     with naming(path):
-        source = TableFile.open(path, sheet, encoding)
+        source = TableFile.open(path, sheet, encoding, decimal)
         names = source.find([text] if isinstance(text, str) else text)
         return source.typed(dict.fromkeys(names, CATEGORY), decimal)
 
@@ -57,11 +57,15 @@ class TableFile(NamedTuple):
 
     @classmethod
     def open(
-        cls, path: PathLike, sheet: str | None = None, encoding: str | None = None
+        cls,
+        path: PathLike,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
     ) -> "TableFile":
         file = Path(path).expanduser()
         if file.suffix.lower() in formats.WORKBOOKS:
-            return cls(*read_cells(formats.read_sheet(file, sheet), ","))
+            return cls(*read_cells(formats.read_sheet(file, sheet, decimal), ","))
         if not is_parquet(file):
             text = formats.read_text(file, encoding)
             return (

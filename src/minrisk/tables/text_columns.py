@@ -123,6 +123,9 @@ def _all_fit(texts: pl.Series, fits: pl.Series, what: str, is_meant: bool) -> bo
         return True
     strays, good = texts.filter(is_stray), texts.filter(~is_stray).drop_nulls()
     are_few = strays.n_unique() <= _FEW_WORDS or len(strays) <= _FEW_ROWS * texts.count()
+    # A second header or a footer shows as one word at an end, or as the column's own name.
+    is_at_an_end = len(strays) == 1 and (is_stray[0] or is_stray[-1])
+    is_meant |= (is_at_an_end or (strays == texts.name).all()) and len(good) > _VARIED
     if is_meant or (are_few and len(good) > len(strays) and good.n_unique() > _VARIED):
         raise InputError(
             f"Column {texts.name!r} should hold {what}, but row {is_stray.arg_true()[0] + 1} has "

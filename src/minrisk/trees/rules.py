@@ -34,10 +34,10 @@ class _Interval:
             max(self.low, threshold), self.high, self.takes_missing and missing == np.inf
         )
 
-    def text(self, name: str, kind: str) -> str:
+    def text(self, name: str, kind: str, show: Callable[[float], str]) -> str:
         if self.low >= self.high:
             return f"{name} is missing"
-        show = date_text if kind == DATE else _exactly
+        show = date_text if kind == DATE else show
         has_low, has_high = self.low > -np.inf, self.high < LARGEST
         if not (has_low or has_high):
             return f"{name} is not missing"
@@ -105,7 +105,10 @@ def write_rules(tree: Tree, schema: Schema, predictions: Array, classes: Array |
 
 
 def outcomes_of(
-    tree: Tree, predictions: Array, classes: Array | None
+    tree: Tree,
+    predictions: Array,
+    classes: Array | None,
+    show: Callable[[float], str] | None = None,
 ) -> Callable[[int], tuple[str, str]]:
     """A function from a node to what it predicts, and what that rests on."""
     digits = _digits_for(tree.estimates[:, 0])
@@ -113,7 +116,7 @@ def outcomes_of(
     def outcome_of(node: int) -> tuple[str, str]:
         prediction, support = predictions[node], f"n = {figure(tree.weights[node])}"
         if classes is None:
-            return f"{prediction:.{digits}g}", support
+            return show(prediction) if show else f"{prediction:.{digits}g}", support
         outcome = str(classes[prediction])
         return outcome, f"{support}, {tree.estimates[node, prediction]:.0%} {outcome}"
 
@@ -126,7 +129,12 @@ def _digits_for(means: Array) -> int:
     return min(17, 6 + int(np.log10(max(1, largest / spread)))) if spread else 15
 
 
-def walk(packed: PackedTrees, schema: Schema, max_depth: float = np.inf) -> Iterator[Step]:
+def walk(
+    packed: PackedTrees,
+    schema: Schema,
+    max_depth: float = np.inf,
+    show: Callable[[float], str] = _exactly,
+) -> Iterator[Step]:
     """Depth first. The splits on one column above a node merge into one condition."""
     left_children, cells_read = packed.left_children, packed.cells_read
     payloads = np.ascontiguousarray(packed.nodes["payload"])
@@ -150,7 +158,8 @@ def walk(packed: PackedTrees, schema: Schema, max_depth: float = np.inf) -> Iter
         else:
             interval = so_far if isinstance(so_far, _Interval) else _Interval()
             sides = [
-                (half, half.text(name, kind)) for half in interval.halves(thresholds[node], missing)
+                (half, half.text(name, kind, show))
+                for half in interval.halves(thresholds[node], missing)
             ]
         for side in 1, 0:
             stack.append(
