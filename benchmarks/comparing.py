@@ -100,7 +100,8 @@ def choice(source):
     )
     for train, test in datasets.splits(len(y), repeated=len(y) < 1000)[:_MOST_SPLITS]:
         train, test = train[:_MOST_ROWS_JUDGED], test[: 4 * _MOST_ROWS_JUDGED]
-        result = mr.compare(X.iloc[train], y[train])
+        task = "classification" if is_class else "regression"  # classes come as codes
+        result = mr.compare(X.iloc[train], y[train], task=task)
         models = (
             result.best_,
             encoded(forest(random_state=0, n_jobs=-1)).fit(X.iloc[train], y[train]),
