@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from minrisk import dask as dask
     from minrisk import plot as plot
     from minrisk import simulate as simulate
     from minrisk.assess.comparison import compare as compare
@@ -101,7 +102,7 @@ if not TYPE_CHECKING:
     __all__ = sorted(_MODULE_OF)
 
     def __getattr__(name):
-        if name in ("plot", "simulate"):
+        if name in ("dask", "plot", "simulate"):
             return importlib.import_module(f"minrisk.{name}")
         if name not in _MODULE_OF:
             raise AttributeError(f"module 'minrisk' has no attribute {name!r}")

@@ -10,9 +10,11 @@ from scipy.special import stdtrit
 
 from minrisk.assess.crossvalidation import (
     CrossValidation,
-    assess_on_folds,
+    Trial,
     fit_on_rows,
     predicts_classes,
+    summarise,
+    try_on,
 )
 from minrisk.assess.entrants import choose_entrants, choose_folds
 from minrisk.assess.results import Comparison
@@ -21,8 +23,8 @@ from minrisk.assess.selection import risk_and_se, selected_risk
 from minrisk.assess.tasks import choose_task, read_for_task, require_learnable, task_of
 from minrisk.base.estimators import Model
 from minrisk.core.errors import require
+from minrisk.core.executor import run_in_turn
 from minrisk.core.folds import Fold
-from minrisk.core.progress import progress
 from minrisk.core.settings import own_generator
 from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
@@ -45,6 +47,7 @@ def compare(
     unlabelled: str = "drop",
     random_state: Any = 0,
     n_jobs: int | None = None,
+    client: Any = None,
 ) -> Comparison:
     """Cross-validate several methods on the same folds, each tuning itself inside them.
 
@@ -65,6 +68,8 @@ def compare(
         What to do about rows without a target.
     random_state, n_jobs
         For the folds, and for the methods given by name.
+    client : distributed.Client, optional
+        Fit the folds on this cluster. The best is then fitted here.
     """
     if isinstance(methods, Mapping):
         tasks = {task_of(predicts_classes(model)) for model in methods.values()}
@@ -84,27 +89,35 @@ def compare(
     rounds, fold_notes = choose_folds(data, cv, repeats, ranks, random_state)
     folds = list(itertools.chain(*rounds))
 
+    def attempt(task: tuple[str, int]) -> Trial | Exception:
+        entrant, (train, test) = entrants[task[0]], folds[task[1]]
+        try:
+            return try_on(entrant.model, X, data, Fold(entrant.sample(train, data, ranks), test))
+        except Exception as error:
+            return error
+
+    pairs = list(itertools.product(entrants, range(len(folds))))
+    trials = iter(run_in_turn(attempt, pairs, client, "Comparing"))
     results: dict[str, CrossValidation] = {}
     errors: dict[str, Exception] = {}
-    with progress("Comparing", len(entrants) * len(folds) + 1) as job:
-        for name, entrant in entrants.items():
-            own_folds = [Fold(entrant.sample(train, data, ranks), test) for train, test in folds]
-            try:
-                results[name] = assess_on_folds(entrant.model, X, data, own_folds, job)
-            except Exception as error:
-                errors[name] = error
-        for name in sorted(results, key=lambda name: results[name].risk):
-            try:
-                best = fit_on_rows(
-                    entrants[name].model,
-                    X,
-                    data,
-                    entrants[name].sample(np.arange(len(data)), data, ranks),
-                )
-                break
-            except Exception as error:
-                errors[name] = error
-                del results[name]
+    for name in entrants:
+        own: list[Any] = list(itertools.islice(trials, len(folds)))
+        if failed := [trial for trial in own if isinstance(trial, Exception)]:
+            errors[name] = failed[0]
+        else:
+            results[name] = summarise(own, data, folds)
+    for name in sorted(results, key=lambda name: results[name].risk):
+        try:
+            best = fit_on_rows(
+                entrants[name].model,
+                X,
+                data,
+                entrants[name].sample(np.arange(len(data)), data, ranks),
+            )
+            break
+        except Exception as error:
+            errors[name] = error
+            del results[name]
     if not results:
         raise next(iter(errors.values()))
 

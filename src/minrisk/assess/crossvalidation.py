@@ -13,8 +13,8 @@ from minrisk.base.estimators import Model
 from minrisk.base.members import fit_foreign
 from minrisk.core.display import Displayed, Section, plus_minus
 from minrisk.core.errors import require
+from minrisk.core.executor import run_in_turn
 from minrisk.core.folds import Fold
-from minrisk.core.progress import Progress, progress
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.targets import read_labels, read_response
@@ -57,6 +57,7 @@ def cross_validate(
     sample_weight: VectorLike | None = None,
     groups: VectorLike | None = None,
     random_state: Any = 0,
+    client: Any = None,
 ) -> CrossValidation:
     """Estimate the risk of a minrisk or scikit-learn model, which is itself left unfitted.
 
@@ -66,6 +67,8 @@ def cross_validate(
         A count gives shuffled folds that spread each class evenly and keep groups whole.
     costs : {(actual, predicted): cost}, optional
         By default the model's own. A model that takes costs and has none is given these.
+    client : distributed.Client, optional
+        Fit the folds on this cluster.
     """
     target = read_labels(y) if predicts_classes(model) else read_response(y)
     costs = next(iter(_cost_settings(model).values()), None) if costs is None else costs
@@ -73,8 +76,11 @@ def cross_validate(
     table = X if isinstance(model, Model) else np.zeros((_count_rows(X), 1))
     data = Dataset.read(table, target, costs, sample_weight, groups, keep_sparse=True)
     folds = data.folds(cv, random_state)
-    with progress("Cross-validating", len(folds)) as job:
-        return assess_on_folds(with_costs(model, costs), X, data, folds, job)
+    model = with_costs(model, costs)
+    trials = run_in_turn(
+        lambda fold: try_on(model, X, data, fold), folds, client, "Cross-validating"
+    )
+    return summarise(trials, data, folds)
 
 
 def _count_rows(X: TableLike) -> int:
@@ -100,22 +106,28 @@ def predicts_classes(model: Any) -> bool:
     return is_classifier(model)
 
 
-def assess_on_folds(
-    model: Any, X: TableLike, data: Dataset, folds: Sequence[Fold], job: Progress
-) -> CrossValidation:
-    started = time.perf_counter()
-    by_fold, classes = [], data.target.classes
-    for train, test in folds:
-        predicted = fit_on_rows(model, X, data, train).predict(_rows_for(model, X, data, test))
-        by_fold.append(
-            np.ravel(predicted) if classes is None else np.searchsorted(classes, predicted)
-        )
-        job.done += 1
+class Trial(NamedTuple):
+    decisions: Array  # for a fold's tested rows
+    seconds: float
+
+
+def try_on(model: Any, X: TableLike, data: Dataset, fold: Fold) -> Trial:
+    started, classes = time.perf_counter(), data.target.classes
+    predicted = fit_on_rows(model, X, data, fold.train).predict(
+        _rows_for(model, X, data, fold.test)
+    )
+    decisions = np.ravel(predicted) if classes is None else np.searchsorted(classes, predicted)
+    require(
+        np.isfinite(decisions).all(),
+        f"{type(model).__name__} predicted what is not a finite number.",
+    )
+    return Trial(decisions, time.perf_counter() - started)
+
+
+def summarise(trials: Sequence[Trial], data: Dataset, folds: Sequence[Fold]) -> CrossValidation:
+    by_fold = [trial.decisions for trial in trials]
     tested, decisions = np.concatenate([fold.test for fold in folds]), np.concatenate(by_fold)
     by_test, n_tests = data.losses(decisions, tested), np.bincount(tested, minlength=len(data))
-    require(
-        np.isfinite(by_test).all(), f"{type(model).__name__} predicted what is not a finite number."
-    )
     losses = np.bincount(tested, by_test, len(data)) / np.where(n_tests, n_tests, np.nan)
     fold_risks = [
         np.average(data.losses(each, test), weights=data.weights[test])
@@ -127,7 +139,7 @@ def assess_on_folds(
         data.measure,
         data.for_rows_given(losses),
         np.array(fold_risks),
-        time.perf_counter() - started,
+        sum(trial.seconds for trial in trials),
         HeldOut(rows, decisions[firsts]),
     )
 

@@ -13,8 +13,7 @@ from sklearn.utils import _safe_indexing
 
 from minrisk.assess.replicates import Bootstrap
 from minrisk.core.errors import InputError, require
-from minrisk.core.executor import count_threads, run_tasks
-from minrisk.core.progress import progress
+from minrisk.core.executor import count_threads, run_in_turn, run_tasks
 from minrisk.core.settings import generator, whole_number
 from minrisk.core.typing import Array, VectorLike
 from minrisk.tables.targets import number_groups, read_groups, read_weights
@@ -31,6 +30,7 @@ def bootstrap(
     sample_weight: VectorLike | None = None,
     random_state: Any = 0,
     n_jobs: int | None = 1,
+    client: Any = None,
 ) -> Bootstrap:
     """The standard error, bias and intervals of `statistic(*data)`, by resampling rows.
 
@@ -49,6 +49,8 @@ def bootstrap(
         A row is drawn with its whole weight. The statistic must take `sample_weight`.
     n_jobs : int or None
         Threads. The default is one, since a statistic may not be safe on several.
+    client : distributed.Client, optional
+        Evaluate the resamples on this cluster.
     """
     require(callable(statistic), f"statistic must be a function; got {statistic!r}.")
     tables, n_rows = _as_tables(data)
@@ -97,8 +99,11 @@ def bootstrap(
     sizes = np.array([len(each) for each in members])
     starts, ends = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(sizes.cumsum(), sizes)
 
-    def resample(seed: int) -> Array | str:
-        rng = np.random.default_rng(seed)
+    def evaluate_task(task: int | Array) -> Array | str:
+        """A seed to resample by, or units to leave out."""
+        if not isinstance(task, int):
+            return attempt(1 - np.bincount(task, minlength=n_units))
+        rng = np.random.default_rng(task)
         drawn = (
             rng.integers(n_units, size=n_units)
             if len(members) == 1
@@ -106,23 +111,24 @@ def bootstrap(
         )
         return attempt(np.bincount(drawn, minlength=n_units))
 
-    def leave_out(block: Array) -> Array | str:
-        return attempt(1 - np.bincount(block, minlength=n_units))
-
     rng = generator(random_state)
     seeds = rng.integers(2**63, size=whole_number("n_resamples", n_resamples, 2)).tolist()
-    outcomes = _for_each(resample, seeds, n_jobs, "Resampling")
+    blocks, strata_of_blocks = _jackknife_blocks(
+        members, min(_MOST_JACKKNIFE_FITS, max(100, len(seeds))), rng
+    )
+    if client is None and count_threads(n_jobs) > 1:
+        outcomes = run_tasks(
+            evaluate_task, seeds + blocks, n_jobs=n_jobs, work=np.inf, label="Resampling"
+        )
+    else:
+        outcomes = run_in_turn(evaluate_task, seeds + blocks, client, "Resampling")
+    outcomes, left_out = outcomes[: len(seeds)], outcomes[len(seeds) :]
     replicates = np.array([each for each in outcomes if not isinstance(each, str)])
     failure = next((each for each in outcomes if isinstance(each, str)), "")
     require(
         len(replicates) > 1, f"The statistic failed on nearly every resample. The first: {failure}"
     )
-    blocks, strata_of_blocks = _jackknife_blocks(
-        members, min(_MOST_JACKKNIFE_FITS, max(100, len(seeds))), rng
-    )
-    acceleration = _acceleration(
-        _for_each(leave_out, blocks, n_jobs, "Jackknife"), strata_of_blocks, estimate
-    )
+    acceleration = _acceleration(left_out, strata_of_blocks, estimate)
     return Bootstrap(
         estimate[()],
         replicates,
@@ -217,25 +223,6 @@ def _units_by_stratum(units: Array, strata: Array | None, kept: Array) -> list[A
         of_units[units] = of_rows = number_groups(strata[kept])
         require((of_units[units] == of_rows).all(), "Each group must lie within one stratum.")
     return np.split(of_units.argsort(kind="stable"), np.bincount(of_units).cumsum()[:-1])
-
-
-def _for_each(
-    function: Callable[[Any], Any], tasks: list[Any], n_jobs: int | None, label: str
-) -> list[Any]:
-    with progress(label, len(tasks)) as job:
-
-        def counted(task: Any) -> Any:
-            job.done += 1
-            return function(task)
-
-        # On one thread it is the caller's, where Ctrl-C reaches the statistic itself.
-        return run_tasks(
-            counted,
-            tasks,
-            n_jobs=n_jobs,
-            work=np.inf if count_threads(n_jobs) > 1 else 0,
-            label=label,
-        )
 
 
 def _jackknife_blocks(

@@ -7,6 +7,7 @@ in attributes that end in an underscore.
 
 import copy
 import dataclasses
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -48,12 +49,15 @@ class Model(BaseEstimator):
 
     def _learn(self, data: Dataset) -> Self:
         data = data.without_tiny_weights()
+        return self._learn_by(data, lambda blank: blank._fit(data))
+
+    def _learn_by(self, data: Dataset, fit: Callable[[Self], None]) -> Self:
         # Learning on a blank copy leaves no stale attribute, and no half-made model after an error.
         blank = copy.copy(self)
         for name in self.learnt():
             delattr(blank, name)
         blank._remember(data)
-        blank._fit(data)
+        fit(blank)
         self.__dict__ = blank.__dict__
         return self
 

@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from minrisk.cli import options
+from minrisk.cli.connecting import client_of
 from minrisk.cli.output import check_destination, note, print_json
 
 
@@ -37,6 +38,7 @@ def compare(
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
     """Cross-validate every method on a table, and fit the best."""
@@ -51,7 +53,7 @@ def compare(
         not (save and report and save.resolve() == report.resolve()),
         "--save and --report name the same file.",
     )
-    with naming(file):
+    with client_of(scheduler) as client, naming(file):
         source = TableFile.open(file, sheet, encoding, decimal)
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
@@ -63,6 +65,7 @@ def compare(
             repeats=repeats or "auto",
             keep=keep or (),
             random_state=seed,
+            client=client,
         )
     result = dataclasses.replace(result, notes=notes + result.notes)
     if json:

@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Option
 
 from minrisk.cli import options
+from minrisk.cli.connecting import client_of
 from minrisk.cli.output import check_destination, note
 
 
@@ -26,6 +27,7 @@ def fit(
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
+    scheduler: options.Scheduler = None,
 ) -> None:
     """Fit one method to a table, and save the model."""
     import minrisk
@@ -34,6 +36,7 @@ def fit(
     from minrisk.assess.screening import left_out_notes, screen
     from minrisk.assess.tasks import CLASSIFICATION, read_for_task
     from minrisk.cli.inputs import parse_settings, read_training
+    from minrisk.core.errors import require
     from minrisk.tables.reading import TableFile, naming
 
     check_destination(save, file)
@@ -44,7 +47,12 @@ def fit(
         )
     model = with_costs(make_model(method, data.task == CLASSIFICATION), data.costs)
     model.set_params(**parse_settings(settings or [], model))
-    with naming(file):
+    require(
+        scheduler is None or hasattr(model, "client"),
+        f"The {method} cannot be spread over a cluster. Forests can.",
+    )
+    with client_of(scheduler) as client, naming(file):
+        model.set_params(**{} if client is None else {"client": client})
         rows, _ = read_for_task(
             data.X, data.y, data.task, None, data.sample_weight, data.groups, "error"
         )

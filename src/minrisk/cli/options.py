@@ -47,4 +47,7 @@ Text = Annotated[
 Decimal = Annotated[
     str | None, Option(metavar="MARK", help="The decimal mark, if the file does not tell.")
 ]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

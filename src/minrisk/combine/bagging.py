@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from minrisk.base.clustered import Clustered
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.combine.ensembles import Ensemble
 from minrisk.combine.members import Member, checked, takes_the_source
@@ -23,7 +24,7 @@ _WORK_A_CELL = 10
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _Bagging(OutOfBag, Ensemble):
+class _Bagging(OutOfBag, Ensemble, Clustered):
     estimator: Any = None
     n_estimators: int = 50
     _: dataclasses.KW_ONLY
@@ -33,6 +34,7 @@ class _Bagging(OutOfBag, Ensemble):
     oob_score: bool = False
     random_state: Any = 0
     n_jobs: int | None = None
+    client: Any = None
 
     def _fit(self, data: Dataset) -> None:
         default = (TreeClassifier if data.n_classes else TreeRegressor)(prune=None)
@@ -63,7 +65,14 @@ class _Bagging(OutOfBag, Ensemble):
 
         work = n_members * len(data) * n_drawn * _WORK_A_CELL
         self.members_ = tuple(
-            run_tasks(fit, self.seeds_.tolist(), n_jobs=self.n_jobs, work=work, label="Bagging")
+            run_tasks(
+                fit,
+                self.seeds_.tolist(),
+                n_jobs=self.n_jobs,
+                work=work,
+                label="Bagging",
+                client=self.client,
+            )
         )
         if wants_oob:
             sums, n_voters = np.zeros((len(data), max(1, data.n_classes))), np.zeros(len(data))
@@ -102,6 +111,8 @@ class BaggingClassifier(_Bagging, Classifier):
         Seeds the resamples and the members.
     n_jobs : int, optional
         Threads. The default is every core that the process may use.
+    client : distributed.Client, optional
+        Fit the members on this cluster.
 
     Attributes
     ----------

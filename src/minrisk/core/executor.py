@@ -1,4 +1,4 @@
-"""Runs tasks on threads, with a progress bar, in a way that Ctrl-C can stop."""
+"""Runs tasks on threads or a cluster, with a progress bar, in a way that Ctrl-C can stop."""
 
 import contextvars
 import functools
@@ -8,11 +8,12 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from typing import TypeVar
+from typing import Any, Generic, TypeVar
 
 import joblib
 import numpy as np
 
+from minrisk.core.cluster import is_on_a_worker, run_on_cluster
 from minrisk.core.progress import progress
 from minrisk.core.settings import is_whole, refuse
 from minrisk.core.typing import Array
@@ -50,6 +51,8 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
 
 def count_threads(n_jobs: int | None) -> int:
     """None and -1 mean every core that the process may use, -2 all but one, and so on."""
+    if is_on_a_worker.get():
+        return 1
     if n_jobs is None:
         return _usable_cores()
     if not is_whole(n_jobs, at_least=-(2**31)) or n_jobs == 0:
@@ -69,16 +72,19 @@ def even_share(n_items: int, most_per_task: int, n_jobs: int | None, work: float
     return max(1, math.ceil(n_items / (n_threads * n_rounds)))
 
 
-def per_thread(make: Callable[[], Result]) -> Callable[[], Result]:
+class PerThread(threading.local, Generic[Result]):
     """A function that gives each thread its own result of `make`, the same one every time."""
-    own = threading.local()
 
-    def get() -> Result:
-        if not hasattr(own, "result"):
-            own.result = make()
-        return own.result
+    def __init__(self, make: Callable[[], Result]) -> None:
+        self.make = make
 
-    return get
+    def __call__(self) -> Result:
+        if "result" not in vars(self):
+            self.result = self.make()
+        return self.result
+
+    def __reduce__(self) -> Any:
+        return type(self), (self.make,)
 
 
 def run_tasks(
@@ -88,8 +94,11 @@ def run_tasks(
     n_jobs: int | None,
     work: float,
     label: str,
+    client: Any = None,
 ) -> list[Result]:
     """Return `function(task)` for each task, in order. `work` is a rough count of steps in all."""
+    if client is not None:
+        return run_on_cluster(function, tasks, client, label)
     n_threads = min(_threads_worth_using(n_jobs, work), len(tasks))
     # Python hears Ctrl-C only on the main thread and outside kernels, so long work leaves it.
     is_nested = _stop_flag.get(None) is not None
@@ -126,3 +135,17 @@ def run_tasks(
     if stop[0]:
         raise KeyboardInterrupt  # an outer job was abandoned, so these results are not whole
     return [results[place] for place in range(len(tasks))]
+
+
+def run_in_turn(
+    function: Callable[[Task], Result], tasks: Sequence[Task], client: Any, label: str
+) -> list[Result]:
+    """On the caller's thread, for tasks that divide their own work; or else on the cluster."""
+    if client is not None:
+        return run_on_cluster(function, tasks, client, label)
+    results = []
+    with progress(label, len(tasks)) as job:
+        for task in tasks:
+            results.append(function(task))
+            job.done += 1
+    return results

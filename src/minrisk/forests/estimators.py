@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.base.clustered import Clustered
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import tune_in_turn
 from minrisk.core.errors import require
@@ -19,7 +20,7 @@ from minrisk.trees.growth import Grown, RankedTable, grow_forest, training_rows
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _RandomForest(FittedForest):
+class _RandomForest(FittedForest, Clustered):
     n_estimators: int = 100
     _: dataclasses.KW_ONLY
     criterion: str
@@ -34,6 +35,7 @@ class _RandomForest(FittedForest):
     oob_score: bool = False
     random_state: Any = 0
     n_jobs: int | None = None
+    client: Any = None
 
     def _fit(self, data: Dataset) -> None:
         n_trees = whole_number("n_estimators", self.n_estimators, 1)
@@ -53,7 +55,9 @@ class _RandomForest(FittedForest):
         def grow(settings: dict[str, Any]) -> tuple[Grown, Resampling]:
             resampling = forest_resampling(settings, data)
             rule = forest_rule(settings, data, resampling)
-            return grow_forest(table, rows, rule, resampling, seeds, self.n_jobs), resampling
+            return grow_forest(
+                table, rows, rule, resampling, seeds, self.n_jobs, self.client
+            ), resampling
 
         def assess(settings: dict[str, Any]) -> tuple[float, float]:
             grown, resampling = grow(settings)
@@ -100,6 +104,8 @@ class ForestClassifier(Classifier, _RandomForest):
     random_state : int or None
     n_jobs : int, optional
         Threads. The default is every core that the process may use.
+    client : distributed.Client, optional
+        Grow the trees on this cluster.
 
     Attributes
     ----------

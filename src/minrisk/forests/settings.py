@@ -19,7 +19,7 @@ _TRUSTED_LEVELS = 16
 def forest_resampling(settings: Mapping[str, Any], data: Dataset) -> Resampling:
     whole = Resampling.of(len(data), data.groups)
     what = "rows" if data.groups is None else "groups"
-    n_draws = _count("max_samples", settings["max_samples"], whole.n_units, what)
+    n_draws = count_of("max_samples", settings["max_samples"], whole.n_units, what)
     return whole._replace(
         n_draws=n_draws, with_replacement=flag("bootstrap", settings["bootstrap"])
     )
@@ -42,10 +42,10 @@ def forest_rule(settings: Mapping[str, Any], data: Dataset, resampling: Resampli
 def count_columns(wanted: Any, n_columns: int) -> int:
     if is_word(wanted, "sqrt", "log2"):
         return max(1, math.isqrt(n_columns) if wanted == "sqrt" else n_columns.bit_length() - 1)
-    return _count("max_features", wanted, n_columns, "columns")
+    return count_of("max_features", wanted, n_columns, "columns")
 
 
-def _count(name: str, value: Any, total: int, what: str) -> int:
+def count_of(name: str, value: Any, total: int, what: str) -> int:
     if value is None:
         return total
     if is_share(value):

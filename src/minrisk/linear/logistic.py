@@ -170,6 +170,14 @@ class LogisticRegression(Classifier, LinearModel):
         design = dataclasses.replace(design, n_outputs=loss.n_outputs)
         return Problem(design, loss, padded(data.weights))
 
+    def _remember_classes(self, weights: Array) -> Array:
+        """From each one's weight. Return the weights of those present."""
+        self.present_, totals = np.flatnonzero(weights), weights[weights > 0]
+        self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
+        self.separated_: bool | None = None
+        self.penalty_, self.C_ = None, np.inf
+        return totals
+
     def _fit_design(self, design: Design, data: Dataset) -> None:
         penalty = self._penalty_among("auto", "firth", "l2", "l1")
         is_infinite = is_real(self.C) and np.inf == self.C
@@ -179,11 +187,7 @@ class LogisticRegression(Classifier, LinearModel):
             f"C is for ridge and the lasso, and has no meaning with penalty={penalty!r}.",
         )
         penalty = "auto" if is_infinite and penalty in ("l1", "l2") else penalty
-        totals = np.bincount(data.target.values, data.weights)
-        self.present_, totals = np.flatnonzero(totals), totals[totals > 0]
-        self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
-        self.separated_: bool | None = None
-        self.penalty_, self.C_ = None, np.inf
+        totals = self._remember_classes(np.bincount(data.target.values, data.weights))
         if len(totals) == 1:
             self.standardised_, self.log_likelihood_ = np.zeros((design.n_terms, 0)), 0.0
             return

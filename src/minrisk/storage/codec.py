@@ -129,7 +129,10 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
             "with settings that are numbers, text, arrays, or lists and dicts of them."
         )
     if isinstance(value, Model):
-        settings, learnt = each(value.get_params(deep=False)), each(value.learnt())
+        kept = {
+            name: item for name, item in value.get_params(deep=False).items() if name != "client"
+        }
+        settings, learnt = each(kept), each(value.learnt())
         return {"model": _NAME_OF[type(value)], "settings": settings, "learnt": learnt}
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return {"part": _NAME_OF[type(value)], "fields": each(fields)}

@@ -30,9 +30,18 @@ class Indicators:
     ) -> "Indicators":
         slots = level_codes(values) + 1
         totals = np.bincount(slots, weights, n_levels + 1)
-        is_kept = np.ones(n_levels, bool)
+        sizes = totals[1:]
         if n_levels > most_levels:
             sizes = np.bincount(slots, np.maximum(weights, 1), n_levels + 1)[1:]
+        return cls.from_totals(column, totals, sizes, most_levels)
+
+    @classmethod
+    def from_totals(
+        cls, column: int, totals: Array, sizes: Array, most_levels: int
+    ) -> "Indicators":
+        """From the weight that is missing and then each level's, and each level's size."""
+        is_kept = np.ones(len(sizes), bool)
+        if len(sizes) > most_levels:
             # Levels that tie for the last place all go, so that their names decide nothing.
             is_kept = (sizes > np.sort(sizes)[-most_levels - 1]) & (sizes >= LEAST_ROWS)
         others = np.array([totals[1:][~is_kept].sum(), totals[0]])

@@ -3,13 +3,13 @@
 import dataclasses
 import mmap
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from minrisk.core.errors import require
-from minrisk.core.executor import even_share, per_thread, run_tasks, stop_flag
+from minrisk.core.executor import PerThread, even_share, run_tasks, stop_flag
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
@@ -66,7 +66,7 @@ def batch_grower(
     table: RankedTable, rule: Rule, most_trees: int
 ) -> Callable[[Rows, Resampling, Array], Grown]:
     """A function, for any thread, that grows a tree for each of some seeds."""
-    grower = per_thread(lambda: _Grower(table, rule, most_trees))
+    grower = PerThread(lambda: _Grower(table, rule, most_trees))
     return lambda data, resampling, seeds: grower().grow(data, resampling, seeds)
 
 
@@ -83,6 +83,7 @@ def grow_forest(
     resampling: Resampling,
     seeds: Array,
     n_jobs: int | None,
+    client: Any = None,
 ) -> Grown:
     work = growing_work(len(table.matrix), rule)
     batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs, len(seeds) * work)
@@ -93,6 +94,7 @@ def grow_forest(
         n_jobs=n_jobs,
         work=len(seeds) * work,
         label="Growing trees",
+        client=client,
     )
     gains = np.concatenate([batch.gains for batch in batches])
     return Grown(PackedTrees.join([batch.trees for batch in batches]), gains)

@@ -6,7 +6,7 @@ Splits depend on order alone, so ranks lose nothing, whatever a column's units o
 import numpy as np
 
 from minrisk.core.bits import bit_length, bits_of, read_four_bytes, write_four_bytes
-from minrisk.core.executor import even_share, per_thread, run_tasks
+from minrisk.core.executor import PerThread, even_share, run_tasks
 from minrisk.core.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.typing import Array
 from minrisk.trees.records import BLOCK, COLUMN, Ranks
@@ -35,7 +35,7 @@ def rank_columns(
     # Neighbouring columns may share cache lines, but a task's scratch space must stay small.
     most_columns, work = max(_CELLS_PER_TASK // n_rows, min(8, n_columns // 16)), 4 * matrix.size
     width = even_share(n_columns, most_columns, n_jobs, work)
-    scratch = per_thread(
+    scratch = PerThread(
         lambda: (
             np.empty((2, width, n_rows)),
             np.empty(max(2 << n_rows.bit_length(), _ROOMY_SLOTS), np.uint32),

@@ -1,0 +1,47 @@
+"""For models whose fit can be spread over a cluster."""
+
+import copy
+from typing import Any, Self
+
+from sklearn.base import BaseEstimator
+
+from minrisk.base.estimators import Model
+from minrisk.core.typing import TableLike, VectorLike
+
+
+class Clustered(Model):
+    """`client` is a connection and not data, so clones share it, and pickles and files lack it."""
+
+    client: Any
+
+    def fit(
+        self,
+        X: TableLike,
+        y: VectorLike,
+        sample_weight: VectorLike | None = None,
+        groups: VectorLike | None = None,
+        *,
+        client: Any = None,
+    ) -> Self:
+        """Learn from a table as it is. A `client` given here serves for this fit alone."""
+        own = self.client
+        self.client = own if client is None else client
+        try:
+            return super().fit(X, y, sample_weight, groups)
+        finally:
+            self.client = own
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"client": None}
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __sklearn_clone__(self) -> Self:
+        apart = copy.copy(self)
+        apart.client = None
+        twin = BaseEstimator.__sklearn_clone__(apart)
+        twin.client = self.client
+        return twin

@@ -1,0 +1,114 @@
+"""Forests whose trees each see a subsample, drawn across all partitions."""
+
+import copy
+import dataclasses
+from typing import Any
+
+import dask
+import numpy as np
+
+from minrisk.core.errors import require
+from minrisk.core.settings import generator, is_word, whole_number
+from minrisk.core.typing import Array
+from minrisk.dask.partitions import Partitions, Roles
+from minrisk.dask.survey import Survey
+from minrisk.forests.settings import count_of, forest_resampling, forest_rule
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Table
+from minrisk.trees.growth import Grown, RankedTable, grow_forest, training_rows
+from minrisk.trees.packed import PackedTrees
+
+_TREES_A_SAMPLE = 10
+_USUAL_ROWS, _USUAL_CELLS = 100_000, 2_000_000
+_NO_DIGEST = (-1, -1)  # no rows can be passed as those of training
+
+
+def check_forest(model: Any) -> None:
+    require(
+        not (model.oob_score or any(is_word(value, "oob") for value in vars(model).values())),
+        "By partition, a forest has no out-of-bag risk, and cannot be tuned by it.",
+    )
+
+
+def fit_forest(model: Any, partitions: Partitions, whole: Survey) -> None:
+    rng, n_rows = generator(model.random_state), int(whole.n_rows.sum())
+    seeds = rng.integers(2**63, size=whole_number("n_estimators", model.n_estimators, 1))
+    batches = [
+        seeds[first : first + _TREES_A_SAMPLE] for first in range(0, len(seeds), _TREES_A_SAMPLE)
+    ]
+    size = min(n_rows, _USUAL_ROWS, max(1000, _USUAL_CELLS // model.n_features_in_))
+    if model.max_samples is not None:
+        size = count_of("max_samples", model.max_samples, n_rows, "rows")
+    # Systematic sampling gives each partition its share, to within one row.
+    edges = np.r_[0, whole.n_rows.cumsum()] / n_rows * size
+    quotas = np.minimum(
+        np.diff(np.floor(edges + rng.random((len(batches), 1)))).astype(int), whole.n_rows
+    )
+    outline = copy.copy(model).set_params(max_samples=None, client=None)
+    samples = partitions.map(_draw, outline, quotas, int(rng.integers(2**63)))
+    shared = dask.delayed(_Growing(outline, whole), traverse=False)
+    grown = partitions.compute(
+        [
+            dask.delayed(_Growing.grow)(shared, [each[i] for each in samples], batch)
+            for i, batch in enumerate(batches)
+        ]
+    )
+
+    trees, gains = (
+        PackedTrees.join([each.trees for each in grown]),
+        np.concatenate([each.gains for each in grown]),
+    )
+    cells = trees.cells.copy()
+    is_filled = np.isfinite(cells["missing"]) & (np.arange(len(cells)) > 0)
+    cells["missing"][is_filled] = whole.means[cells["column"][is_filled]]
+    model.trees_, model.seeds_, model.curves_ = dataclasses.replace(trees, cells=cells), seeds, ()
+    model.training_digest_, model.feature_importances_ = (
+        _NO_DIGEST,
+        gains.sum(axis=0) / (gains.sum() or 1),
+    )
+
+
+def _draw(
+    number: int, partition: Any, roles: Roles, model: Any, quotas: Array, seed: int
+) -> list[Array | None]:
+    """For each batch of trees, some rows with their targets and weights as two more columns."""
+    if (data := roles.read(partition, model)) is None:
+        return [None] * len(quotas)
+    rng = np.random.default_rng([seed, number])
+    drawn = (np.sort(rng.choice(len(data), quota, replace=False)) for quota in quotas[:, number])
+    return [
+        np.c_[data.table.matrix[rows], data.target.values[rows], data.weights[rows]]
+        for rows in drawn
+    ]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Growing:
+    model: Any
+    whole: Survey
+
+    def grow(self, pieces: list[Array | None], seeds: Array) -> Grown:
+        rows = np.vstack([*(piece for piece in pieces if piece is not None), self._anchors()])
+        outline, settings = self.whole.outline, vars(self.model)
+        data = Dataset(
+            Table(np.asfortranarray(rows[:, :-2]), outline.table.schema),
+            dataclasses.replace(outline.target, values=rows[:, -2].copy()),
+            outline.costs,
+            rows[:, -1].copy(),
+            None,
+            np.ones(len(rows), bool),
+        )
+        resampling = forest_resampling(settings, data)
+        rule = forest_rule(settings, data, resampling)
+        table = RankedTable.of(data, rule.is_exact, 1)
+        return grow_forest(table, training_rows(data, data.weights), rule, resampling, seeds, 1)
+
+    def _anchors(self) -> Array:
+        """Rows of no weight that show every level and gap, so that all samples are laid out alike."""
+        whole, levels = self.whole, self.whole.outline.table.schema.levels
+        n_rows = 1 + max(map(len, levels.values()), default=0)
+        anchors = np.tile(np.r_[whole.means, 0, 0], (n_rows, 1))
+        for j, names in levels.items():
+            anchors[:, j] = np.arange(n_rows) % len(names) if names else np.nan
+        anchors[-1, np.flatnonzero(whole.missing)] = np.nan
+        return anchors

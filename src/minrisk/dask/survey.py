@@ -1,0 +1,175 @@
+"""One pass over all partitions, for the columns' kinds, levels and moments, and the classes."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from minrisk.core.costs import cost_matrix
+from minrisk.core.errors import listing, require
+from minrisk.core.typing import Array
+from minrisk.dask.partitions import Partitions, Roles
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import MOST_LEVELS, Encoding
+from minrisk.tables.indicators import Indicators
+from minrisk.tables.moments import moments_of
+from minrisk.tables.schema import CATEGORY, Schema, Table, level_codes
+from minrisk.tables.targets import Target, read_labels
+
+
+class _Part(NamedTuple):
+    n_rows: int
+    weight: float
+    schema: Schema
+    target: Target  # with its weight in each class as its values
+    present: Array  # these three are by column
+    means: Array
+    deviations: Array
+    missing: Array
+    levels: dict[int, Array]  # their weights and sizes
+
+
+@dataclasses.dataclass(frozen=True)
+class Survey:
+    outline: Dataset  # with no rows
+    n_rows: Array  # by partition
+    weight: float
+    class_weights: Array
+    means: Array  # these three are by column
+    deviations: Array
+    missing: Array  # the weight that is
+    levels: dict[int, Array]
+
+    def encoding(self, scale: bool) -> Encoding:
+        schema, categories = self.outline.table.schema, []
+        for j, (weights, sizes) in sorted(self.levels.items()):
+            totals = np.r_[self.missing[j], weights]
+            categories.append(Indicators.from_totals(j, totals, sizes, MOST_LEVELS))
+        numbers = np.flatnonzero(~schema.is_category)
+        scales = (
+            np.where(self.deviations > 0, self.deviations, np.inf)
+            if scale
+            else np.ones(len(self.means))
+        )
+        return Encoding(
+            schema,
+            numbers,
+            numbers[self.missing[numbers] > 0],
+            numbers[:0],
+            tuple(categories),
+            self.means,
+            self.means,
+            scales,
+        )
+
+
+def survey(partitions: Partitions, model: Any) -> Survey:
+    found = partitions.compute(partitions.map(_survey_part, model))
+    parts = [part for part in found if part is not None]
+    require(parts, "The frame has no rows.")
+    schema, target = _joined_schema(parts), parts[0].target
+    class_weights, costs = np.zeros(0), None
+    if target.classes is not None:
+        target = read_labels(
+            np.concatenate([part.target.classes for part in parts]).tolist()
+            if target.classes.dtype.kind == "O"
+            else np.concatenate([part.target.classes for part in parts])
+        )
+        assert target.classes is not None
+        class_weights = np.bincount(
+            target.values, np.concatenate([part.target.values for part in parts])
+        )
+        costs = cost_matrix(model.costs, target.classes)
+    no_rows = np.zeros(0)
+    outline = Dataset(
+        Table(np.zeros((0, len(schema.kinds))), schema),
+        Target(no_rows, target.classes, parts[0].target.name),
+        costs,
+        no_rows,
+        None,
+        no_rows > 0,
+    )
+    means, deviations = _joined_moments(parts)
+    return Survey(
+        outline=outline,
+        n_rows=np.array([0 if part is None else part.n_rows for part in found]),
+        weight=sum(part.weight for part in parts),
+        class_weights=class_weights,
+        means=np.where(schema.is_category, 0, means),
+        deviations=np.where(schema.is_category, 0, deviations),
+        missing=np.sum([part.missing for part in parts], axis=0),
+        levels={j: _joined_levels(parts, j, levels) for j, levels in schema.levels.items()},
+    )
+
+
+def _survey_part(_: int, partition: Any, roles: Roles, model: Any) -> _Part | None:
+    if (given := roles.split(partition)) is None:
+        return None
+    X, y, weights = given
+    data = Dataset.read(X, model._read_target(y), sample_weight=weights)
+    matrix, schema = data.table.matrix, data.table.schema
+    means, deviations, _has_missing = moments_of(matrix, np.arange(matrix.shape[1]), data.weights)
+    levels = {
+        j: np.array(
+            [
+                np.bincount(level_codes(matrix[:, j]) + 1, each, len(names) + 1)[1:]
+                for each in (data.weights, data.sizes)
+            ]
+        )
+        for j, names in schema.levels.items()
+    }
+    totals = (
+        np.bincount(data.target.values, data.weights, data.n_classes)
+        if data.n_classes
+        else np.zeros(0)
+    )
+    present, missing = np.array(
+        [(data.weights @ ~np.isnan(values), data.weights @ np.isnan(values)) for values in matrix.T]
+    ).T
+    target = dataclasses.replace(data.target, values=totals)
+    return _Part(
+        len(data), data.weights.sum(), schema, target, present, means, deviations, missing, levels
+    )
+
+
+def _joined_schema(parts: Sequence[_Part]) -> Schema:
+    """A partition in which a column is all missing has no say in its kind."""
+    first, kinds, levels = parts[0].schema, [], {}
+    for j in range(len(first.kinds)):
+        seen = sorted({part.schema.kinds[j] for part in parts if part.present[j]}) or [
+            first.kinds[j]
+        ]
+        require(
+            len(seen) == 1,
+            f"Column {first.name(j)!r} is of the kinds {listing(seen)} in different partitions.",
+        )
+        kinds.append(seen[0])
+        if seen[0] == CATEGORY:
+            levels[j] = tuple(
+                sorted({level for part in parts for level in part.schema.levels.get(j, ())})
+            )
+    return Schema(first.names, tuple(kinds), levels)
+
+
+def _joined_moments(parts: Sequence[_Part]) -> tuple[Array, Array]:
+    present, means, deviations = (
+        np.array([getattr(part, name) for part in parts])
+        for name in ("present", "means", "deviations")
+    )
+    shares = present / np.maximum(present.sum(axis=0), np.finfo(float).tiny)
+    origins = np.take_along_axis(means, present.argmax(axis=0)[None], axis=0)[0]
+    gaps = np.where(present > 0, means - origins, 0)
+    shift = (shares * gaps).sum(axis=0)
+    return origins + shift, np.hypot.reduce(
+        np.sqrt(shares) * np.hypot(deviations, gaps - shift), initial=0
+    )
+
+
+def _joined_levels(parts: Sequence[_Part], j: int, levels: tuple[str, ...]) -> Array:
+    totals: dict[str, Any] = collections.defaultdict(float)
+    for part in parts:
+        for place, level in enumerate(part.schema.levels.get(j, ())):
+            totals[level] += part.levels[j][:, place]
+    return np.reshape([totals[level] for level in levels], (-1, 2)).T
