@@ -214,3 +214,21 @@ def test_a_libsvm_file_may_lack_the_last_columns(run):
     Path("new").write_text("-1 1:1\n")
     run("fit train --target target --method tree --save m")
     assert json.loads(run("evaluate m new --json")[0])["risk"] == 0
+
+
+@pytest.mark.parametrize(
+    ("given", "encoding"), [("t.csv", "utf-8"), ("t.csv", "utf-16"), ("t.parquet", None)]
+)
+@pytest.mark.parametrize("output", ["o.csv", "o.parquet"])
+def test_scoring_in_pieces_gives_the_same(run, monkeypatch, given, encoding, output):
+    days = ["25/01/2027" if i < 30 else f"0{1 + i % 9}/02/2027" for i in range(344)]
+    table = pl.read_csv("p.csv").with_columns(day=pl.Series(days), note=pl.lit('é, "two"\nlines'))
+    table.write_parquet("t.parquet")
+    Path("t.csv").write_text(table.write_csv(), encoding or "utf-8")
+    run(f"fit {given} --target species --method logistic --drop note --save m")
+    run(f"predict m {given} --output {output}")
+    whole = mr.read_table(output)
+    monkeypatch.setattr("minrisk.tables.pieces.BYTES_A_PIECE", 4000)
+    run(f"predict m {given} --output {output}")
+    assert mr.read_table(output).equals(whole)
+    assert len(whole) == 344

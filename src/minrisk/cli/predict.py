@@ -1,4 +1,5 @@
-import sys
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,68 +24,49 @@ def predict(
     encoding: options.Encoding = None,
 ) -> None:
     """Write a table's rows again, with predictions and probabilities."""
-    import polars as pl
-
     import minrisk
-    from minrisk.base.estimators import Classifier
-    from minrisk.cli.inputs import read_for_model
-    from minrisk.core.errors import listing, require
-    from minrisk.core.settings import check_level
-    from minrisk.tables.reading import TableFile, is_parquet, naming
-    from minrisk.tables.series import level_name
-    from minrisk.tables.writing import write_delimited, write_table
+    from minrisk.assess.scoring import require_intervals
+    from minrisk.tables.pieces import read_pieces
+    from minrisk.tables.reading import is_parquet, naming
+    from minrisk.tables.writing import write_table
 
     check_destination(output, file, model_file)
     model = minrisk.load(model_file)
-    if interval is not None:
-        check_level(interval)
-        require(
-            hasattr(model, "confidence_interval"),
-            f"A {type(model).__name__} has no intervals. Use inference-forest or logistic.",
-        )
-    with naming(file):
-        source = TableFile.open(file, sheet, encoding, decimal)
-        X = read_for_model(source, model, [], decimal)
-        if isinstance(model, Classifier) and hasattr(model, "predict_proba"):
-            probabilities = model.predict_proba(X)
-            added = {"prediction": pl.Series(model._decide(probabilities).tolist())}
-            for label, column in zip(model.classes_.tolist(), probabilities.T, strict=True):
-                added[f"probability_{level_name(label)}"] = pl.Series(column)
-        else:
-            added = {"prediction": pl.Series(model.predict(X).tolist())}
-        if interval is not None:
-            added |= {
-                name: pl.Series(values) for name, values in _bounds(model, X, interval).items()
-            }
-        taken = [name for name in added if name in source.cells.columns]
-        require(not taken, f"It already has {listing(taken)}. Rename or remove that column.")
+    require_intervals(model, interval)
+    is_typed = output is not None and is_parquet(output)
 
-    rows = source.cells
-    if output is not None and is_parquet(output) and source.separator is not None:
+    def scored_pieces() -> Iterator[Any]:
+        n_before = 0
+        with naming(file):
+            for source, n_rows in read_pieces(file, sheet, encoding, decimal):
+                later = naming(f"Counting from after row {n_before:,}")
+                with later if n_before else contextlib.nullcontext():
+                    scored = _score(source, model, interval, decimal, is_typed)
+                yield scored.head(n_rows)
+                n_before += n_rows
+
+    write_table(scored_pieces(), None if output == Path("-") else output)
+
+
+def _score(
+    source: Any, model: Any, level: float | None, decimal: str | None, is_typed: bool
+) -> Any:
+    """The cells as they are stored or, for Parquet, typed; and then the predictions."""
+    import polars as pl
+
+    from minrisk.assess.scoring import scored_columns
+    from minrisk.cli.inputs import read_for_model
+    from minrisk.core.errors import listing, require
+
+    X, rows = read_for_model(source, model, [], decimal), source.cells
+    added = scored_columns(model, X, level)
+    taken = [name for name in added if name in rows.columns]
+    require(not taken, f"It already has {listing(taken)}. Rename or remove that column.")
+    if is_typed and source.separator is not None:
         rows = pl.DataFrame(
             [
                 X[name] if name in X.columns else source.best_effort(name, decimal)
                 for name in rows.columns
             ]
         )
-    scored = rows.hstack(pl.DataFrame(added))
-    if output is None or output == Path("-"):
-        write_delimited(scored, sys.stdout.buffer)
-    else:
-        write_table(scored, output)
-
-
-def _bounds(model: Any, X: Any, level: float) -> dict[str, Any]:
-    from minrisk.tables.series import level_name
-
-    confidence = model.confidence_interval(X, level)
-    if confidence.ndim == 2:
-        pairs = {"mean": confidence, "prediction": model.prediction_interval(X, level)}
-    else:
-        names = [f"probability_{level_name(label)}" for label in model.classes_.tolist()]
-        pairs = dict(zip(names, confidence.swapaxes(0, 1), strict=True))
-    return {
-        f"{name}_{end}": pair[:, i]
-        for name, pair in pairs.items()
-        for i, end in enumerate(("lower", "upper"))
-    }
+    return rows.hstack(pl.DataFrame(added | {"prediction": added["prediction"].tolist()}))

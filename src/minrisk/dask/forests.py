@@ -104,7 +104,7 @@ class _Growing:
         return grow_forest(table, training_rows(data, data.weights), rule, resampling, seeds, 1)
 
     def _anchors(self) -> Array:
-        """Rows of no weight that show every level and gap, so that all samples are laid out alike."""
+        """Rows of no weight with every level and gap, so that all samples are laid out alike."""
         whole, levels = self.whole, self.whole.outline.table.schema.levels
         n_rows = 1 + max(map(len, levels.values()), default=0)
         anchors = np.tile(np.r_[whole.means, 0, 0], (n_rows, 1))

@@ -72,11 +72,7 @@ def survey(partitions: Partitions, model: Any) -> Survey:
     schema, target = _joined_schema(parts), parts[0].target
     class_weights, costs = np.zeros(0), None
     if target.classes is not None:
-        target = read_labels(
-            np.concatenate([part.target.classes for part in parts]).tolist()
-            if target.classes.dtype.kind == "O"
-            else np.concatenate([part.target.classes for part in parts])
-        )
+        target = read_labels(np.concatenate([part.target.classes for part in parts]))
         assert target.classes is not None
         class_weights = np.bincount(
             target.values, np.concatenate([part.target.values for part in parts])

@@ -26,6 +26,14 @@ Row = tuple[int, list[str]]
 
 def read_cells(text: str, separators: str = _SEPARATORS) -> tuple[pl.DataFrame, str]:
     """Every cell as it is written, and the separator. Titles and empty rows are left out."""
+    return next(read_cells_in_turn(iter([text]), separators))
+
+
+def read_cells_in_turn(
+    blocks: Iterator[str], separators: str = _SEPARATORS
+) -> Iterator[tuple[pl.DataFrame, str]]:
+    """The same for each block of whole rows. The first decides the separator and the columns."""
+    text = next(blocks)
     separator, sample = _choose_separator(text, separators)
     (_, header), *rows = sample[_find_header(sample) :]
     names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(header)]
@@ -37,16 +45,19 @@ def read_cells(text: str, separators: str = _SEPARATORS) -> tuple[pl.DataFrame, 
 
     first_line = rows[0][0] if rows else 1
     body = text.split("\n", first_line - 1)[-1] if rows else ""
-    cells = _read_regular(body, separator, len(names))
-    if cells is None:
-        cells = _read_row_by_row(body, separator, len(names), first_line)
-    columns = [
-        column.alias(name)
-        for column, name, written in zip(cells, names, header, strict=True)
-        if written.strip() or not _is_blank(column).all()
-    ]
-    _refuse_total(columns[0])
-    return pl.DataFrame(columns), separator
+    kept: list[int] = []
+    for block in itertools.chain([body], blocks):
+        cells = _read_regular(block, separator, len(names))
+        if cells is None:
+            cells = _read_row_by_row(block, separator, len(names), first_line)
+        kept = kept or [
+            j
+            for j, written in enumerate(header)
+            if written.strip() or not _is_blank(cells[:, j]).all()
+        ]
+        _refuse_total(cells[:, kept[0]])
+        yield pl.DataFrame([cells.to_series(j).alias(names[j]) for j in kept]), separator
+        first_line += block.count("\n")
 
 
 def _rows(text: str, separator: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:

@@ -1,13 +1,15 @@
 """From a file's bytes to text, and the formats that are not delimited text."""
 
 import bz2
+import codecs
 import csv
 import gzip
 import io
+import itertools
 import lzma
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,37 +23,90 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MOST_BYTES, _BYTES_AT_ONCE = 1 << 32, 1 << 24
 _MOST_CELLS, _MOST_COLUMNS = 2 * 10**8, 100_000
+_MOST_LINES_A_CELL = 1000
+_NOT_TEXT = (
+    "It is not text that can be read. Name its encoding (encoding=, --encoding), or give it its "
+    "usual ending, such as .xlsx, .parquet or .gz."
+)
 _LIBSVM = re.compile(
     r"(\s*(#.*|[-+.\d]+ *)\n){0,100}\s*[-+.\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*(#.*)?(\n|$)"
 )
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    from bs4 import UnicodeDammit
+    pieces = _read_bytes(path, _MOST_BYTES)
+    data = next(pieces)
+    require(len(data) < _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
+    return "".join(_decoded([data], encoding or _encoding_of(data)))
 
-    data = bytearray()
+
+def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[str]:
+    """Whole rows, about so many bytes at a time. The first block tells the encoding of all."""
+    pieces, rest = _read_bytes(path, size), ""
+    first = next(pieces)
+    if len(first) < size:
+        yield "".join(_decoded([first], encoding or _encoding_of(first)))
+        return
+    for text in _decoded(
+        itertools.chain([first], pieces), encoding or _encoding_of(first[: first.rfind(b"\n")])
+    ):
+        text = rest + text
+        end = _end_of_last_row(text)
+        if end:
+            yield text[:end]
+        rest = text[end:]
+    if rest:
+        yield rest
+
+
+def _end_of_last_row(text: str) -> int:
+    """A line that ends inside quotes ends no row, unless a stray quote makes them all seem to."""
+    last = end = text.rfind("\n") + 1
+    n_quotes = text.count('"', 0, end)
+    for _ in range(_MOST_LINES_A_CELL):
+        if n_quotes % 2 == 0:
+            return end
+        end, after = text.rfind("\n", 0, end - 1) + 1, end
+        n_quotes -= text.count('"', end, after)
+    return last
+
+
+def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
+    """Unpacked, and at least so many at a time until the last, which may be empty."""
     with path.open("rb") as file:
         stream = _OPENERS[path.suffix.lower()](file) if path.suffix.lower() in _OPENERS else file
+        data = bytearray()
         try:
-            while len(data) <= _MOST_BYTES and (piece := stream.read(_BYTES_AT_ONCE)):
+            while piece := stream.read(min(size, _BYTES_AT_ONCE)):
                 data += piece
+                if len(data) >= size:
+                    yield bytes(data)
+                    data.clear()
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise InputError(f"It cannot be unpacked: {error}.") from None
-    require(len(data) <= _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
-    try:
-        text = (
-            UnicodeDammit(bytes(data), user_encodings=["utf-8", "windows-1252"]).unicode_markup
-            if encoding is None
-            else data.decode(encoding).removeprefix("\ufeff")
-        )
-    except (LookupError, UnicodeError) as error:
-        raise InputError(f"It cannot be read as {encoding}: {error}.") from None
-    require(
-        text is not None and "\0" not in text,
-        "It is not text. Name its encoding (encoding=, --encoding), or give it its usual ending, "
-        "such as .xlsx, .parquet or .gz.",
+        yield bytes(data)
+
+
+def _encoding_of(data: bytes) -> str:
+    from bs4 import UnicodeDammit
+
+    return (
+        UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).original_encoding or "utf-8"
     )
-    return str(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _decoded(pieces: Iterable[bytes], encoding: str) -> Iterator[str]:
+    """With plain newlines, and no byte-order mark."""
+    try:
+        decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder(encoding)(), translate=True
+        )
+        for number, piece in enumerate(itertools.chain(pieces, [b""])):
+            text = decoder.decode(piece, final=not piece)
+            require("\0" not in text, _NOT_TEXT)
+            yield text if number else text.removeprefix("\ufeff")
+    except (LookupError, UnicodeError, TypeError):
+        raise InputError(f"{_NOT_TEXT} It is not in {encoding}.") from None
 
 
 def read_sheet(path: Path, sheet: str | None, decimal: str | None) -> str:

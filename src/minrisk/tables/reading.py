@@ -48,6 +48,19 @@ def is_parquet(path: Path) -> bool:
     return path.suffix.lower() in (".parquet", ".parq", ".pq")
 
 
+def without_row_labels(frame: pl.LazyFrame) -> pl.LazyFrame:
+    """pandas stores those of a filtered or shuffled frame as a column."""
+    return frame.drop("__index_level_0__", strict=False)
+
+
+@contextlib.contextmanager
+def parquet_errors() -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"It cannot be read as Parquet: {error}") from None
+
+
 class TableFile(NamedTuple):
     """A file's cells as they are stored: all text, unless it has no separator."""
 
@@ -73,12 +86,8 @@ class TableFile(NamedTuple):
                 if formats.is_libsvm(text)
                 else cls(*read_cells(text))
             )
-        with file.open("rb") as stream:
-            try:
-                # pandas stores the row labels of a filtered or shuffled frame as a column.
-                return cls(pl.read_parquet(stream).drop("__index_level_0__", strict=False), None)
-            except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-                raise InputError(f"It cannot be read as Parquet: {error}") from None
+        with file.open("rb") as stream, parquet_errors():
+            return cls(without_row_labels(pl.read_parquet(stream).lazy()).collect(), None)
 
     def with_columns(self, names: Sequence[str]) -> "TableFile":
         """In LIBSVM's format, a column that is never written is all zeros."""

@@ -1,5 +1,9 @@
 """Writes a table to a file."""
 
+import contextlib
+import sys
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,18 +19,34 @@ _FORMULA = r"^\s*[=+\-@]\s*\S"
 _NUMBER = r"^\s*[-+]\s*[$€£¥]?[\d.,' ]+([eE][-+]?\d+)?\s*[%$€£¥]?\s*$|^-+$"
 
 
-def write_table(table: pl.DataFrame, path: Path) -> None:
-    """As Parquet, TSV or CSV, by the file's ending."""
-    if path.suffix.lower() in (".xls", ".xlsx", ".ods", ".json", ".gz", ".zip", ".feather"):
+def write_table(pieces: Iterable[pl.DataFrame], path: Path | None) -> None:
+    """As Parquet, TSV or CSV, by the file's ending; or with no file, as CSV to standard output."""
+    suffix = path.suffix.lower() if path else ""
+    if suffix in (".xls", ".xlsx", ".ods", ".json", ".gz", ".zip", ".feather"):
         raise InputError(f"{path}: A table is written as .csv, .tsv or .parquet.")
-    with replacing(path) as stream:
-        if is_parquet(path):
-            table.write_parquet(stream)
-        else:
-            write_delimited(table, stream, "\t" if path.suffix.lower() in (".tsv", ".tab") else ",")
+    with replacing(path) if path else contextlib.nullcontext(sys.stdout.buffer) as stream:
+        if path and is_parquet(path):
+            _write_parquet(pieces, stream, path.parent)
+            return
+        for number, piece in enumerate(pieces):
+            _write_delimited(
+                piece, stream, "\t" if suffix in (".tsv", ".tab") else ",", number == 0
+            )
 
 
-def write_delimited(table: pl.DataFrame, stream: BinaryIO, separator: str = ",") -> None:
+def _write_parquet(pieces: Iterable[pl.DataFrame], stream: BinaryIO, near: Path) -> None:
+    """By way of files beside it, since a later piece may need a wider type for a column."""
+    with tempfile.TemporaryDirectory(prefix=".minrisk-", dir=near.expanduser()) as folder:
+        parts = []
+        for number, piece in enumerate(pieces):
+            piece.write_parquet(part := Path(folder, str(number)), compression="lz4")
+            parts.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
+        pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(stream)
+
+
+def _write_delimited(
+    table: pl.DataFrame, stream: BinaryIO, separator: str, has_header: bool
+) -> None:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     columns: list[pl.Series] = []
     for column, name in zip(table, _as_plain_text(pl.Series(table.columns)), strict=True):
@@ -42,7 +62,9 @@ def write_delimited(table: pl.DataFrame, stream: BinaryIO, separator: str = ",")
     whole = pl.DataFrame(columns)
     for start in range(0, max(1, len(whole)), _ROWS_AT_ONCE):
         part = whole.slice(start, _ROWS_AT_ONCE)
-        stream.write(part.write_csv(separator=separator, include_header=start == 0).encode())
+        stream.write(
+            part.write_csv(separator=separator, include_header=has_header and start == 0).encode()
+        )
 
 
 def _as_plain_text(texts: pl.Series) -> pl.Series:

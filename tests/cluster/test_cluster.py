@@ -1,0 +1,162 @@
+"""On two worker processes, over loopback."""
+
+import json
+import os
+import pickle
+import signal
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, get_worker
+from helpers import estimates, forest, mixed_table
+
+import minrisk as mr
+from minrisk.cli import main
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+    }
+    with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as connected:
+        yield connected
+
+
+def sorted_frame(n_classes, n=3000):
+    """Sorted by target, with a level and gaps that only some partitions have."""
+    X, y = mixed_table(0, n, n_classes)
+    frame = X.to_pandas().assign(y=np.char.add("c", y.astype(str)) if n_classes else y)
+    frame.loc[::50, "level"], frame["w"] = "rare", 0.2 + np.arange(n) % 3
+    frame = frame.sort_values("y", ignore_index=True)
+    frame.loc[:600, "gappy"], frame["smooth"] = np.nan, frame["smooth"] + 1e6
+    return frame.assign(level=frame["level"].where(frame.index % 1000 > 380))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **given: forest(3, **given),
+        lambda **given: mr.BaggingClassifier(n_estimators=4, **given),
+    ],
+)
+def test_an_ensemble_is_the_same_on_a_cluster(client, make, tmp_path):
+    X, y = mixed_table(0, 500, 3, n_levels=70)
+    expected = make().fit(X, y).predict_proba(X)
+    for model in make(client=client).fit(X, y), make().fit(X, y, client=client):
+        mr.save(model, tmp_path / "m")
+        for each in model, mr.load(tmp_path / "m"), pickle.loads(pickle.dumps(model)):
+            assert np.array_equal(each.predict_proba(X), expected)
+    assert (
+        mr.cross_validate(make(client=client), X, y, cv=2).risk
+        == mr.cross_validate(make(), X, y, cv=2).risk
+    )
+
+
+def test_assessment_is_the_same_on_a_cluster(client):
+    (X, y), methods = mixed_table(0, 200), ["logistic", "tree", "knn"]
+    here, there = (
+        mr.compare(X, y, methods=methods, repeats=1, client=each) for each in (None, client)
+    )
+    assert there.table.drop("seconds").equals(here.table.drop("seconds"))
+    assert (
+        mr.cross_validate(forest(), X, y, client=client).risk
+        == mr.cross_validate(forest(), X, y).risk
+    )
+    here, there = (mr.bootstrap(np.std, y, n_resamples=50, client=each) for each in (None, client))
+    assert np.array_equal(there.interval(), here.interval())
+    assert (
+        mr.bootstrap(lambda _: os.getpid(), y, n_resamples=9, client=client).replicates.min()
+        != os.getpid()
+    )
+
+
+def test_the_commands_take_a_scheduler(client, penguins_file, capsys):
+    outputs = []
+    for more in [], ["--scheduler", client.scheduler.address]:
+        with pytest.raises(SystemExit, match="0"):
+            main(
+                [
+                    "compare",
+                    str(penguins_file),
+                    "--target",
+                    "species",
+                    "--method",
+                    "tree",
+                    "--json",
+                    *more,
+                ]
+            )
+        outputs.append(json.loads(capsys.readouterr().out)["selected_risk"])
+    assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_logistic_by_partition_equals_the_local_fit(client, n_classes, weights, tmp_path):
+    frame = sorted_frame(n_classes).assign(twice=lambda each: 2 * each["tied"])
+    X = frame.drop(columns=["y", weights or "y"])
+    local = mr.LogisticRegression().fit(X, frame["y"], weights and frame[weights])
+    model = mr.dask.fit(
+        mr.LogisticRegression(), dd.from_pandas(frame, 8), "y", weights=weights, client=client
+    )
+    mr.save(model, tmp_path / "m")
+    model = mr.load(tmp_path / "m")
+    assert (model.coef_names_, model.aliased_) == (local.coef_names_, ["twice"])
+    assert model.coef_ == pytest.approx(local.coef_, rel=1e-8, abs=1e-10)
+    assert model.standard_errors_ == pytest.approx(local.standard_errors_, rel=1e-6, nan_ok=True)
+
+
+@pytest.mark.parametrize("n_classes", [0, 3])
+def test_a_forest_by_partition_is_not_harmed_by_sorting(client, n_classes, tmp_path):
+    frame = sorted_frame(n_classes).drop(columns="w")
+    train, test = frame[frame.index % 4 > 0], frame[::4]
+    model = mr.dask.fit(
+        forest(n_classes, n_estimators=30, max_samples=1200),
+        dd.from_pandas(train, 7),
+        "y",
+        client=client,
+    )
+    local = forest(n_classes, n_estimators=30).fit(train.drop(columns="y"), train["y"])
+    assert model.score(test, test["y"]) > local.score(test, test["y"]) - 0.05
+    mr.save(model, tmp_path / "m")
+    assert np.array_equal(estimates(mr.load(tmp_path / "m"), test), estimates(model, test))
+    scored = mr.dask.predict(model, dd.from_pandas(test, 3)).compute(scheduler=client)
+    assert scored.index.equals(test.index)
+    assert scored["prediction"].tolist() == model.predict(test).tolist()
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (mr.KNNClassifier(), "cannot be fitted by partition"),
+        (mr.LogisticRegression(C=1), "takes no penalty"),
+        (mr.LogisticRegression(), "separated"),
+        (mr.ForestClassifier(oob_score=True), "no out-of-bag"),
+    ],
+)
+def test_what_cannot_be_done_by_partition_says_so(model, message):
+    frame = dd.from_pandas(pd.DataFrame({"x": np.arange(8.0), "y": np.arange(8) > 3}), 2)
+    with pytest.raises(mr.InputError, match=message):
+        mr.dask.fit(model, frame, "y", client="synchronous")
+
+
+def test_killing_a_worker_changes_nothing(client, tmp_path):
+    values, here, note = np.arange(50.0), os.getpid(), tmp_path / "killed"
+
+    def mean(sample):
+        if os.getpid() != here and get_worker().name == 0 and not note.exists():
+            note.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return sample.mean()
+
+    result = mr.bootstrap(mean, values, n_resamples=200, client=client)
+    assert note.exists()
+    assert np.array_equal(
+        result.replicates, mr.bootstrap(np.mean, values, n_resamples=200).replicates
+    )
