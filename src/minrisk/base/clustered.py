@@ -36,7 +36,7 @@ class Clustered(Model):
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self))
+        twin.__dict__ = dict(vars(self))
         return twin
 
     def __sklearn_clone__(self) -> Self:

@@ -70,7 +70,8 @@ def survey(partitions: Partitions, model: Any) -> Survey:
     parts = [part for part in found if part is not None]
     require(parts, "The frame has no rows.")
     schema, target = _joined_schema(parts), parts[0].target
-    class_weights, costs = np.zeros(0), None
+    class_weights: Array = np.zeros(0)
+    costs = None
     if target.classes is not None:
         target = read_labels(np.concatenate([part.target.classes for part in parts]))
         assert target.classes is not None
