@@ -33,7 +33,7 @@ def timed(call):
 
 def much_work():
     X, y = mr.simulate.friedman(100).sample(100_000)
-    model = mr.ForestRegressor(500, min_samples_leaf=20)
+    model = mr.ForestRegressor(2500, min_samples_leaf=20)
     mr.ForestRegressor(2).fit(X[:500], y[:500])
     expected, threads = timed(lambda: model.fit(X, y).trees_.nodes)
     with cluster() as client:

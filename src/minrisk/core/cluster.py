@@ -43,7 +43,7 @@ def run_on_cluster(
                 if start not in results
             }
             try:
-                for future in as_completed(pending):
+                for future in as_completed(pending, loop=client.loop):
                     results[pending[future]] = future.result()
                     del pending[future]  # lets its worker forget it
                     job.done += 1
