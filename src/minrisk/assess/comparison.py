@@ -90,7 +90,8 @@ def compare(
     folds = list(itertools.chain(*rounds))
 
     def attempt(task: tuple[str, int]) -> Trial | Exception:
-        entrant, (train, test) = entrants[task[0]], folds[task[1]]
+        entrant = entrants[task[0]]
+        train, test = folds[task[1]]
         try:
             return try_on(entrant.model, X, data, Fold(entrant.sample(train, data, ranks), test))
         except Exception as error:
@@ -123,10 +124,8 @@ def compare(
 
     failures = {name: str(error) or type(error).__name__ for name, error in errors.items()}
     notes += [*reading_notes, *left_out_notes(left_out), *entry_notes, *fold_notes]
-    table, losses = (
-        _ranking(results, data, folds),
-        np.column_stack([each.losses[data.is_kept] for each in results.values()]),
-    )
+    table = _ranking(results, data, folds)
+    losses = np.column_stack([each.losses[data.is_kept] for each in results.values()])
     return Comparison(
         table=table,
         best_=best,
@@ -146,8 +145,10 @@ def compare(
 
 def _ranking(results: dict[str, CrossValidation], data: Dataset, folds: list[Fold]) -> pl.DataFrame:
     """A method is tied with the best unless a paired two-sided test at 5% tells them apart."""
-    ranked, rows = sorted(results.items(), key=lambda item: item[1].risk), []
-    best, n_units = ranked[0][1], len(data) if data.groups is None else data.groups.max() + 1
+    ranked = sorted(results.items(), key=lambda item: item[1].risk)
+    rows = []
+    best = ranked[0][1]
+    n_units = len(data) if data.groups is None else data.groups.max() + 1
     for name, each in ranked:
         _, se = risk_and_se(each.losses[data.is_kept], each.fold_risks, data, folds)
         gap, gap_se = risk_and_se(

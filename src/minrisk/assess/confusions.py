@@ -82,7 +82,8 @@ class Confusion(Displayed):
         every = np.ones(self.matrix.shape, bool)
         parts = {"error rate": (~np.eye(len(self.classes), dtype=bool), every)}
         if self.positive is not None:
-            actual, predicted = every & self._is_positive()[:, None], every & self._is_positive()
+            actual = every & self._is_positive()[:, None]
+            predicted = every & self._is_positive()
             parts["sensitivity"] = (actual & predicted, actual)
             parts["specificity"] = (~actual & ~predicted, ~actual)
             parts["precision"] = (actual & predicted, predicted)
@@ -133,7 +134,8 @@ def confusion(
     classes, actual, guessed = shared_codes(y, predicted, costs, classes)
     losses = decision_losses(actual, guessed, cost_matrix(costs, classes))
     overall = risk_of(losses, ZERO_ONE if costs is None else COSTS, sample_weight, groups)
-    labels, weights = classes.tolist(), read_weights(sample_weight, len(actual))
+    labels = classes.tolist()
+    weights = read_weights(sample_weight, len(actual))
     if positive is None and len(labels) == 2:
         positive = labels[1]
     require(

@@ -112,7 +112,8 @@ class Trial(NamedTuple):
 
 
 def try_on(model: Any, X: TableLike, data: Dataset, fold: Fold) -> Trial:
-    started, classes = time.perf_counter(), data.target.classes
+    started = time.perf_counter()
+    classes = data.target.classes
     predicted = fit_on_rows(model, X, data, fold.train).predict(
         _rows_for(model, X, data, fold.test)
     )
@@ -126,8 +127,10 @@ def try_on(model: Any, X: TableLike, data: Dataset, fold: Fold) -> Trial:
 
 def summarise(trials: Sequence[Trial], data: Dataset, folds: Sequence[Fold]) -> CrossValidation:
     by_fold = [trial.decisions for trial in trials]
-    tested, decisions = np.concatenate([fold.test for fold in folds]), np.concatenate(by_fold)
-    by_test, n_tests = data.losses(decisions, tested), np.bincount(tested, minlength=len(data))
+    tested = np.concatenate([fold.test for fold in folds])
+    decisions = np.concatenate(by_fold)
+    by_test = data.losses(decisions, tested)
+    n_tests = np.bincount(tested, minlength=len(data))
     losses = np.bincount(tested, by_test, len(data)) / np.where(n_tests, n_tests, np.nan)
     fold_risks = [
         np.average(data.losses(each, test), weights=data.weights[test])
@@ -145,11 +148,9 @@ def summarise(trials: Sequence[Trial], data: Dataset, folds: Sequence[Fold]) -> 
 
 
 def fit_on_rows(model: Any, X: TableLike, data: Dataset, rows: Array) -> Any:
-    table, target, weights = (
-        _rows_for(model, X, data, rows),
-        data.target.take(rows),
-        data.weights[rows],
-    )
+    table = _rows_for(model, X, data, rows)
+    target = data.target.take(rows)
+    weights = data.weights[rows]
     groups = None if data.groups is None else data.groups[rows]
     if isinstance(model, Model):  # given the target whole, it keeps one list of classes throughout
         return clone(model).fit(table, target, weights, groups)

@@ -45,7 +45,8 @@ def choose_entrants(
         return {name: Entrant(with_costs(model, costs)) for name, model in methods.items()}, []
     is_class, entrants, slow = data.n_classes > 0, {}, []
     for name in [methods] if isinstance(methods, str) else methods or default_methods(is_class):
-        model, method = make_model(name, is_class), METHODS[name]
+        model = make_model(name, is_class)
+        method = METHODS[name]
         model.set_params(**{key: value for key, value in shared.items() if hasattr(model, key)})
         if methods is None and data.table.matrix.shape[1] > method.most_columns:
             slow.append(name)

@@ -74,7 +74,8 @@ def minimize_risk(
         raise refuse("candidates", candidates, "a list or a dict")
     named = dict(candidates if isinstance(candidates, Mapping) else enumerate(candidates))
     require(named, "There are no candidates.")
-    penalties, risks = _penalties(penalty, named), []
+    penalties = _penalties(penalty, named)
+    risks = []
     with progress("Scoring candidates", len(named)) as job:
         outputs = [_output(name, candidate, X, loss) for name, candidate in named.items()]
         if loss is None:
@@ -106,10 +107,8 @@ def minimize_risk(
         "risk": [each.risk for each in risks],
         "se": [each.se for each in risks],
     }
-    table, name = (
-        pl.DataFrame(columns | {"penalty": penalties, "objective": objectives})[order],
-        list(named)[order[0]],
-    )
+    table = pl.DataFrame(columns | {"penalty": penalties, "objective": objectives})[order]
+    name = list(named)[order[0]]
     return Minimum(named[name], name, table, risks[0].measure)
 
 

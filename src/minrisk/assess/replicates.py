@@ -41,7 +41,8 @@ class Bootstrap(Displayed):
         columns = self.replicates.reshape(len(self.replicates), -1).T
         shares = np.tile(tails, (len(columns), 1))
         if one_of("method", method, ("bca", "percentile")) == "bca":
-            estimates, least = np.reshape(self.estimate, (-1, 1)), 0.5 / len(self.replicates)
+            estimates = np.reshape(self.estimate, (-1, 1))
+            least = 0.5 / len(self.replicates)
             below = ((columns < estimates).mean(axis=1) + (columns <= estimates).mean(axis=1)) / 2
             bias = ndtri(np.clip(below, least, 1 - least))[:, None]
             reach = bias + ndtri(tails)

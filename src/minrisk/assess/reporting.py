@@ -25,11 +25,9 @@ _MOST_LEVELS = 50
 
 
 def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
-    schema, classes, costs = (
-        data.table.schema,
-        data.target.classes,
-        getattr(result.best_, "costs", None),
-    )
+    schema = data.table.schema
+    classes = data.target.classes
+    costs = getattr(result.best_, "costs", None)
     rows = Entrant(None, _MOST_ROWS).sample(
         np.arange(len(data)), data, np.random.default_rng(0).permutation(len(data))
     )
@@ -60,7 +58,8 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
         ]
     with contextlib.suppress(InputError):
         linear = fit("linear" if classes is None else "logistic")
-        effects, summary = clearest_effects(linear, _MOST_EFFECTS), linear.summary()
+        effects = clearest_effects(linear, _MOST_EFFECTS)
+        summary = linear.summary()
         reference_notes = [
             *summary.heading.splitlines(),
             *(note for note in summary.notes if note.startswith("Reference")),
@@ -109,7 +108,8 @@ def _rounded(value: float) -> str:
 
 
 def _mistakes(data: Dataset, held_out: HeldOut) -> Mistakes:
-    (rows, decisions), classes = held_out, data.target.classes
+    rows, decisions = held_out
+    classes = data.target.classes
     assert classes is not None
     table = confusion(
         classes[data.target.values[rows]],

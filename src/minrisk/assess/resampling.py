@@ -59,13 +59,15 @@ def bootstrap(
         sample_weight is None or "sample_weight" in keywords,
         "With sample_weight, the statistic must have a parameter of that name.",
     )
-    weights, given_groups = read_weights(sample_weight, n_rows), read_groups(groups, n_rows)
+    weights = read_weights(sample_weight, n_rows)
+    given_groups = read_groups(groups, n_rows)
     kept = np.flatnonzero(weights)
     units = np.arange(len(kept)) if given_groups is None else number_groups(given_groups[kept])
     members = _units_by_stratum(
         units, None if strata is None else read_groups(strata, n_rows, "strata"), kept
     )
-    n_units, everyone = sum(map(len, members)), np.concatenate(members)
+    n_units = sum(map(len, members))
+    everyone = np.concatenate(members)
     require(n_units > len(members), "The bootstrap needs two rows or groups, in one stratum.")
 
     def evaluate(counts: Array) -> Any:
@@ -97,7 +99,8 @@ def bootstrap(
         return value if np.isfinite(value[np.isfinite(estimate)]).all() else "it was not finite."
 
     sizes = np.array([len(each) for each in members])
-    starts, ends = np.repeat(sizes.cumsum() - sizes, sizes), np.repeat(sizes.cumsum(), sizes)
+    starts = np.repeat(sizes.cumsum() - sizes, sizes)
+    ends = np.repeat(sizes.cumsum(), sizes)
 
     def evaluate_task(task: int | Array) -> Array | str:
         """A seed to resample by, or units to leave out."""

@@ -57,7 +57,8 @@ def risk(
         losses = _losses_of_scores(y, predicted, classes, loss == "log")
         return risk_of(losses, LOG if loss == "log" else HINGE, sample_weight, groups)
     if loss == "squared":
-        actual, guessed = read_response(y).values, read_response(predicted, "predicted").values
+        actual = read_response(y).values
+        guessed = read_response(predicted, "predicted").values
         require_length(guessed, len(actual), "predicted")
         return risk_of((actual - guessed) ** 2, SQUARED, sample_weight, groups)
     labels, actual, guessed = shared_codes(y, predicted, costs)
@@ -73,7 +74,8 @@ def _losses_of_scores(
     y: VectorLike, predicted: Any, classes: VectorLike | None, is_log: bool
 ) -> Array:
     """Above two classes, the hinge is Crammer and Singer's."""
-    target, given = read_labels(y), as_array(predicted, "predicted")
+    target = read_labels(y)
+    given = as_array(predicted, "predicted")
     assert target.classes is not None
     present = target.classes.tolist()
     labels = present if classes is None else np.asarray(classes, object).tolist()
@@ -107,7 +109,8 @@ def risk_of(
     losses: Array, measure: str, sample_weight: VectorLike | None, groups: VectorLike | None
 ) -> Risk:
     require(len(losses), "There are no rows to assess.")
-    weights, numbers = read_weights(sample_weight, len(losses)), read_groups(groups, len(losses))
+    weights = read_weights(sample_weight, len(losses))
+    numbers = read_groups(groups, len(losses))
     if np.isinf(losses[weights > 0]).any():
         return Risk(np.inf, np.nan, measure)
     losses = np.where(weights > 0, losses, 0)
@@ -116,7 +119,8 @@ def risk_of(
 
 def _are_labels(y: VectorLike, predicted: VectorLike) -> bool:
     """Whole numbers can be either. Guess only where the evidence is plain, or it cannot matter."""
-    actual, guessed = read_series(flatten(y, "y")), read_series(flatten(predicted, "predicted"))
+    actual = read_series(flatten(y, "y"))
+    guessed = read_series(flatten(predicted, "predicted"))
     if not {actual.kind, guessed.kind} <= {NUMBER, BOOLEAN}:
         return True
     truth, guess = (
@@ -125,7 +129,8 @@ def _are_labels(y: VectorLike, predicted: VectorLike) -> bool:
     require_length(guess, len(truth), "predicted")
     if (truth % 1).any() or (guess % 1).any():
         return False
-    is_known, has_few_values = np.isin(guess, truth), holds_classes(truth)
+    is_known = np.isin(guess, truth)
+    has_few_values = holds_classes(truth)
     if guessed.values.dtype.kind != "f":  # no regressor predicts integers
         is_plain = 2 * is_known.sum() >= len(guess) or has_few_values
     elif actual.values.dtype.kind != "f" or 2 * len(np.unique(truth)) > len(truth):
@@ -156,7 +161,8 @@ def shared_codes(
         len({isinstance(label, str) for label in labels}) <= 1,
         f"y holds {listing(of_y)}, but predicted holds {listing(of_predicted)}.",
     )
-    here, spellings = set(labels), {loose(str(label)) for label in labels}
+    here = set(labels)
+    spellings = {loose(str(label)) for label in labels}
     for pair in costs if isinstance(costs, Mapping) else ():
         if (
             isinstance(pair, tuple)

@@ -27,7 +27,8 @@ def scored_columns(model: Any, X: TableLike, level: float | None = None) -> dict
             zip(names, probabilities.T, strict=True)
         )
     else:
-        names, columns = [], {"prediction": model.predict(X)}
+        names = []
+        columns = {"prediction": model.predict(X)}
     if level is None:
         return columns
     confidence = model.confidence_interval(X, level)

@@ -30,15 +30,14 @@ def selected_risk(losses: Array, data: Dataset, rng: np.random.Generator) -> flo
     Greasidou and Borboudakis, 2018).
     """
     tested = np.flatnonzero(~np.isnan(losses[:, 0]))
-    weights, units = data.weights[tested], tested if data.groups is None else data.groups[tested]
+    weights = data.weights[tested]
+    units = tested if data.groups is None else data.groups[tested]
     distinct, units = np.unique(units, return_inverse=True)
     if len(distinct) == 1 or losses.shape[1] == 1:
         return float(np.average(losses[tested], axis=0, weights=weights).min())
     blocks = rng.permutation(len(distinct))[units] % _MOST_BLOCKS
-    totals, sums = (
-        np.bincount(blocks, weights),
-        np.array([np.bincount(blocks, weights * each) for each in losses[tested].T]),
-    )
+    totals = np.bincount(blocks, weights)
+    sums = np.array([np.bincount(blocks, weights * each) for each in losses[tested].T])
     counts = rng.multinomial(len(totals), np.full(len(totals), 1 / len(totals)), _N_RESAMPLES)
     picked = sums[np.einsum("rb,mb->rm", counts, sums).argmin(axis=1)]
     judged = (picked * (counts == 0)).sum() / (totals * (counts == 0)).sum()

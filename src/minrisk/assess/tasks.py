@@ -31,7 +31,8 @@ def choose_task(y: VectorLike, costs: object, task: str | None) -> tuple[str, li
     """With a note, where it could have gone the other way."""
     if task is not None:
         return one_of("task", task, TASKS), []
-    task, series = task_of(bool(costs) or holds_classes(y)), read_series(flatten(y, "y"))
+    task = task_of(bool(costs) or holds_classes(y))
+    series = read_series(flatten(y, "y"))
     count = len(np.unique(series.values[~np.isnan(series.values)]))
     note = f"The target has {count:,} values, so this is {task}. To override: task=, --task."
     return task, [note] if series.kind == NUMBER or count > FEW_VALUES else []
@@ -46,7 +47,9 @@ def read_for_task(
     groups: VectorLike | None,
     unlabelled: str,
 ) -> tuple[Dataset, list[str]]:
-    read, y, notes = read_labels if task == CLASSIFICATION else read_response, flatten(y, "y"), []
+    read = read_labels if task == CLASSIFICATION else read_response
+    y = flatten(y, "y")
+    notes = []
     is_known = ~np.isnan(read_series(y).values)
     if one_of("unlabelled", unlabelled, ("drop", "error")) == "error" or is_known.all():
         target = read(y)

@@ -42,7 +42,8 @@ class Model(BaseEstimator):
             y is not None or not self._needs_target,
             f"{type(self).__name__} requires y to be passed, but the target y is None.",
         )
-        target, costs = self._read_target(y), getattr(self, "costs", None)
+        target = self._read_target(y)
+        costs = getattr(self, "costs", None)
         return self._learn(
             Dataset.read(X, target, costs, sample_weight, groups, self._keeps_sparse(False))
         )

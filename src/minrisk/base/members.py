@@ -35,7 +35,8 @@ def takes(model: Any, keyword: str) -> bool:
 
 def fit_foreign(model: Any, X: Any, y: Any, weights: Array, groups: Array | None) -> Any:
     """A fitted clone. Weights and groups go to it or, in a pipeline, to its last step."""
-    (last, prefix), extras = _last_step(model), {}
+    last, prefix = _last_step(model)
+    extras = {}
     if (weights != 1).any():
         require(
             takes(model, "sample_weight"), f"{type(last).__name__} does not take sample_weight."

@@ -43,7 +43,9 @@ def read_training(
     decimal: str | None,
 ) -> tuple[Training, list[str]]:
     """With notes on what was decided."""
-    [target], groups, weights = source.find([target]), _find(source, groups), _find(source, weights)
+    [target] = source.find([target])
+    groups = _find(source, groups)
+    weights = _find(source, weights)
     require(
         target not in (groups, weights),
         f"{target!r} cannot be the target and also the groups or weights.",
@@ -55,10 +57,8 @@ def read_training(
     if task == REGRESSION:
         kinds[target] = NUMBER
     table = source.typed(kinds, decimal)
-    action, is_known = (
-        one_of("--unlabelled", unlabelled, ("drop", "error", "class")),
-        _has_value(table[target]),
-    )
+    action = one_of("--unlabelled", unlabelled, ("drop", "error", "class"))
+    is_known = _has_value(table[target])
     if action == "class" and not is_known.all():
         require(
             task != REGRESSION, "With --task regression, rows without a target cannot be a class."
@@ -92,14 +92,14 @@ def read_labelled(
     name = target or model.target_name_
     if name is None:
         raise InputError("The model does not know its target's name. Give it with --target.")
-    [target], groups, weights = source.find([name]), _find(source, groups), _find(source, weights)
+    [target] = source.find([name])
+    groups = _find(source, groups)
+    weights = _find(source, weights)
     labels = model.classes_.tolist() if isinstance(model, Classifier) else []
     kind = NUMBER if not labels else CATEGORY if isinstance(labels[0], str) else None
-    X, table = (
-        read_for_model(source, model, [target, groups, weights], decimal),
-        source.only([target, groups, weights]).typed(
-            _side_kinds(groups, weights) | ({target: kind} if kind else {}), decimal
-        ),
+    X = read_for_model(source, model, [target, groups, weights], decimal)
+    table = source.only([target, groups, weights]).typed(
+        _side_kinds(groups, weights) | ({target: kind} if kind else {}), decimal
     )
     y = table[target]
     if kind == CATEGORY:  # as with levels, YES stands for yes
@@ -179,7 +179,8 @@ def read_for_model(
 def parse_costs(words: Sequence[str], classes: Array | None) -> Costs:
     """From `actual:predicted=cost`, where labels may themselves hold colons and equals signs."""
     labels = [] if classes is None else classes.tolist()
-    names, costs = [level_name(label) for label in labels], {}
+    names = [level_name(label) for label in labels]
+    costs = {}
     for word in words:
         pair, _, number = word.rpartition("=")
         try:

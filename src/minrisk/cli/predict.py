@@ -58,7 +58,8 @@ def _score(
     from minrisk.cli.inputs import read_for_model
     from minrisk.core.errors import listing, require
 
-    X, rows = read_for_model(source, model, [], decimal), source.cells
+    X = read_for_model(source, model, [], decimal)
+    rows = source.cells
     added = scored_columns(model, X, level)
     taken = [name for name in added if name in rows.columns]
     require(not taken, f"It already has {listing(taken)}. Rename or remove that column.")

@@ -9,7 +9,9 @@ def show(model_file: options.SavedModel, json: options.Json = False) -> None:
 
     model = minrisk.load(model_file)
     sections, facts = model._explain()
-    name, target, schema = type(model).__name__, model.target_name_, model.schema_
+    name = type(model).__name__
+    target = model.target_name_
+    schema = model.schema_
     if json:
         columns = [schema.name(j) for j in range(len(schema.kinds))]
         classes = {"classes": model.classes_.tolist()} if hasattr(model, "classes_") else {}

@@ -62,7 +62,9 @@ class _Averaging(Ensemble):
         require(len({*self.names_}) == len(named), "Each of estimators needs a name of its own.")
         models = [checked(f"Estimator {name!r}", model, data) for name, model in named]
         self._set_vote(models, self._checked_weights(len(models)))
-        members, counts, columns = [], np.ones(len(data), int), np.arange(self.n_features_in_)
+        members = []
+        counts = np.ones(len(data), int)
+        columns = np.arange(self.n_features_in_)
         with progress("Fitting", len(models)) as job:
             for model in models:  # one at a time, as each can use every core
                 if isinstance(model, Model) and self.n_jobs is not None and "n_jobs" in vars(model):

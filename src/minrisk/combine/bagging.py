@@ -39,7 +39,8 @@ class _Bagging(OutOfBag, Ensemble, Clustered):
     def _fit(self, data: Dataset) -> None:
         default = (TreeClassifier if data.n_classes else TreeRegressor)(prune=None)
         given = default if self.estimator is None else self.estimator
-        model, n_columns = checked("estimator", given, data), self.n_features_in_
+        model = checked("estimator", given, data)
+        n_columns = self.n_features_in_
         n_members = whole_number("n_estimators", self.n_estimators, 1)
         resampling = forest_resampling(vars(self), data)
         n_drawn = count_columns(self.max_features, n_columns)
@@ -85,7 +86,8 @@ class _Bagging(OutOfBag, Ensemble, Clustered):
             )
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (out_of_bag, risks), name = self._out_of_bag_report(), type(self.members_[0].model).__name__
+        out_of_bag, risks = self._out_of_bag_report()
+        name = type(self.members_[0].model).__name__
         text = f"The average of {len(self.members_):,} fits of {name}.{out_of_bag}"
         return [text], {"n_members": len(self.members_), "member": name, **risks}
 

@@ -36,7 +36,8 @@ class Ensemble(Model):
     def _set_vote(self, models: list[Any], weights: Array) -> None:
         """Also hand the costs to those of ours that have none, unless they would count twice."""
         voting = one_of("voting", getattr(self, "voting", "soft"), ("soft", "hard"))
-        self.shares_, self.is_hard_ = weights / weights.sum(), voting == "hard"
+        self.shares_ = weights / weights.sum()
+        self.is_hard_ = voting == "hard"
         self.is_plurality_ = all(
             self.is_hard_ if hasattr(model, "predict_proba") else isinstance(model, Classifier)
             for model in models
@@ -50,10 +51,8 @@ class Ensemble(Model):
                 model.costs = self.costs
 
     def _vote_of(self, member: Member, table: Table) -> Array:
-        estimates, model = (
-            member.estimates(table, self.classes_ if self._n_classes else None),
-            member.model,
-        )
+        estimates = member.estimates(table, self.classes_ if self._n_classes else None)
+        model = member.model
         if not (self.is_hard_ and hasattr(model, "predict_proba")):
             return estimates
         costs = getattr(model, "cost_matrix_", None)

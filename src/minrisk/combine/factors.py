@@ -25,26 +25,23 @@ class Densities:
         cls, density: Any, numbers: Array, names: tuple[str, ...], data: Dataset, rows: Array
     ) -> "Densities":
         """`numbers` are of these rows of the data."""
-        schema, whole = Schema(names, (NUMBER,) * len(names), {}), Survey.of(numbers)
+        schema = Schema(names, (NUMBER,) * len(names), {})
+        whole = Survey.of(numbers)
 
         def fit(chosen: Array) -> Any:
             weights = data.weights[rows[chosen]]
             groups = None if data.groups is None else number_groups(data.groups[rows[chosen]])
             if not isinstance(density, Density):
                 return fit_foreign(density, numbers[chosen], None, weights, groups)
-            table, nothing = (
-                Table(numbers[chosen], schema),
-                Target(np.zeros(len(weights)), None, None),
-            )
+            table = Table(numbers[chosen], schema)
+            nothing = Target(np.zeros(len(weights)), None, None)
             return density._for_part(
                 Dataset(table, nothing, None, weights, groups, weights > 0), whole
             )
 
         # A class that has these numbers in none of its rows takes the density of all classes.
-        labels, is_present = (
-            data.target.values[rows],
-            np.bincount(data.target.values, minlength=data.n_classes) > 0,
-        )
+        labels = data.target.values[rows]
+        is_present = np.bincount(data.target.values, minlength=data.n_classes) > 0
         members = [np.flatnonzero(labels == label) for label in range(data.n_classes)]
         everyone = np.arange(len(rows))
         return cls(

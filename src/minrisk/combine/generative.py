@@ -58,10 +58,8 @@ class DensityClassifier(Classifier):
     costs: Costs | None = None
 
     def _fit(self, data: Dataset) -> None:
-        density, matrix = (
-            KernelDensity() if self.density is None else self.density,
-            data.table.matrix,
-        )
+        density = KernelDensity() if self.density is None else self.density
+        matrix = data.table.matrix
         require_model("density", density, "score_samples", "a density, such as KernelDensity()")
         if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
             raise refuse("alpha", self.alpha, "a number, at least 0")
@@ -73,7 +71,8 @@ class DensityClassifier(Classifier):
         encoding = Encoding.learn(
             data.table, data.weights, most_levels=MOST_LEVELS if self.naive_ else FEW_LEVELS
         )
-        self.encoding_, varies = encoding.in_given_units(), np.isfinite(encoding.scales)
+        self.encoding_ = encoding.in_given_units()
+        varies = np.isfinite(encoding.scales)
         limits = (
             read_bounds(density.bounds, self.encoding_, matrix)
             if isinstance(density, KernelDensity | CosineDensity)
@@ -98,7 +97,8 @@ class DensityClassifier(Classifier):
             )
             self.terms_ = self.terms_[sources[self.terms_].argsort(kind="stable")]
             names = tuple(np.array(encoding.names(), object)[self.terms_])
-            numbers, rows = self.encoding_.apply(matrix)[:, self.terms_], np.arange(len(data))
+            numbers = self.encoding_.apply(matrix)[:, self.terms_]
+            rows = np.arange(len(data))
             self.densities_ = (
                 (Densities.learn(for_terms(self.terms_), numbers, names, data, rows),)
                 if names
@@ -107,10 +107,12 @@ class DensityClassifier(Classifier):
             return
         self.middles_ = np.array([_middle_of_two(column) for column in matrix.T])
         self.middles_[np.array(self.schema_.kinds) == BOOLEAN] = 0.5
-        self.terms_, fitted = np.flatnonzero(varies & np.isnan(self.middles_)), []
+        self.terms_ = np.flatnonzero(varies & np.isnan(self.middles_))
+        fitted = []
         with progress("Fitting densities", len(self.terms_)) as job:
             for j in self.terms_.tolist():
-                rows, name = np.flatnonzero(~np.isnan(matrix[:, j])), self.schema_.name(j)
+                rows = np.flatnonzero(~np.isnan(matrix[:, j]))
+                name = self.schema_.name(j)
                 numbers = matrix[rows, j, None].astype(float)
                 fitted.append(
                     Densities.learn(
@@ -124,10 +126,8 @@ class DensityClassifier(Classifier):
         )
 
     def _read_priors(self, data: Dataset) -> Array:
-        shares, classes = (
-            np.bincount(data.target.values, data.weights, data.n_classes),
-            self.classes_.tolist(),
-        )
+        shares = np.bincount(data.target.values, data.weights, data.n_classes)
+        classes = self.classes_.tolist()
         priors = shares.tolist() if self.priors is None else self.priors
         if isinstance(priors, Mapping):
             require(
@@ -177,7 +177,8 @@ class DensityClassifier(Classifier):
         for (places, _), logs in zip(self._levels(matrix), self.frequencies_, strict=True):
             yield logs[places]
         for j, densities in zip(self.terms_, self.densities_, strict=True):
-            is_known, logs = ~np.isnan(matrix[:, j]), np.zeros((len(matrix), self._n_classes))
+            is_known = ~np.isnan(matrix[:, j])
+            logs = np.zeros((len(matrix), self._n_classes))
             values, places = np.unique(matrix[is_known, j].astype(float), return_inverse=True)
             logs[is_known] = densities.logs(values[:, None])[places]
             yield logs
@@ -204,10 +205,8 @@ class DensityClassifier(Classifier):
         super()._check_learnt()
         self.encoding_.check()
         require(self.encoding_.schema == self.schema_, "its encoding is of other columns")
-        n_terms, n_classes = (
-            self.n_features_in_ if self.naive_ else self.encoding_.n_terms,
-            self._n_classes,
-        )
+        n_terms = self.n_features_in_ if self.naive_ else self.encoding_.n_terms
+        n_classes = self._n_classes
         counted = self._levels(np.zeros((0, self.n_features_in_))) if self.naive_ else ()
         require(
             self.priors_.shape == (n_classes,)
@@ -226,7 +225,8 @@ class DensityClassifier(Classifier):
 def _middle_of_two(column: Array) -> float:
     """Half way between its values if it has just two, and otherwise NaN."""
     values = column[~np.isnan(column)].astype(float)
-    low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
+    low = values.min(initial=np.inf)
+    high = values.max(initial=-np.inf)
     return (
         low / 2 + high / 2 if low < high and ((values == low) | (values == high)).all() else np.nan
     )

@@ -47,18 +47,18 @@ class Member:
     def fit(cls, model: Any, data: Dataset, counts: Array, columns: Array) -> "Member":
         """To so many copies of each row, which a model that takes weights gets as weights."""
         rows = np.flatnonzero(counts)
-        weights, target = data.weights[rows] * counts[rows], data.target.take(rows)
+        weights = data.weights[rows] * counts[rows]
+        target = data.target.take(rows)
         if not isinstance(model, Model):
             if data.n_classes and np.ptp(target.values) == 0:  # most would refuse a single class
                 model = BaselineClassifier()
             elif not takes(model, "sample_weight"):
                 rows = rows.repeat(counts[rows])
-                weights, target = data.weights[rows], data.target.take(rows)
+                weights = data.weights[rows]
+                target = data.target.take(rows)
                 model = _keeping_copies_together(model, rows, data) if counts.max() > 1 else model
-        table, groups = (
-            data.table.take(rows).select(columns),
-            None if data.groups is None else data.groups[rows],
-        )
+        table = data.table.take(rows).select(columns)
+        groups = None if data.groups is None else data.groups[rows]
         if isinstance(model, Model):
             return cls(clone(model).fit(table, target, weights, groups), columns, None)
         encoding = None
@@ -71,7 +71,8 @@ class Member:
 
     def estimates(self, table: Table, classes: Array | None) -> Array:
         """Rows × classes of probabilities, or a column of means."""
-        model, table = self.model, table.select(self.columns)
+        model = self.model
+        table = table.select(self.columns)
         if isinstance(model, Model):
             return model._estimate_from(table)
         inputs = _inputs(table, self.encoding, model)
@@ -97,7 +98,8 @@ class Member:
 
 def _keeping_copies_together(model: Any, rows: Array, data: Dataset) -> Any:
     """Any folds of its own are dealt again, as many as before."""
-    units, model = number_groups(rows if data.groups is None else data.groups[rows]), clone(model)
+    units = number_groups(rows if data.groups is None else data.groups[rows])
+    model = clone(model)
     for name, cv in model.get_params().items():
         if name.split("__")[-1] == "cv" and not isinstance(cv, str):
             n_folds = cv if is_whole(cv, at_least=2) else getattr(cv, "n_splits", 5)

@@ -51,7 +51,8 @@ class PlugInClassifier(Classifier):
         inputs = self.encoding_ and self.encoding_.in_column_order(data.table.matrix)
         # They will be given a matrix to score, so they must not learn from the table's source.
         plain = dataclasses.replace(data, table=dataclasses.replace(data.table, source=None))
-        labels, fitted = range(data.n_classes == 2, data.n_classes), []
+        labels = range(data.n_classes == 2, data.n_classes)
+        fitted = []
         with progress("Fitting", len(labels)) as job:
             for label in labels:
                 y = 1.0 * (data.target.values == label)

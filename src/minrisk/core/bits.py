@@ -62,7 +62,8 @@ def prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     """Ask for an element to be brought into the second-level cache."""
 
     def emit(context: Any, code: Any, signature: Any, arguments: Any) -> Any:
-        address, hint = _address(context, code, array, arguments), ir.IntType(32)
+        address = _address(context, code, array, arguments)
+        hint = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, hint, hint, hint])
         function = cgutils.get_or_insert_function(code.module, kind, "llvm.prefetch.p0")
         code.call(function, [address, hint(0), hint(2), hint(1)])  # to read, level 2, data

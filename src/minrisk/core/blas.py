@@ -12,7 +12,8 @@ from collections.abc import Iterator
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found too)
 from threadpoolctl import ThreadpoolController
 
-_lock, _limits = threading.Lock(), contextlib.ExitStack()
+_lock = threading.Lock()
+_limits = contextlib.ExitStack()
 _n_users = 0
 
 

@@ -106,7 +106,9 @@ def run_tasks(
     if n_threads <= 1 and joins_in:
         return [function(task) for task in tasks]
 
-    stop, places, has_failed = stop_flag(), itertools.count(), threading.Event()
+    stop = stop_flag()
+    places = itertools.count()
+    has_failed = threading.Event()
     results: dict[int, Result] = {}
 
     def work_through_tasks() -> None:

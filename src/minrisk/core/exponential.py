@@ -28,10 +28,8 @@ _ARTANH_SERIES = tuple(2 / (2 * power + 1) for power in range(10))
 def polynomial(x: Vector, coefficients: tuple[float, ...]) -> Vector:
     """From an even number of ascending coefficients, as two chains that the processor overlaps."""
     square = x * x
-    even, odd = (
-        multiply_add(square, coefficients[-2], coefficients[-4]),
-        multiply_add(square, coefficients[-1], coefficients[-3]),
-    )
+    even = multiply_add(square, coefficients[-2], coefficients[-4])
+    odd = multiply_add(square, coefficients[-1], coefficients[-3])
     for power in range(len(coefficients) - 6, -1, -2):
         even = multiply_add(even, square, coefficients[power])
         odd = multiply_add(odd, square, coefficients[power + 1])

@@ -60,11 +60,9 @@ def draw_counts(resampling: Resampling, seed: int, counts: Array) -> int:
     n_units, n_draws, with_replacement, groups, is_honest = resampling
     state = seed
     if is_honest:
-        shared, half_left, wanted = (
-            signed(unsigned(seed >> OWN_BITS) * unsigned(0x9E3779B97F4A7C15)),
-            n_units // 2,
-            n_draws,
-        )
+        shared = signed(unsigned(seed >> OWN_BITS) * unsigned(0x9E3779B97F4A7C15))
+        half_left = n_units // 2
+        wanted = n_draws
         for unit in range(n_units):
             shared, ticket = random_below(shared, n_units - unit)
             state, own_ticket = random_below(state, half_left)

@@ -8,7 +8,9 @@ import numpy as np
 from minrisk.core.display import Displayed, Section, plus_minus
 from minrisk.core.typing import Array
 
-ZERO_ONE, COSTS, SQUARED = "error rate", "mean cost", "mean squared error"
+ZERO_ONE = "error rate"
+COSTS = "mean cost"
+SQUARED = "mean squared error"
 LOG, HINGE = "mean log loss", "mean hinge loss"
 
 
@@ -48,10 +50,8 @@ def means_and_ses(
     if groups is None:
         copies = np.maximum(weights, 1) if as_copies else np.ones(len(weights))
         deviations *= deviations
-        squares, n_units = (
-            np.einsum("i,ij->j", shares**2 / copies, deviations),
-            copies[weights > 0].sum(),
-        )
+        squares = np.einsum("i,ij->j", shares**2 / copies, deviations)
+        n_units = copies[weights > 0].sum()
     else:
         squares = np.array(
             [(np.bincount(groups, shares * each) ** 2).sum() for each in deviations.T]

@@ -31,7 +31,8 @@ def check_forest(model: Any) -> None:
 
 
 def fit_forest(model: Any, partitions: Partitions, whole: Survey) -> None:
-    rng, n_rows = generator(model.random_state), int(whole.n_rows.sum())
+    rng = generator(model.random_state)
+    n_rows = int(whole.n_rows.sum())
     seeds = rng.integers(2**63, size=whole_number("n_estimators", model.n_estimators, 1))
     batches = [
         seeds[first : first + _TREES_A_SAMPLE] for first in range(0, len(seeds), _TREES_A_SAMPLE)
@@ -54,18 +55,16 @@ def fit_forest(model: Any, partitions: Partitions, whole: Survey) -> None:
         ]
     )
 
-    trees, gains = (
-        PackedTrees.join([each.trees for each in grown]),
-        np.concatenate([each.gains for each in grown]),
-    )
+    trees = PackedTrees.join([each.trees for each in grown])
+    gains = np.concatenate([each.gains for each in grown])
     cells = trees.cells.copy()
     is_filled = np.isfinite(cells["missing"]) & (np.arange(len(cells)) > 0)
     cells["missing"][is_filled] = whole.means[cells["column"][is_filled]]
-    model.trees_, model.seeds_, model.curves_ = dataclasses.replace(trees, cells=cells), seeds, ()
-    model.training_digest_, model.feature_importances_ = (
-        _NO_DIGEST,
-        gains.sum(axis=0) / (gains.sum() or 1),
-    )
+    model.trees_ = dataclasses.replace(trees, cells=cells)
+    model.seeds_ = seeds
+    model.curves_ = ()
+    model.training_digest_ = _NO_DIGEST
+    model.feature_importances_ = gains.sum(axis=0) / (gains.sum() or 1)
 
 
 def _draw(
@@ -89,7 +88,8 @@ class _Growing:
 
     def grow(self, pieces: list[Array | None], seeds: Array) -> Grown:
         rows = np.vstack([*(piece for piece in pieces if piece is not None), self._anchors()])
-        outline, settings = self.whole.outline, vars(self.model)
+        outline = self.whole.outline
+        settings = vars(self.model)
         data = Dataset(
             Table(np.asfortranarray(rows[:, :-2]), outline.table.schema),
             dataclasses.replace(outline.target, values=rows[:, -2].copy()),

@@ -37,17 +37,18 @@ def check_logistic(model: LogisticRegression) -> None:
 def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Survey) -> None:
     # As in a local fit, weights that sum to fewer than there are rows are only relative.
     unit = max(1.0, whole.n_rows.sum() / whole.weight)
-    model.curves_, model.reason_, model.basis_, model.n_rows_ = (), "", None, unit * whole.weight
+    model.curves_ = ()
+    model.reason_ = ""
+    model.basis_ = None
+    model.n_rows_ = unit * whole.weight
     model.encoding_ = whole.encoding(flag("scale", model.scale))
     model.reference_places_ = reference_places(model.encoding_, model.reference)
     totals = model._remember_classes(unit * whole.class_weights)
     require(len(totals) > 1, "Every row is of one class.")
     model._require_few_coefficients(len(totals) - 1)
-    shape, outline, passes = (
-        (1 + model.encoding_.n_terms, len(totals) - 1),
-        copy.copy(model),
-        iter(range(_MOST_PASSES)),
-    )
+    shape = (1 + model.encoding_.n_terms, len(totals) - 1)
+    outline = copy.copy(model)
+    passes = iter(range(_MOST_PASSES))
 
     def objective(coefficients: Array) -> Point:
         """The information rides in the place of the means."""
@@ -75,10 +76,8 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
     if np.abs(step.change).max() > _SETTLED:
         raise SeparationError(_SEPARATED)
     model.separated_ = False
-    model.standardised_, model.log_likelihood_ = (
-        point.coefficients + step.change,
-        -float(point.value),
-    )
+    model.standardised_ = point.coefficients + step.change
+    model.log_likelihood_ = -float(point.value)
     model.inference_ = Inference(terms, point.means[np.ix_(free, free)], None, 0)
 
 
@@ -90,5 +89,6 @@ def _sums_of(
     if (data := roles.read(partition, model)) is not None:
         problem = model._problem(model._design(data.table.matrix, 1), data, is_symmetric=False)
         point = problem.at(coefficients)
-        sums[:-1, :-1], sums[-1] = problem.hessian(point), np.append(point.gradient, point.value)
+        sums[:-1, :-1] = problem.hessian(point)
+        sums[-1] = np.append(point.gradient, point.value)
     return sums

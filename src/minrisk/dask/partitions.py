@@ -33,7 +33,8 @@ class Roles(NamedTuple):
         """In the levels and classes that the model knows of the whole."""
         if (parts := self.split(partition)) is None:
             return None
-        data, weights = model._read_again(*parts), parts[2]
+        data = model._read_again(*parts)
+        weights = parts[2]
         # A partition's weights may all be equal and small, where the whole frame's are not.
         return (
             data

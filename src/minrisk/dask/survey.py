@@ -69,7 +69,8 @@ def survey(partitions: Partitions, model: Any) -> Survey:
     found = partitions.compute(partitions.map(_survey_part, model))
     parts = [part for part in found if part is not None]
     require(parts, "The frame has no rows.")
-    schema, target = _joined_schema(parts), parts[0].target
+    schema = _joined_schema(parts)
+    target = parts[0].target
     class_weights: Array = np.zeros(0)
     costs = None
     if target.classes is not None:

@@ -29,15 +29,19 @@ class Found(NamedTuple):
 
     @classmethod
     def with_room(cls, n_queries: int, room: int) -> "Found":
-        shape, spare = (n_queries, room), np.empty((3, MOST_RANKED + LANES))
+        shape = (n_queries, room)
+        spare = np.empty((3, MOST_RANKED + LANES))
         return cls(np.zeros(n_queries, np.int64), np.empty(shape, np.int32), np.empty(shape), spare)
 
 
 @inlined
 def drop_beyond(limit: float, query: int, found: Found) -> None:
-    points, distances, n_kept = found.points[query], found.distances[query], 0
+    points = found.points[query]
+    distances = found.distances[query]
+    n_kept = 0
     for i in range(found.counts[query]):
-        points[unsigned(n_kept)], distances[unsigned(n_kept)] = points[i], distances[i]
+        points[unsigned(n_kept)] = points[i]
+        distances[unsigned(n_kept)] = distances[i]
         n_kept += distances[i] <= limit
     found.counts[query] = n_kept
 
@@ -96,6 +100,7 @@ def _sort_by_gaps(distances: Array, points: Array) -> None:
                 point,
             ):
                 distances[unsigned(place)] = distances[unsigned(place - gap)]
-                points[unsigned(place)], place = points[unsigned(place - gap)], place - gap
+                points[unsigned(place)] = points[unsigned(place - gap)]
+                place = place - gap
             distances[unsigned(place)], points[unsigned(place)] = distance, point
         gap //= 3

@@ -22,7 +22,9 @@ from minrisk.distances.tile import ABREAST, fill_point, fill_points
 
 SINGLE, DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _MOST_LANES = LINE_BYTES // SINGLE.itemsize
-_MOST_QUERIES_A_TASK, _MOST_CELLS_A_TASK, _WORK_A_TASK = 2048, 1 << 18, 1.5e6
+_MOST_QUERIES_A_TASK = 2048
+_MOST_CELLS_A_TASK = 1 << 18
+_WORK_A_TASK = 1.5e6
 _ROWS_SAMPLED = 16
 
 
@@ -65,7 +67,8 @@ def pass_over_own(exclusion: Exclusion, first: int, start: int, n_points: int, t
 class Index:
     def __init__(self, rows: Array, is_manhattan: bool = False, tags: Array | None = None) -> None:
         """Equal rows are one point, unless their tags differ."""
-        self.rows, self.is_manhattan = writable(rows, float), is_manhattan
+        self.rows = writable(rows, float)
+        self.is_manhattan = is_manhattan
         self.leaf_size = min(max(int(20 * math.sqrt(rows.shape[1])), 24), 288)
         numbers, firsts = number_distinct(self.rows, tags)
         self.nodes, self.row_of_point = partition(self.rows, firsts, self.leaf_size)
@@ -96,10 +99,13 @@ class Index:
     def boxes(self, kind: Any, n_jobs: int | None = 1) -> Boxes:
         """They are made when they are first needed."""
         if kind not in self._boxes:
-            nodes, n_columns, frame = self.nodes, self.rows.shape[1], self.frame(kind)
+            nodes = self.nodes
+            n_columns = self.rows.shape[1]
+            frame = self.frame(kind)
             lows, highs = np.empty((2, len(nodes), n_columns), kind)
             boxes = Boxes(nodes, lows, highs, np.empty((len(self) + ABREAST, n_columns + 1), kind))
-            boxes.points[len(self) :], work = 0, len(self) * (3 + n_columns / 4)
+            boxes.points[len(self) :] = 0
+            work = len(self) * (3 + n_columns / 4)
             size = even_share(len(nodes), len(nodes), n_jobs, work)
             run_tasks(
                 lambda start: _fill_leaves(
@@ -137,7 +143,8 @@ class Index:
 
         It needs about `width` numbers of working space a query.
         """
-        everyone, work = np.arange(len(queries)), len(queries) * (100 + self.rows.size / 200)
+        everyone = np.arange(len(queries))
+        work = len(queries) * (100 + self.rows.size / 200)
         if work < _WORK_A_TASK / 10 and len(queries) * width < _MOST_CELLS_A_TASK:
             return answer(everyone)
         starts = self.nodes["start"].take(self.homes(queries, everyone, 0))
@@ -180,7 +187,8 @@ def _fill_leaves(
             low[j], high[j] = np.inf, -np.inf
         for point in boxes.points[node.start : node.end]:
             for j in range(len(low)):
-                low[j], high[j] = min(low[j], point[j]), max(high[j], point[j])
+                low[j] = min(low[j], point[j])
+                high[j] = max(high[j], point[j])
 
 
 @vector_kernel

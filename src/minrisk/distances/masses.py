@@ -28,7 +28,8 @@ class Masses(NamedTuple):
 
 def members_of(points: Array) -> tuple[Array, Array]:
     """The rows in order of their points, and where each point's begin and the last one's end."""
-    starts, order = np.zeros(len(points) + 1, np.int64), np.empty_like(points)
+    starts = np.zeros(len(points) + 1, np.int64)
+    order = np.empty_like(points)
     return order, starts[: 1 + _list_members(points, starts, order)]
 
 
@@ -60,7 +61,8 @@ def _combine(
     """`starts` comes as places in `order`, and leaves as places in `slots` and `sums`."""
     n_entries = 0
     for point in range(len(starts) - 1):
-        members, starts[point] = order[starts[point] : starts[point + 1]], n_entries
+        members = order[starts[point] : starts[point + 1]]
+        starts[point] = n_entries
         for row in members:
             for i in range(amounts.shape[1]):
                 slot = first_slots[row] + i

@@ -44,7 +44,8 @@ def with_nearest(
             starts = range(0, len(chosen), size)
             return np.concatenate([attempt(chosen[i : i + size], room, kind) for i in starts])
         found = _search(index, queries, chosen, min(k, len(index)), exclusion, room, kind)
-        answers, again = use(found, chosen), (found.counts == OVERFLOWED).nonzero()[0]
+        answers = use(found, chosen)
+        again = (found.counts == OVERFLOWED).nonzero()[0]
         del found
         if len(again):
             answers[again] = attempt(chosen[again], 8 * room, DOUBLE)
@@ -71,11 +72,14 @@ def _sieve(index: Index, k: int, kind: Any) -> Sieve:
 def _search(
     index: Index, queries: Array, chosen: Array, k: int, exclusion: Exclusion, room: int, kind: Any
 ) -> Found:
-    points, n_hits = index.as_points(queries, chosen, kind), min(len(index) + 1, _MOST_HITS)
+    points = index.as_points(queries, chosen, kind)
+    n_hits = min(len(index) + 1, _MOST_HITS)
     panel, tile, least, hits = index.space(kind, WAITING + k, n_hits)
-    stack, visitors = np.empty(2 * MOST_DEPTH, np.int64), np.full(len(index.nodes), -1, np.int32)
+    stack = np.empty(2 * MOST_DEPTH, np.int64)
+    visitors = np.full(len(index.nodes), -1, np.int32)
     lanes = Lanes(panel, tile, least, hits, np.empty(n_hits, np.int32), stack, visitors)
-    found, stop = Found.with_room(len(chosen), room), stop_flag()
+    found = Found.with_room(len(chosen), room)
+    stop = stop_flag()
     search(
         index.boxes(kind), _sieve(index, k, kind), points, index.homes(queries, chosen, 2 * k),
         index.rows, index.row_of_point, queries, chosen, exclusion.take(chosen), lanes, found, stop,

@@ -17,7 +17,8 @@ _DESCENDING_TOGETHER = 16
 
 def partition(rows: Array, chosen: Array, leaf_size: int) -> tuple[Array, Array]:
     """The nodes, and the chosen rows in the order that their ranges refer to."""
-    order, nodes = chosen.astype(np.uint32), np.empty(2 * len(chosen), NODE)
+    order = chosen.astype(np.uint32)
+    nodes = np.empty(2 * len(chosen), NODE)
     space = np.empty((2, max(_SAMPLE, rows.shape[1]))), np.empty((MOST_DEPTH + 1, 2), np.int64)
     n_nodes = _partition(rows, leaf_size, *space, np.empty_like(order), order, nodes)
     return nodes[:n_nodes].view(np.uint8).copy().view(NODE), order
@@ -85,7 +86,8 @@ def _near_median(rows: Array, members: Array, column: int, values: Array) -> flo
         for other in range(_SAMPLE):
             imbalance += 2 * (values[other] <= values[i])
         if abs(imbalance) < least_imbalance:
-            best, least_imbalance = values[i], abs(imbalance)
+            best = values[i]
+            least_imbalance = abs(imbalance)
     return best
 
 

@@ -99,13 +99,17 @@ def _sift(
     stop: Array,
 ) -> None:
     panel, tile, least, _, _, stack, visitors = lanes
-    lengths, is_manhattan = lengths_in(panel), sieve.form == ABSOLUTES
+    lengths = lengths_in(panel)
+    is_manhattan = sieve.form == ABSOLUTES
     lengths = lengths + 1e-26  # in case it has underflowed
     slacks = (vectors.root(lengths) if is_manhattan else lengths) * sieve.slack
     limits = far = vectors.zeros_like(lengths) + _FAR_SHARE * np.finfo(panel.dtype).max
     for place in range(0, len(least), lanes_of(panel)):
         vectors.store(least, place, far)
-    stack[0], n_stacked, n_hits, guide = 0, 1, 0, rounded[first + len(homes) // 2]
+    stack[0] = 0
+    n_stacked = 1
+    n_hits = 0
+    guide = rounded[first + len(homes) // 2]
     for home in homes:  # they bring the limits down early
         stack[n_stacked] = home
         n_stacked += home != stack[n_stacked - 1]
@@ -122,7 +126,8 @@ def _sift(
         if node.left:
             is_right_nearer = guide[node.column] > boxes.highs[node.left, node.column]
             stack[n_stacked] = node.left + 1 - is_right_nearer
-            stack[n_stacked + 1], n_stacked = node.left + is_right_nearer, n_stacked + 2
+            stack[n_stacked + 1] = node.left + is_right_nearer
+            n_stacked = n_stacked + 2
             continue
         visitors[at], n_points = first, node.end - node.start
         fill_tile(panel, boxes.points[node.start :], n_points, sieve.form, tile)
@@ -130,7 +135,8 @@ def _sift(
         if n_hits + n_points >= len(lanes.hit_points):
             _hand_out(n_hits, limits, first, len(homes), lanes, found)
             n_hits = 0
-        n_before, n_hits = n_hits, _note_hits(node.start, n_points, limits, n_hits, lanes)
+        n_before = n_hits
+        n_hits = _note_hits(node.start, n_points, limits, n_hits, lanes)
         for hit in range(n_before, n_hits):
             distances = load_line(lanes.hits, hit * lanes_of(panel))
             last = _wait(vectors.where(distances <= limits, distances, far), least)
@@ -197,7 +203,8 @@ def _hand_out(
     for hit in range(n_hits):
         within = vectors.as_bits(load_line(lanes.hits, hit * width) <= limits) & open_lanes
         while within:
-            lane, within = trailing_zeros(within), within & within - 1
+            lane = trailing_zeros(within)
+            within = within & within - 1
             query = unsigned(first + lane)
             count = unsigned(found.counts[query])
             found.points[query, count] = lanes.hit_points[hit]

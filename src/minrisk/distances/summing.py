@@ -44,10 +44,13 @@ def sum_masses(
 
     `offsets` and the queries' units are padded.
     """
-    lanes, (profile, factors, reach, form) = lanes_of(panel), smoothing
+    lanes = lanes_of(panel)
+    profile, factors, reach, form = smoothing
     for first in range(0, len(queries), lanes):
         fill_panel(queries[first:], panel)
-        offset, stack[0], n_stacked = load_line(offsets, first), 0, 1
+        offset = load_line(offsets, first)
+        stack[0] = 0
+        n_stacked = 1
         while n_stacked and not stop[0]:
             n_stacked -= 1
             at = stack[n_stacked]

@@ -92,10 +92,8 @@ class KernelSums:
     def of_nearest(self, queries: Array, chosen: Array, exclusion: Exclusion) -> Array:
         """Queries × slots: the masses of the points that tie for nearest."""
         offsets = self._nearest(queries, chosen, exclusion) * (1 + 2 * TIED)
-        points, smoothing = (
-            self.index.as_points(queries, chosen, DOUBLE),
-            Kernel(UNIFORM, np.ones(1), 0.0),
-        )
+        points = self.index.as_points(queries, chosen, DOUBLE)
+        smoothing = Kernel(UNIFORM, np.ones(1), 0.0)
         return self._sum(smoothing, points, offsets, exclusion.take(chosen))[:, 0]
 
     def _nearest(self, queries: Array, chosen: Array, exclusion: Exclusion) -> Array:
@@ -108,7 +106,9 @@ class KernelSums:
 
     def _quickly(self, points: Array, bandwidth: float) -> tuple[Sums, Array]:
         """With whether each is sound."""
-        (error, least_share, dropped), kind, form = self.precision, points.dtype, SQUARES
+        error, least_share, dropped = self.precision
+        kind = points.dtype
+        form = SQUARES
         if (n_columns := points.shape[1] - 1) > _MOST_NARROW:
             least_share, form = _LEAST_SHARES_IF_WIDE[kind], PRODUCTS
         factor = min(max(self.index.frame(kind)[1] * bandwidth, 1e-18), 1e18) ** -2
@@ -129,7 +129,8 @@ class KernelSums:
     def _from_nearest(
         self, queries: Array, chosen: Array, bandwidths: Array, exclusion: Exclusion
     ) -> Sums:
-        factors, offsets = bandwidths**-2.0, np.zeros(len(chosen))
+        factors = bandwidths**-2.0
+        offsets = np.zeros(len(chosen))
         reach = 1 + 2 * TIED if self.profile == UNIFORM else 1 - 2 * TIED
         if self.profile == GAUSSIAN:
             # A hair beyond, so that the nearest counts in full however the tile rounds it.
@@ -149,7 +150,9 @@ class KernelSums:
         offsets: Array | None = None,
         exclusion: Exclusion = NO_EXCLUSION,
     ) -> Array:
-        kind, n_slots, stop = points.dtype, self.masses.n_slots, stop_flag()
+        kind = points.dtype
+        n_slots = self.masses.n_slots
+        stop = stop_flag()
         lanes, index = LINE_BYTES // kind.itemsize, self.index
         shape = (-(-len(points) // lanes), len(smoothing.factors))
         sums, padded = np.zeros((*shape, n_slots * lanes)), np.zeros(shape[0] * lanes, kind)

@@ -112,7 +112,8 @@ def exact_distance(row: Array, other: Array, is_manhattan: bool) -> float:
         for j in range(len(row)):
             total += abs(row[j] - other[j]) if is_manhattan else (row[j] - other[j]) ** 2
         return total
-    form, sums = ABSOLUTES if is_manhattan else SQUARES, vectors.filled(0.0)
+    form = ABSOLUTES if is_manhattan else SQUARES
+    sums = vectors.filled(0.0)
     last = (len(row) - 1) & -vectors.LANES
     for j in range(0, last, vectors.LANES):
         sums = _add(sums, vectors.load(row, j), vectors.load(other, j), form)

@@ -39,13 +39,17 @@ class Outcome(NamedTuple):
 
 class Search:
     def __init__(self, ranks: Array, regrets: Array, alpha: float, clock: Clock) -> None:
-        self.ranks, self.regrets, self.masses = ranks, regrets, regrets.max(axis=1)
+        self.ranks = ranks
+        self.regrets = regrets
+        self.masses = regrets.max(axis=1)
         self.alpha, self.clock = alpha, clock
         self.tolerance = _ROUNDING * float(self.masses.sum())
         is_small = not (regrets % 1).any() and self.masses.sum() < _MOST_EXACT_IN_SINGLE
         kind = np.dtype(np.float32 if is_small else float)
-        lanes, (n_points, n_classes) = LINE_BYTES // kind.itemsize, regrets.shape
-        is_left, by_class = np.zeros(n_points * lanes, kind), np.zeros((4, n_classes * lanes), kind)
+        lanes = LINE_BYTES // kind.itemsize
+        n_points, n_classes = regrets.shape
+        is_left = np.zeros(n_points * lanes, kind)
+        by_class = np.zeros((4, n_classes * lanes), kind)
         self.sweeping = Sweeping(regrets.astype(kind), is_left, by_class, alpha, self.tolerance)
         self.is_right = np.empty(n_points, bool)
 
@@ -69,12 +73,16 @@ class Search:
         if depth > 2:  # a shallower tree is the one to beat, and bounds a side that has every point
             best = self.solve(order, depth - 1, n_leaves, bound, floor)
             whole = best.least
-        cuts, least, most_a_side = Cuts.of(order, self.ranks, self.masses), np.inf, 2 ** (depth - 1)
-        improve, fewest = self._branch if depth > 2 else self._sweep, max(1, n_leaves - most_a_side)
+        cuts = Cuts.of(order, self.ranks, self.masses)
+        least = np.inf
+        most_a_side = 2 ** (depth - 1)
+        improve = self._branch if depth > 2 else self._sweep
+        fewest = max(1, n_leaves - most_a_side)
         for n_left in range(fewest, min(most_a_side, n_leaves - 1) + 1):
             if n_left > fewest and self.clock.has_run_out():
                 return best._replace(least=floor)
-            ring, leaves = Ring.around(cuts, self.alpha, whole), (n_left, n_leaves - n_left)
+            ring = Ring.around(cuts, self.alpha, whole)
+            leaves = (n_left, n_leaves - n_left)
             best, unseen = improve(cuts, ring, depth, leaves, best, bound, floor)
             least = min(least, unseen)
         return best._replace(least=max(floor, min(least, best.cost, bound)))
@@ -90,9 +98,11 @@ class Search:
         floor: float,
     ) -> tuple[Outcome, float]:
         """With a bound on the trees that there was no time for."""
-        bests, may_split = np.zeros(1, BEST), (leaves[0] > 1, leaves[1] > 1)
+        bests = np.zeros(1, BEST)
+        may_split = (leaves[0] > 1, leaves[1] > 1)
         bests["cost"] = bound = min(bound, best.cost)
-        most_rounds, unseen = 1 + _STEPS_A_CALL // (cuts.order.size * self.regrets.shape[1]), np.inf
+        most_rounds = 1 + _STEPS_A_CALL // (cuts.order.size * self.regrets.shape[1])
+        unseen = np.inf
         while not search_depth_two(cuts, ring, self.sweeping, may_split, floor, most_rounds, bests):
             if self.clock.has_run_out():
                 unseen = least_possible(cuts, ring)
@@ -120,7 +130,8 @@ class Search:
             if not take(cuts, wanted, 1, ring):
                 break
             ordering, low, high, middle, least_left, _, _, least_right = ring.taken[0].item()
-            size, masses = int(cuts.sizes[ordering, middle]), cuts.masses[ordering]
+            size = int(cuts.sizes[ordering, middle])
+            masses = cuts.masses[ordering]
             left_order, right_order = self.sides_of(cuts.order, ordering, size)
             # Costs beyond the bound are worth knowing too, as far as they rule out cuts nearby.
             useful = wanted + max(masses[middle] - masses[low], masses[high] - masses[middle])
@@ -142,14 +153,16 @@ class Search:
     def _best_stump(self, order: Array) -> Plan:
         stumps = []
         for ordering, points in enumerate(order):
-            ranks, left = self.ranks[ordering, points], self.regrets[points].cumsum(axis=0)
+            ranks = self.ranks[ordering, points]
+            left = self.regrets[points].cumsum(axis=0)
             costs = (left.min(axis=1) + (left[-1] - left).min(axis=1))[:-1]
             costs[ranks[:-1] == ranks[1:]] = np.inf
             stumps.append((costs.min(), ordering, int(ranks[costs.argmin()])))
         return Plan(min(stumps)[1], min(stumps)[2], None, None)
 
     def sides_of(self, order: Array, ordering: int, size: int) -> tuple[Array, Array]:
-        sides, n_left = np.empty(order.size, order.dtype), len(order) * size
+        sides = np.empty(order.size, order.dtype)
+        n_left = len(order) * size
         part(order, ordering, size, self.is_right, sides)
         return sides[:n_left].reshape(len(order), -1), sides[n_left:].reshape(len(order), -1)
 

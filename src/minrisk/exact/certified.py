@@ -20,7 +20,8 @@ class Clock:
         if not (time_limit is None or (is_real(time_limit) and time_limit >= 0)):
             raise refuse("time_limit", time_limit, "a number of seconds, or None")
         self.limit = np.inf if time_limit is None else float(time_limit)
-        self.started, self.job = time.monotonic(), job
+        self.started = time.monotonic()
+        self.job = job
 
     def has_run_out(self) -> bool:
         if stop_flag()[0]:

@@ -67,7 +67,8 @@ def turn(planes: Array, points: Array, gains: Array) -> tuple[Array, Array, Arra
     x, y = planes[:, 0] @ points.T, planes[:, 1] @ points.T
     is_off = np.abs(x) + np.abs(y) < FLAT
     # At angle t, from 0 to π, w is (−sin t, cos t). It starts by taking the points above the axis.
-    angles, counted = np.arctan2(y, x), gains * ~is_off
+    angles = np.arctan2(y, x)
+    counted = gains * ~is_off
     is_above = angles >= 0
     angles += np.pi * ~is_above
     angles = np.where(
@@ -87,16 +88,15 @@ def turn(planes: Array, points: Array, gains: Array) -> tuple[Array, Array, Arra
 
 def enumerate_cells(points: Array, gains: Array, clock: Clock | None) -> Best:
     """The points have length 1, and span their columns. `most` is infinite if time ran out."""
-    (n_points, n_columns), ceiling = points.shape, float(np.maximum(gains, 0).sum())
+    n_points, n_columns = points.shape
+    ceiling = float(np.maximum(gains, 0).sum())
     if n_points == n_columns:
         return Best(np.linalg.solve(points, np.where(gains > 0, 1.0, -1.0)), ceiling, ceiling)
     if n_columns == 1:
         gain, sign = max((gain_of(np.array([sign]), points, gains), sign) for sign in (1.0, -1.0))
         return Best(np.array([sign]), gain, gain)
-    best, all_pivots = (
-        Best(np.zeros(n_columns), -np.inf, -np.inf),
-        itertools.combinations(range(n_points), n_columns - 2),
-    )
+    best = Best(np.zeros(n_columns), -np.inf, -np.inf)
+    all_pivots = itertools.combinations(range(n_points), n_columns - 2)
     while best.gain < ceiling and (
         some := list(itertools.islice(all_pivots, 1 + _CELLS_AT_ONCE // n_points))
     ):
@@ -112,7 +112,8 @@ def enumerate_cells(points: Array, gains: Array, clock: Clock | None) -> Best:
             if hopes[i] <= best.gain:
                 break
             direction, most = _settled(directions[i], axes[i, :-2].T, is_off[i], points, gains)
-            gain, most = gain_of(direction, points, gains), max(best.most, totals[i] + most)
+            gain = gain_of(direction, points, gains)
+            most = max(best.most, totals[i] + most)
             best = Best(direction, gain, most) if gain > best.gain else best._replace(most=most)
     return best
 

@@ -66,12 +66,10 @@ class Ring(NamedTuple):
 @kernel
 def _list_cuts(ranks: Array, masses: Array, cuts: Cuts) -> None:
     for ordering in range(len(ranks)):
-        order, line, sizes, before = (
-            cuts.order[ordering],
-            ranks[ordering],
-            cuts.sizes[ordering],
-            cuts.masses[ordering],
-        )
+        order = cuts.order[ordering]
+        line = ranks[ordering]
+        sizes = cuts.sizes[ordering]
+        before = cuts.masses[ordering]
         sizes[0], before[0], n_cuts, mass = 0, 0.0, 1, 0.0
         for place in range(len(order)):
             point = unsigned(order[place])
@@ -79,11 +77,9 @@ def _list_cuts(ranks: Array, masses: Array, cuts: Cuts) -> None:
             is_last = (
                 place + 1 == len(order) or line[point] != line[unsigned(order[unsigned(place + 1)])]
             )
-            cuts.is_last[ordering, place], sizes[unsigned(n_cuts)], before[unsigned(n_cuts)] = (
-                is_last,
-                place + 1,
-                mass,
-            )
+            cuts.is_last[ordering, place] = is_last
+            sizes[unsigned(n_cuts)] = place + 1
+            before[unsigned(n_cuts)] = mass
             n_cuts += is_last
         cuts.last_cuts[ordering] = n_cuts - 1
 

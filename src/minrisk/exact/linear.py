@@ -122,7 +122,8 @@ class ZeroOneLinearClassifier(Certified):
             clock = Clock(self.time_limit, job)
             if len(np.unique(np.sign(gains))) < 2:  # a constant rule has no regret
                 is_second = regrets.by_class[:, -1].sum() < regrets.by_class[:, 0].sum()
-                direction, most = np.eye(1, terms.shape[1])[0] * (1 if is_second else -1), np.inf
+                direction = np.eye(1, terms.shape[1])[0] * (1 if is_second else -1)
+                most = np.inf
             elif terms.shape[1] == 2:
                 direction, _, most = best_threshold(points[:, 1], gains)
             else:
@@ -138,7 +139,8 @@ class ZeroOneLinearClassifier(Certified):
         """The best direction found, and a bound on any one's gain."""
         points = terms / np.abs(terms).max(axis=1, keepdims=True)
         points /= np.linalg.norm(points, axis=1, keepdims=True)
-        span, most = span_of(points), float(gains[gains > 0].sum())
+        span = span_of(points)
+        most = float(gains[gains > 0].sum())
         points, steps = points @ span, steps_to_enumerate(points @ span)
         found = [-span[0], span[0]]  # the constant rules
 
@@ -146,7 +148,8 @@ class ZeroOneLinearClassifier(Certified):
             return max(found, key=lambda direction: gain_of(direction, points, gains))
 
         if steps > _BRIEF_STEPS or not clock.limit:
-            rng, perfect = generator(self.random_state), widest(np.sign(gains), points)
+            rng = generator(self.random_state)
+            perfect = widest(np.sign(gains), points)
             starts = (
                 [start @ span for start in _surrogate_fits(terms, gains)]
                 if perfect is None
@@ -171,7 +174,8 @@ class ZeroOneLinearClassifier(Certified):
         return direction / np.abs(direction).max(), most
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (text, facts), names = self._certificate(), ["(intercept)", *self.coef_names_]
+        text, facts = self._certificate()
+        names = ["(intercept)", *self.coef_names_]
         values = dict(
             zip(names, self._terms.report(self.standardised_)[:, 0].tolist(), strict=True)
         )
@@ -205,7 +209,8 @@ def _robust(encoding: Encoding, matrix: Array) -> Encoding:
 
 def _surrogate_fits(terms: Array, gains: Array) -> list[Array]:
     """The directions of the logistic and hinge losses. With one class, there are none."""
-    directions, weights = [], np.abs(gains) / np.abs(gains).mean()
+    directions = []
+    weights = np.abs(gains) / np.abs(gains).mean()
     for model in (
         (LogisticRegression(), SVMClassifier(kernel="linear", C=1)) if (gains < 0).any() else ()
     ):

@@ -15,7 +15,9 @@ def climb(
     start: Array, points: Array, gains: Array, rng: np.random.Generator, clock: Clock
 ) -> Array:
     """Each step is to the best direction in some plane through this one, found exactly."""
-    direction, gain, n_idle = start / (np.linalg.norm(start) or 1), gain_of(start, points, gains), 0
+    direction = start / (np.linalg.norm(start) or 1)
+    gain = gain_of(start, points, gains)
+    n_idle = 0
     n_planes = min(_PLANES_A_ROUND, 1 + _CELLS_A_ROUND // len(points))
     while (
         n_idle < _ROUNDS_WITHOUT_GAIN and gain < gains[gains > 0].sum() and not clock.has_run_out()

@@ -38,7 +38,8 @@ class Orderings(NamedTuple):
             elif len(distinct) <= MOST_LEVELS:
                 places = _covering_orders(len(distinct))
             else:
-                places, is_complete = _orders_by_regret(codes, regrets), False
+                places = _orders_by_regret(codes, regrets)
+                is_complete = False
             require(
                 (len(lines) + len(places)) * len(matrix) <= _MOST_CELLS,
                 f"An optimal tree takes up to {_MOST_CELLS:,} cells of distinct rows × orderings.",

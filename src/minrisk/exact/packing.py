@@ -17,27 +17,26 @@ def pack(
     """`rows` and `weights` are by point. A value that a node lacks goes to its heavier side."""
     nodes: list[tuple[int, int]] = []
     levels: list[int] = []
-    pending, layout = [(plan, np.arange(len(rows)))], table.layout
+    pending = [(plan, np.arange(len(rows)))]
+    layout = table.layout
     for split, points in pending:
         if split is None:
             nodes.append((0, 0))
             continue
-        j, ranks = orderings.columns[split.ordering], orderings.ranks[split.ordering, points]
-        column, values, goes_right = (
-            table.ranks.columns[j],
-            table.matrix[rows[points], j],
-            ranks > split.last_left,
-        )
-        cell, is_right_heavier = (
-            int(column["cell"]),
-            2 * weights[points] @ goes_right > weights[points].sum(),
-        )
+        j = orderings.columns[split.ordering]
+        ranks = orderings.ranks[split.ordering, points]
+        column = table.ranks.columns[j]
+        values = table.matrix[rows[points], j]
+        goes_right = ranks > split.last_left
+        cell = int(column["cell"])
+        is_right_heavier = 2 * weights[points] @ goes_right > weights[points].sum()
         if column["is_category"]:
             is_right = np.full(1 + column["n_values"], is_right_heavier)
             is_right[np.nan_to_num(values, nan=-1).astype(int) + 1] = goes_right
             listed = np.flatnonzero(is_right).tolist()
             if cell >= layout.first_wide:
-                payload, levels = len(levels) << 32 | len(listed), levels + listed
+                payload = len(levels) << 32 | len(listed)
+                levels = levels + listed
             else:
                 payload = sum(1 << level for level in listed)
         else:
@@ -45,7 +44,8 @@ def pack(
             missing_right = goes_right[is_missing][0] if is_missing.any() else is_right_heavier
             cell += bool(missing_right and column["has_missing"])
             left, right = points[~goes_right], points[goes_right]
-            low, high = left[ranks[~goes_right].argmax()], right[ranks[goes_right].argmin()]
+            low = left[ranks[~goes_right].argmax()]
+            high = right[ranks[goes_right].argmin()]
             payload = int(rows[low]) << 32 | int(rows[high])
         nodes.append((len(pending) - len(nodes) << layout.cell_bits | cell, payload))
         pending += [(split.left, points[~goes_right]), (split.right, points[goes_right])]

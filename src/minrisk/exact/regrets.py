@@ -25,7 +25,8 @@ class Regrets(NamedTuple):
     @classmethod
     def of(cls, matrix: Array, data: Dataset) -> "Regrets":
         points, rows = number_distinct(np.where(np.isnan(matrix), np.nan, matrix + 0.0))
-        cells, shape = points * data.n_classes + data.target.values, (len(rows), data.n_classes)
+        cells = points * data.n_classes + data.target.values
+        shape = (len(rows), data.n_classes)
         weights = np.bincount(cells, data.weights, shape[0] * shape[1]).reshape(shape)
         losses = weights @ (1 - np.eye(data.n_classes) if data.costs is None else data.costs)
         least = losses.min(axis=1)

@@ -69,11 +69,9 @@ def search_depth_two(
             )
             if left + right < best.cost - sweeping.tolerance:
                 each = ring.taken[lane]
-                best.cost, best.ordering, best.size = (
-                    left + right,
-                    each.ordering,
-                    cuts.sizes[each.ordering, each.middle],
-                )
+                best.cost = left + right
+                best.ordering = each.ordering
+                best.size = cuts.sizes[each.ordering, each.middle]
                 best.left, best.right = splits_left, splits_right
             divide(lane, left, right, ring)
     return False
@@ -88,7 +86,8 @@ def _cheaper(leaf: float, stump: float, may_split: bool, alpha: float) -> tuple[
 @inlined
 def _mark_sides(cuts: Cuts, taken: Array, sweeping: Sweeping) -> tuple[Vector, Vector]:
     """Also total each side's regrets, and return its cost as a leaf."""
-    (regrets, is_left, by_class, _, _), lanes = sweeping, lanes_of(sweeping.is_left)
+    regrets, is_left, by_class, _, _ = sweeping
+    lanes = lanes_of(sweeping.is_left)
     zeros = vectors.zeros_like(load_line(is_left, 0))
     for point in cuts.order[0]:
         vectors.store(is_left, point * lanes, zeros)
@@ -100,10 +99,8 @@ def _mark_sides(cuts: Cuts, taken: Array, sweeping: Sweeping) -> tuple[Vector, V
         left = whole = zeros
         for point in cuts.order[0]:
             regret = regrets[unsigned(point), k]
-            left, whole = (
-                multiply_add(load_line(is_left, point * lanes), regret, left),
-                whole + regret,
-            )
+            left = multiply_add(load_line(is_left, point * lanes), regret, left)
+            whole = whole + regret
         vectors.store(by_class[0], k * lanes, left)
         vectors.store(by_class[1], k * lanes, whole - left)
         least_left, least_right = minimum(left, least_left), minimum(whole - left, least_right)
@@ -113,29 +110,25 @@ def _mark_sides(cuts: Cuts, taken: Array, sweeping: Sweeping) -> tuple[Vector, V
 @inlined
 def _sweep_two_classes(cuts: Cuts, sweeping: Sweeping) -> tuple[Vector, Vector]:
     """A stump switches class where the running gain is greatest, or least."""
-    (regrets, is_left, by_class, _, _), lanes = sweeping, lanes_of(sweeping.is_left)
+    regrets, is_left, by_class, _, _ = sweeping
+    lanes = lanes_of(sweeping.is_left)
     zeros = vectors.zeros_like(load_line(is_left, 0))
     most_left = least_left = most_right = least_right = zeros
     for ordering in range(len(cuts.order)):
-        order, is_last, left, whole = (
-            cuts.order[ordering],
-            cuts.is_last[ordering],
-            zeros,
-            lane_of(zeros, 0),
-        )
+        order = cuts.order[ordering]
+        is_last = cuts.is_last[ordering]
+        left = zeros
+        whole = lane_of(zeros, 0)
         for place in range(len(order) if cuts.last_cuts[ordering] > 1 else 0):
             point = unsigned(order[place])
             gain = regrets[point, 0] - regrets[point, 1]
-            left, whole = (
-                multiply_add(load_line(is_left, point * unsigned(lanes)), gain, left),
-                whole + gain,
-            )
+            left = multiply_add(load_line(is_left, point * unsigned(lanes)), gain, left)
+            whole = whole + gain
             if is_last[place]:
-                most_left, least_left = maximum(left, most_left), minimum(left, least_left)
-                most_right, least_right = (
-                    maximum(whole - left, most_right),
-                    minimum(whole - left, least_right),
-                )
+                most_left = maximum(left, most_left)
+                least_left = minimum(left, least_left)
+                most_right = maximum(whole - left, most_right)
+                least_right = minimum(whole - left, least_right)
     return (
         minimum(load_line(by_class[0], 0) - most_left, load_line(by_class[0], lanes) + least_left),
         minimum(
@@ -146,8 +139,10 @@ def _sweep_two_classes(cuts: Cuts, sweeping: Sweeping) -> tuple[Vector, Vector]:
 
 @inlined
 def _sweep(cuts: Cuts, sweeping: Sweeping, leaves: tuple[Vector, Vector]) -> tuple[Vector, Vector]:
-    (regrets, is_left, by_class, _, _), lanes = sweeping, lanes_of(sweeping.is_left)
-    (best_left, best_right), zeros = leaves, vectors.zeros_like(leaves[0])
+    regrets, is_left, by_class, _, _ = sweeping
+    lanes = lanes_of(sweeping.is_left)
+    best_left, best_right = leaves
+    zeros = vectors.zeros_like(leaves[0])
     for ordering in range(len(cuts.order)):
         by_class[2:] = 0
         for place in range(cuts.order.shape[1] if cuts.last_cuts[ordering] > 1 else 0):

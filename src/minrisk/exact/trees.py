@@ -92,7 +92,8 @@ class OptimalTreeClassifier(Certified, FittedTree):
 
     def _improve(self, table: RankedTable, rule: Rule, data: Dataset, clock: Clock) -> float:
         """Adopt a better tree if there is one, and return a lower bound on the objective."""
-        regrets, total = Regrets.of(table.matrix, data), data.weights.sum()
+        regrets = Regrets.of(table.matrix, data)
+        total = data.weights.sum()
         objective = self._risk_of(self.tree_, data) + self.alpha * self.n_leaves_
         greedy = objective * total - regrets.unavoidable
         orderings = Orderings.of(table.matrix[regrets.rows], self.schema_, regrets.by_class)
@@ -125,5 +126,6 @@ class OptimalTreeClassifier(Certified, FittedTree):
         self._keep(tree, ())
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), (text, proof) = super()._explain(), self._certificate()
+        sections, facts = super()._explain()
+        text, proof = self._certificate()
         return [*sections, text], facts | proof

@@ -42,7 +42,8 @@ class Boosted:
             block = matrix[start : start + size]
             by_stage = self.trees.means_by_tree(block)
             by_stage = by_stage.reshape(len(block), 1 + self.n_corrections, self.n_trees)
-            by_tree, bias = by_stage.sum(axis=1), by_stage[:, -1].mean(axis=1)
+            by_tree = by_stage.sum(axis=1)
+            bias = by_stage[:, -1].mean(axis=1)
             variances = little_bag_variances(by_tree) + (self.n_corrections > 0) * bias**2
             return np.array([self.origin + by_tree.mean(axis=1), np.sqrt(variances)])
 
@@ -82,12 +83,15 @@ def boost(
     signs = rng.choice([-1.0, 1.0], (len(data), LANES - 1))[
         slice(None) if data.groups is None else data.groups
     ]
-    residuals, stages, error = np.column_stack([response - origin, signs]), [], np.inf
+    residuals = np.column_stack([response - origin, signs])
+    stages = []
+    error = np.inf
     for _ in range(1 + (MOST_CORRECTIONS if n_corrections is None else n_corrections)):
         stage = grower.grow(residuals, rng)
         stages.append(stage[:2])
         residuals = residuals - stage.out_of_bag
-        before, error = error, np.average(residuals[:, 0] ** 2, weights=weights)
+        before = error
+        error = np.average(residuals[:, 0] ** 2, weights=weights)
         if n_corrections is None and error >= before:
             break
     swelling = max(1.0, np.average((signs * residuals[:, 1:]).mean(axis=1), weights=weights))

@@ -62,7 +62,8 @@ class CentredForestRegressor(Regressor):
         seeds = generator(self.random_state).integers(
             2**63, size=whole_number("n_estimators", self.n_estimators, 1)
         )
-        rows, every_row = training_rows(data, data.weights), Resampling.of_all(len(data))
+        rows = training_rows(data, data.weights)
+        every_row = Resampling.of_all(len(data))
         self.trees_ = grow_forest(table, rows, rule, every_row, seeds, self.n_jobs).trees
 
     def _estimate(self, matrix: Array) -> Array:

@@ -50,7 +50,8 @@ class _RandomForest(FittedForest, Clustered):
         wants_oob = flag("oob_score", self.oob_score) or bool(grids)
         if wants_oob:
             require_out_of_bag(resampling)
-        table, rows = RankedTable.of(data, is_exact, self.n_jobs), training_rows(data, data.weights)
+        table = RankedTable.of(data, is_exact, self.n_jobs)
+        rows = training_rows(data, data.weights)
 
         def grow(settings: dict[str, Any]) -> tuple[Grown, Resampling]:
             resampling = forest_resampling(settings, data)
@@ -68,7 +69,8 @@ class _RandomForest(FittedForest, Clustered):
 
         settings, self.curves_ = tune_in_turn(settings, grids, assess) if grids else (settings, ())
         (trees, gains), resampling = grow(settings)
-        self.trees_, self.training_digest_ = self._finish(trees, data), digest_of(data, resampling)
+        self.trees_ = self._finish(trees, data)
+        self.training_digest_ = digest_of(data, resampling)
         self.feature_importances_ = gains.sum(axis=0) / (gains.sum() or 1)
         if wants_oob:
             self._record_out_of_bag(

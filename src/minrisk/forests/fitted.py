@@ -37,10 +37,8 @@ _CELLS_DIGESTED = 256
 
 def digest_of(data: Dataset, resampling: Resampling) -> tuple[int, int]:
     """Of the rows, weights and groups, and of the target: enough to tell if others are passed."""
-    matrix, digest = (
-        data.table.matrix[:, :_CELLS_DIGESTED],
-        zlib.crc32(repr(resampling[:3]).encode()),
-    )
+    matrix = data.table.matrix[:, :_CELLS_DIGESTED]
+    digest = zlib.crc32(repr(resampling[:3]).encode())
     for cells in matrix[:: 1 + matrix.size // _CELLS_DIGESTED], matrix[:, 0]:
         digest = zlib.crc32((np.fmax(cells, -np.inf, dtype=float, order="C") + 0.0).data, digest)
     digest = zlib.crc32(resampling.groups.data, zlib.crc32(data.weights.data, digest))
@@ -110,9 +108,11 @@ class FittedForest(OutOfBag, Tuned):
         require_out_of_bag(resampling)
         estimate = self._out_of_bag(self.trees_, resampling, data)
         matrix = np.array(data.table.matrix, float, order="C")
-        rng, n_repeats = generator(self.random_state), whole_number("n_repeats", n_repeats, 1)
+        rng = generator(self.random_state)
+        n_repeats = whole_number("n_repeats", n_repeats, 1)
         orders = [rng.permutation(len(data)) for _ in range(n_repeats)]
-        plain, rows = losses_out_of_bag(estimate(matrix), data), []
+        plain = losses_out_of_bag(estimate(matrix), data)
+        rows = []
         with progress("Shuffling columns", self.n_features_in_) as job:
             for j, column in enumerate(data.table.matrix.T):
                 rises = np.zeros(len(data))
@@ -135,7 +135,8 @@ class FittedForest(OutOfBag, Tuned):
         data = dataclasses.replace(data, costs=getattr(self, "cost_matrix_", None))
         tuned = {curve.parameter: curve.value for curve in self.curves_}
         resampling = forest_resampling(vars(self) | tuned, data)
-        known, n_known = self.training_digest_, 1 if y is None else 2
+        known = self.training_digest_
+        n_known = 1 if y is None else 2
         require(
             known is None or known[:n_known] == digest_of(data, resampling)[:n_known],
             "Pass the rows that the forest was fitted to, in the same order, and with the same "
@@ -162,11 +163,10 @@ class FittedForest(OutOfBag, Tuned):
         return mean_vote(trees, trees.sum_leaves(matrix, self.n_jobs), len(trees.roots))
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), (out_of_bag, risks) = super()._explain(), self._out_of_bag_report()
-        n_trees, (grid, ranked) = (
-            len(self.trees_.roots),
-            importances_report(self.feature_importances_, self.schema_),
-        )
+        sections, facts = super()._explain()
+        out_of_bag, risks = self._out_of_bag_report()
+        n_trees = len(self.trees_.roots)
+        grid, ranked = importances_report(self.feature_importances_, self.schema_)
         n_leaves = self.trees_.is_leaf.sum() / n_trees
         summary = f"{n_trees:,} trees, with {n_leaves:,.0f} leaves on average.{out_of_bag}"
         return [summary, grid, *sections], {

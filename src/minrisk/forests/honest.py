@@ -51,19 +51,21 @@ class HonestGrower:
 
     def grow(self, responses: Array, rng: np.random.Generator) -> Stage:
         """For rows × `LANES`. The trees are of the first column, and just smooth the others."""
-        data, n_rows = self.data.with_response(responses[:, 0].copy()), len(self.data)
+        data = self.data.with_response(responses[:, 0].copy())
+        n_rows = len(self.data)
         seeds = self.halves | rng.integers(2**OWN_BITS, size=len(self.halves))
         # Batches depend on the rows alone, so that no sum depends on the number of threads.
         size = min(_MOST_TREES_A_BATCH, 4 + _ROWS_A_BATCH // n_rows, len(seeds))
-        grow, rows = batch_grower(self.table, self.rule, size), training_rows(data, data.weights)
-        matrix, resampling = np.ascontiguousarray(self.table.matrix, float), honest_resampling(data)
+        grow = batch_grower(self.table, self.rule, size)
+        rows = training_rows(data, data.weights)
+        matrix = np.ascontiguousarray(self.table.matrix, float)
+        resampling = honest_resampling(data)
 
         def grow_batch(own_seeds: Array) -> tuple[Grown, Array, Array]:
-            grown, sums = grow(rows, resampling, own_seeds), np.zeros((n_rows, LANES))
-            trees, roles = (
-                grown.trees,
-                np.array([resampling.counts(seed) for seed in own_seeds.tolist()]),
-            )
+            grown = grow(rows, resampling, own_seeds)
+            sums = np.zeros((n_rows, LANES))
+            trees = grown.trees
+            roles = np.array([resampling.counts(seed) for seed in own_seeds.tolist()])
             most_nodes = np.diff(trees.roots, append=len(trees.nodes)).max()
             _fill_leaves(
                 trees.nodes, trees.roots, trees.cell_bits, trees.leaves(matrix, 1), roles,
@@ -72,7 +74,9 @@ class HonestGrower:
             return grown, sums, (roles == 0).sum(axis=0)
 
         batches = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-        parts, sums, n_voters = [], np.zeros((n_rows, LANES)), np.zeros(n_rows)
+        parts = []
+        sums = np.zeros((n_rows, LANES))
+        n_voters = np.zeros(n_rows)
         at_once = _BATCHES_A_THREAD * count_threads(self.n_jobs)
         for first in range(0, len(batches), at_once):
             some = batches[first : first + at_once]
@@ -108,10 +112,8 @@ def _fill_leaves(
         own = nodes[roots[tree] : roots[tree + 1] if tree + 1 < len(roots) else len(nodes)]
         totals[: len(own)], means[: len(own)] = 0, 0
         for row in range(len(weights)):
-            leaf, weight = (
-                unsigned(leaves[row, tree]),
-                weights[row] * (roles[tree, row] == SET_ASIDE),
-            )
+            leaf = unsigned(leaves[row, tree])
+            weight = weights[row] * (roles[tree, row] == SET_ASIDE)
             totals[leaf] += weight
             store(means[leaf], 0, load(means[leaf], 0) + load(responses[row], 0) * weight)
         _sums_to_means(own, cell_bits, totals, means)
@@ -129,10 +131,8 @@ def _sums_to_means(nodes: Array, cell_bits: int, totals: Array, means: Array) ->
             totals[node] = totals[left] + totals[left + 1]
             store(means[node], 0, load(means[left], 0) + load(means[left + 1], 0))
     for node in range(len(nodes)):
-        mean, left = (
-            load(means[node], 0) * (1 / totals[node]),
-            node + (nodes[node].link >> cell_bits),
-        )
+        mean = load(means[node], 0) * (1 / totals[node])
+        left = node + (nodes[node].link >> cell_bits)
         store(means[node], 0, mean)
         if left == node:
             nodes[node].payload = bits_of(means[node, 0])
@@ -149,11 +149,11 @@ def little_bag_variances(by_tree: Array) -> Array:
     its posterior mean under a flat prior on the positive numbers, as in grf. The Monte Carlo error
     of the mean is added.
     """
-    first, second, n_pairs = by_tree[:, 0::2], by_tree[:, 1::2], by_tree.shape[1] // 2
-    between, noise = (
-        ((first + second) / 2).var(axis=1, ddof=1),
-        ((first - second) ** 2).mean(axis=1) / 4,
-    )
+    first = by_tree[:, 0::2]
+    second = by_tree[:, 1::2]
+    n_pairs = by_tree.shape[1] // 2
+    between = ((first + second) / 2).var(axis=1, ddof=1)
+    noise = ((first - second) ** 2).mean(axis=1) / 4
     blur = np.maximum(between, noise) * np.sqrt(2 / n_pairs)
     z = (between - noise) / np.where(blur > 0, blur, 1)
     # φ(z)/Φ(z), in a form that neither overflows nor becomes 0/0

@@ -59,14 +59,13 @@ class _InferenceForest(OutOfBag, Model):
             groups is not None or not self.has_groups_,
             "The forest was fitted with groups, so test_features needs them too.",
         )
-        places, matrix = self.schema_.places(columns), data.table.matrix
+        places = self.schema_.places(columns)
+        matrix = data.table.matrix
         is_tested = np.isin(np.arange(matrix.shape[1]), places)
 
         def losses_with(values: Array | float) -> Array:
-            table, rng = (
-                Table(np.where(is_tested, values, matrix), self.schema_),
-                generator(self.random_state),
-            )
+            table = Table(np.where(is_tested, values, matrix), self.schema_)
+            rng = generator(self.random_state)
             grower = self._grower(dataclasses.replace(data, table=table), None, rng)
             pairs = zip(self._responses(data), self.forests_, strict=True)
             return np.sum(
@@ -76,7 +75,8 @@ class _InferenceForest(OutOfBag, Model):
 
         # Even noise can help a forest, by making its trees differ. So it must beat that too.
         rivals = 0.0, matrix[own_generator(self.random_state, 1).permutation(len(data))]
-        names, own = [self.schema_.name(j) for j in places], losses_with(matrix)
+        names = [self.schema_.name(j) for j in places]
+        own = losses_with(matrix)
         tests = [FeatureTest.of(names, losses_with(values) - own, data) for values in rivals]
         return max(tests, key=lambda test: test.p_value)
 
@@ -90,7 +90,8 @@ class _InferenceForest(OutOfBag, Model):
         return range(1 if self._n_classes == 2 else 0, self._n_classes)
 
     def _grower(self, data: Dataset, max_features: Any, rng: np.random.Generator) -> HonestGrower:
-        resampling, n_columns = honest_resampling(data), self.n_features_in_
+        resampling = honest_resampling(data)
+        n_columns = self.n_features_in_
         what = "n_samples" if data.groups is None else "the number of groups"
         require(
             resampling.n_units >= _LEAST_UNITS,
@@ -110,17 +111,17 @@ class _InferenceForest(OutOfBag, Model):
         )
 
     def _fit(self, data: Dataset) -> None:
-        wanted, rng = self.n_corrections, generator(self.random_state)
+        wanted = self.n_corrections
+        rng = generator(self.random_state)
         n_corrections = (
             None if is_word(wanted, "auto") else whole_number("n_corrections", wanted, 0, 100)
         )
-        grower, responses = self._grower(data, self.max_features, rng), self._responses(data)
+        grower = self._grower(data, self.max_features, rng)
+        responses = self._responses(data)
         fits = [boost(grower, response, n_corrections, rng) for response in responses]
         self.forests_: tuple[Boosted, ...] = tuple(fit.forest for fit in fits)
-        gains, self.has_groups_ = (
-            np.sum([fit.gains for fit in fits], axis=0),
-            data.groups is not None,
-        )
+        gains = np.sum([fit.gains for fit in fits], axis=0)
+        self.has_groups_ = data.groups is not None
         self.feature_importances_ = gains / (gains.sum() or 1)
         held_out = [response - fit.residuals for response, fit in zip(responses, fits, strict=True)]
         self._record_out_of_bag(self._as_estimates(np.column_stack(held_out)), data)
@@ -146,10 +147,8 @@ class _InferenceForest(OutOfBag, Model):
         )
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (grid, ranked), (out_of_bag, risks) = (
-            importances_report(self.feature_importances_, self.schema_),
-            self._out_of_bag_report(),
-        )
+        grid, ranked = importances_report(self.feature_importances_, self.schema_)
+        out_of_bag, risks = self._out_of_bag_report()
         n_trees = sum(len(each.trees.roots) for each in self.forests_)
         n_corrections = max(each.n_corrections for each in self.forests_)
         summary = f"{n_trees:,} honest trees. Corrections for bias: {n_corrections}.{out_of_bag}"
@@ -234,7 +233,8 @@ class InferenceForestClassifier(Classifier, _InferenceForest):
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
         """Rows × classes × 2: bounds on the true probabilities."""
         means, errors = self._means_and_errors(self._matrix(X))
-        shares, reaches = self._as_estimates(means)[..., None], _reaches(level)
+        shares = self._as_estimates(means)[..., None]
+        reaches = _reaches(level)
         # Where the neighbours are all of one class, trees agree and the standard error is 0. So the
         # interval also takes in Wilson's, for as many rows as typically share a leaf.
         pull = reaches[1] ** 2 / self.rows_a_leaf_
@@ -244,7 +244,8 @@ class InferenceForestClassifier(Classifier, _InferenceForest):
             + np.sign(reaches) * np.sqrt(pull * shares * (1 - shares) + pull**2 / 4)
         ) / (1 + pull)
         wald = shares + errors[..., None] * reaches
-        lows, highs = np.minimum(wald, wilson)[..., 0], np.maximum(wald, wilson)[..., 1]
+        lows = np.minimum(wald, wilson)[..., 0]
+        highs = np.maximum(wald, wilson)[..., 1]
         return np.clip(
             np.stack([np.minimum(lows, shares[..., 0]), np.maximum(highs, shares[..., 0])], axis=2),
             0,

@@ -41,8 +41,11 @@ class _Pooled(FittedForest):
         first_slots, amounts, n_slots = as_amounts(data.target.values, data.weights, data.n_classes)
 
         def pool(batch: PackedTrees) -> PackedTrees:
-            is_leaf, lists, lengths = batch.is_leaf, [pure_shares(self._leaf_width)], []
-            leaves_before, ends = is_leaf.cumsum() - is_leaf, batch.leaves(data.table.matrix, 1)
+            is_leaf = batch.is_leaf
+            lists = [pure_shares(self._leaf_width)]
+            lengths = []
+            leaves_before = is_leaf.cumsum() - is_leaf
+            ends = batch.leaves(data.table.matrix, 1)
             for root, nodes in zip(batch.roots, ends.T, strict=True):
                 leaves = leaves_before[root + nodes] - leaves_before[root]
                 masses = Masses.of(leaves, first_slots, amounts, n_slots)
@@ -57,7 +60,8 @@ class _Pooled(FittedForest):
                 batch, shares=join_records(lists), n_classes=self._leaf_width
             )
 
-        batches, work = trees.batches(_TREES_AT_ONCE), 20 * len(data) * len(trees.roots)
+        batches = trees.batches(_TREES_AT_ONCE)
+        work = 20 * len(data) * len(trees.roots)
         parts = run_tasks(pool, batches, n_jobs=self.n_jobs, work=work, label="Pooling leaves")
         # The batches share one list of levels, which joining must not shift.
         joined = PackedTrees.join(

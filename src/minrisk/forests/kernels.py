@@ -29,10 +29,8 @@ def forest_kernel(trees: PackedTrees, matrix: Array, others: Array, n_jobs: int 
         len(matrix) * len(others) <= _MOST_CELLS,
         f"A kernel of {len(matrix):,} × {len(others):,} is over {_MOST_CELLS:,} values.",
     )
-    members, by_node = (
-        memberships(trees, matrix, n_jobs),
-        memberships(trees, others, n_jobs).T.tocsr(),
-    )
+    members = memberships(trees, matrix, n_jobs)
+    by_node = memberships(trees, others, n_jobs).T.tocsr()
     shares = np.empty((len(matrix), len(others)))
     for rows in row_blocks(*shares.shape):
         shares[rows] = (members[rows] @ by_node).toarray() / len(trees.roots)

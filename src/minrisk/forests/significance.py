@@ -27,12 +27,14 @@ class FeatureTest(Displayed):
     @classmethod
     def of(cls, columns: list[str], rises: Array, data: Dataset) -> "FeatureTest":
         increase, se = data.mean_of_tested(rises)
-        se, n_units = se * DEPENDENCE, Resampling.of(len(data), data.groups).n_units
+        se = se * DEPENDENCE
+        n_units = Resampling.of(len(data), data.groups).n_units
         p_value = stdtr(n_units - 1, -increase / se) if se > 0 else increase <= 0
         return cls(columns, increase, se, float(p_value))
 
     def sections(self) -> list[Section]:
-        rise, p_value = plus_minus(self.increase, self.se), figure(self.p_value, 2)
+        rise = plus_minus(self.increase, self.se)
+        p_value = figure(self.p_value, 2)
         return [
             f"Without {listing(self.columns)}, squared error rises by {rise} (± SE); p = {p_value}."
         ]

@@ -23,10 +23,8 @@ class Spread:
 
     @classmethod
     def learn(cls, grower: HonestGrower, residuals: Array, rng: np.random.Generator) -> "Spread":
-        least_leaf, weights = (
-            max(grower.rule.min_leaf_size, _LEAST_LEAF, len(residuals) ** 0.5 / 4),
-            grower.data.weights,
-        )
+        least_leaf = max(grower.rule.min_leaf_size, _LEAST_LEAF, len(residuals) ** 0.5 / 4)
+        weights = grower.data.weights
         rule = grower.rule._replace(
             min_leaf_size=float(least_leaf // 1), min_split_size=2.0 * (least_leaf // 1)
         )
@@ -36,7 +34,8 @@ class Spread:
         ratios = residuals / np.where(units > 0, units, 1)
         order = ratios.argsort()
         # As in conformal prediction, the new row takes a place among the others.
-        ends, new = weights[order].cumsum(), weights @ weights / weights.sum()
+        ends = weights[order].cumsum()
+        new = weights @ weights / weights.sum()
         shares = (ends - (weights[order] - new) / 2) / (ends[-1] + new)
         kept = np.unique(np.linspace(0, len(order) - 1, _MOST_QUANTILES).round().astype(int))
         return cls(sizes, shares[kept], ratios[order[kept]])

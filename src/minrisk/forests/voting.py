@@ -29,7 +29,8 @@ class Bags(NamedTuple):
 
     @classmethod
     def of(cls, resampling: Resampling, seeds: Array, n_rows: int) -> "Bags":
-        in_bag, n_voters = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8), np.zeros(n_rows)
+        in_bag = np.empty((len(seeds), (n_rows + 7) // 8), np.uint8)
+        n_voters = np.zeros(n_rows)
         for tree, seed in enumerate(seeds.tolist()):
             is_drawn = resampling.counts(seed) > 0
             in_bag[tree] = np.packbits(is_drawn, bitorder="little")

@@ -14,7 +14,8 @@ def independent_terms(gram: Array, candidates: Array) -> Array:
     """Those of these terms, taken in their order, that are not aliased."""
     if Factor(gram, candidates).independence > _ALIASED:
         return candidates
-    left, is_kept = gram[np.ix_(candidates, candidates)], np.zeros(len(candidates), bool)
+    left = gram[np.ix_(candidates, candidates)]
+    is_kept = np.zeros(len(candidates), bool)
     _eliminate(left, left.diagonal() * _ALIASED, is_kept)
     return candidates[is_kept]
 
@@ -25,6 +26,8 @@ def _eliminate(gram: Array, least_pivots: Array, is_kept: Array) -> None:
     for j in range(len(gram)):
         is_kept[j] = gram[j, j] > least_pivots[j]
         for later in range(j + 1, len(gram) * is_kept[j]):
-            share, source, line = gram[j, later] / gram[j, j], gram[j, later:], gram[later, later:]
+            share = gram[j, later] / gram[j, j]
+            source = gram[j, later:]
+            line = gram[later, later:]
             for i in range(len(line)):
                 line[i] -= share * source[i]

@@ -68,10 +68,8 @@ class ForeignBasis(Basis):
 
     def _fit(self, data: Dataset) -> None:
         self.encoding_ = Encoding.learn(data.table, data.weights).in_given_units()
-        self.transformer_, inputs = (
-            clone(self.transformer),
-            self.encoding_.in_column_order(data.table.matrix),
-        )
+        self.transformer_ = clone(self.transformer)
+        inputs = self.encoding_.in_column_order(data.table.matrix)
         is_weighted = (data.weights != 1).any() and has_fit_parameter(
             self.transformer, "sample_weight"
         )

@@ -60,10 +60,8 @@ class Block(NamedTuple):
             dense_rows.add_triangles(weights @ products.T, grams)
         else:
             width = whole_vectors(n_dense)
-            padded, strips = (
-                np.zeros((len(grams), width, width)),
-                np.empty((width // LANES, TILE * LANES)),
-            )
+            padded = np.zeros((len(grams), width, width))
+            strips = np.empty((width // LANES, TILE * LANES))
             dense_rows.add_lower_grams(self.dense, weights, strips, padded)
             grams[:, :n_dense, :n_dense] += padded[:, :n_dense, :n_dense]
         if self.sparse:
@@ -82,5 +80,6 @@ class Block(NamedTuple):
         return out
 
     def _pieces(self, width: int) -> list[slice]:
-        size, n_rows = max(256, _CELLS_IN_CACHE // width), len(self.dense)
+        size = max(256, _CELLS_IN_CACHE // width)
+        n_rows = len(self.dense)
         return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

@@ -26,7 +26,8 @@ class _AdditiveBasis(Basis):
     def transform(self, X: TableLike) -> Array:
         """Each number's curve, then the flags for missing numbers, then the indicators."""
         matrix = self._matrix(X)
-        features, encoding = self._dense_features(matrix), self.encoding_
+        features = self._dense_features(matrix)
+        encoding = self.encoding_
         if not encoding.categories:
             return features
         return np.c_[features, encoding.sparse_terms(matrix).toarray()]
@@ -58,7 +59,9 @@ class _AdditiveBasis(Basis):
         return curves + [1] * len(self.encoding_.flagged)
 
     def _dense_features(self, matrix: Array, n_spare: int = 0) -> Array:
-        terms, widths, start = self._dense_terms(matrix), self._widths(), 0
+        terms = self._dense_terms(matrix)
+        widths = self._widths()
+        start = 0
         out = np.empty((len(terms), sum(widths) + n_spare), order="F")
         for i, width in enumerate(widths):
             knots = self.knots_[i] if i < len(self.knots_) else np.empty(0)
@@ -85,7 +88,8 @@ class _AdditiveBasis(Basis):
         ]
 
     def _expanded_schema(self) -> Schema:
-        names, categories = self._feature_names(), sorted(self.schema_.levels.items())
+        names = self._feature_names()
+        categories = sorted(self.schema_.levels.items())
         return Schema(
             (*names, *(self.schema_.name(j) for j, _ in categories)),
             (NUMBER,) * len(names) + (CATEGORY,) * len(categories),

@@ -35,7 +35,8 @@ def add_sums(tile: Array, amounts: Array, sums: Array) -> None:
     """`sums` is padded, and `amounts` has a 0 after an odd number of rows."""
     width, last = tile.shape[1], len(tile) - 1
     for j in range(0, width, LANES):
-        even, odd = load(sums, j), vectors.filled(0.0)
+        even = load(sums, j)
+        odd = vectors.filled(0.0)
         for i in range(0, len(tile), 2):
             first, second = tile[unsigned(i)], tile[unsigned(min(i + 1, last))]
             even = multiply_add(load_first(first, j, width - j), amounts[unsigned(i)], even)
@@ -51,7 +52,8 @@ def add_lower_grams(dense: Array, weights: Array, strips: Array, grams: Array) -
         tile = dense[start : start + TILE]
         for which in range(len(grams)):
             for i in range(len(tile)):
-                root, row = np.sqrt(weights[which, start + i]), tile[unsigned(i)]
+                root = np.sqrt(weights[which, start + i])
+                row = tile[unsigned(i)]
                 for strip in range(len(strips)):
                     j = strip * LANES
                     vectors.store(strips[strip], i * LANES, load_first(row, j, width - j) * root)
@@ -93,22 +95,16 @@ def mirror_lower(squares: Array) -> None:
 @inlined
 def _add_products(four: Array, eight: Array, n_rows: int, out: Array, column: int) -> None:
     """Four columns by eight, which with their sums just fill the registers."""
-    a, b, c, d = (
-        load(out[0], column),
-        load(out[1], column),
-        load(out[2], column),
-        load(out[3], column),
-    )
+    a = load(out[0], column)
+    b = load(out[1], column)
+    c = load(out[2], column)
+    d = load(out[3], column)
     for i in range(0, n_rows * LANES, LANES):
         others = load(eight, i)
-        a, b = (
-            multiply_add(others, four[unsigned(i)], a),
-            multiply_add(others, four[unsigned(i + 1)], b),
-        )
-        c, d = (
-            multiply_add(others, four[unsigned(i + 2)], c),
-            multiply_add(others, four[unsigned(i + 3)], d),
-        )
+        a = multiply_add(others, four[unsigned(i)], a)
+        b = multiply_add(others, four[unsigned(i + 1)], b)
+        c = multiply_add(others, four[unsigned(i + 2)], c)
+        d = multiply_add(others, four[unsigned(i + 3)], d)
     vectors.store(out[0], column, a)
     vectors.store(out[1], column, b)
     vectors.store(out[2], column, c)

@@ -65,7 +65,8 @@ class Design:
 
     def times(self, matrix: Array) -> Array:
         """X·matrix, for one with many columns."""
-        out, matrix = np.empty((len(self), matrix.shape[1])), np.ascontiguousarray(matrix)
+        out = np.empty((len(self), matrix.shape[1]))
+        matrix = np.ascontiguousarray(matrix)
 
         def write(block: Block, _: Array) -> None:
             out[block.rows] = block.scores(matrix)[:, : len(block.dense)].T
@@ -104,7 +105,8 @@ class Design:
         return self.in_blocks_of(-(-len(self) // n_blocks))
 
     def in_blocks_of(self, n_rows: int) -> list[Block]:
-        size, whole = LANES * max(16, -(-n_rows // LANES)), self._sparse_rows
+        size = LANES * max(16, -(-n_rows // LANES))
+        whole = self._sparse_rows
         return [
             Block(
                 slice(start, min(start + size, len(self))),
@@ -137,7 +139,8 @@ class Design:
             return sums
 
         most_tasks = max(2, _MOST_CELLS_OF_SUMS // math.prod(shape) // 2 * 2)
-        n_tasks, work = min(len(blocks), most_tasks, _MOST_TASKS), self.cost * n_products / 16
+        n_tasks = min(len(blocks), most_tasks, _MOST_TASKS)
+        work = self.cost * n_products / 16
         first, *rest = run_tasks(
             sum_share, range(n_tasks), n_jobs=self.n_jobs, work=work, label="Fitting"
         )

@@ -24,9 +24,13 @@ class Effect(NamedTuple):
 
 def clearest_effects(model: LinearModel, most: int) -> list[Effect]:
     """By their test statistics or, with none, by size. A step is the power of ten nearest an SD."""
-    table, encoding, steps, effects = model.summary().table, model.encoding_, {}, []
+    table = model.summary().table
+    encoding = model.encoding_
+    steps = {}
+    effects = []
     for j in encoding.numbers[np.isfinite(encoding.scales[encoding.numbers])].tolist():
-        name, kind = encoding.schema.name(j), encoding.schema.kinds[j]
+        name = encoding.schema.name(j)
+        kind = encoding.schema.kinds[j]
         if kind == DATE:
             days = 10 ** np.round(np.log10(encoding.scales[j] / _SECONDS_A_DAY))
             steps[f"{name} (per day)"] = days, f"{name} + {figure(days)} days"

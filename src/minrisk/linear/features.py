@@ -54,10 +54,12 @@ class RadialBasis(_LearntBasis):
     def _fit(self, data: Dataset) -> None:
         from sklearn.cluster import KMeans
 
-        n_centres, gamma = whole_number("n_components", self.n_components, 1), self.gamma
+        n_centres = whole_number("n_components", self.n_components, 1)
+        gamma = self.gamma
         if not (is_word(gamma, "scale") or (is_real(gamma) and 0 < float(gamma) < np.inf)):
             raise refuse("gamma", gamma, "a positive number or 'scale'")
-        encoded, random = self._encode(data), generator(self.random_state)
+        encoded = self._encode(data)
+        random = generator(self.random_state)
         mean = np.average(encoded, axis=0, weights=data.weights)
         variance = np.average((encoded - mean) ** 2, axis=0, weights=data.weights).sum()
         self.gamma_ = float(1 / (variance or 1) if isinstance(gamma, str) else gamma)
@@ -66,7 +68,8 @@ class RadialBasis(_LearntBasis):
         _, firsts, copies = np.unique(
             encoded.round(8), axis=0, return_index=True, return_inverse=True
         )
-        rows, weights = encoded[firsts], np.bincount(copies.ravel(), data.weights)
+        rows = encoded[firsts]
+        weights = np.bincount(copies.ravel(), data.weights)
         if len(rows) > (n_clustered := max(_MOST_ROWS_CLUSTERED, 10 * n_centres)):
             drawn = random.choice(len(rows), n_clustered, replace=False)
             rows, weights = rows[drawn], weights[drawn]
@@ -78,7 +81,8 @@ class RadialBasis(_LearntBasis):
                 )
 
         if len(rows) > n_centres:
-            seeds, work = [int(random.integers(2**31))], rows.size * n_centres
+            seeds = [int(random.integers(2**31))]
+            work = rows.size * n_centres
             [rows] = run_tasks(cluster, seeds, n_jobs=1, work=work, label="Clustering")
         self.centres_ = rows
 
@@ -111,7 +115,8 @@ class _NetworkBasis(_LearntBasis):
         **extras: Any,
     ) -> None:
         """Each round draws its rows by weight, so the time does not grow with the table."""
-        n_steps, random = whole_number("n_steps", self.n_steps, 1), generator(self.random_state)
+        n_steps = whole_number("n_steps", self.n_steps, 1)
+        random = generator(self.random_state)
         network.set_params(
             activation="tanh",
             batch_size=_BATCH,
@@ -179,7 +184,8 @@ class AutoencoderBasis(_NetworkBasis):
     def _fit(self, data: Dataset) -> None:
         from sklearn.neural_network import MLPRegressor
 
-        before, encoded = _layer_sizes(self.hidden_layer_sizes), self._encode(data)
+        before = _layer_sizes(self.hidden_layer_sizes)
+        encoded = self._encode(data)
         sizes = [*before, whole_number("n_components", self.n_components, 1), *before[::-1]]
         outputs = encoded[:, 0] if encoded.shape[1] == 1 else encoded
         network = MLPRegressor(hidden_layer_sizes=sizes)
@@ -219,18 +225,19 @@ class NeuralBasis(_NetworkBasis):
     def _fit(self, data: Dataset) -> None:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
-        sizes, y = _layer_sizes(self.hidden_layer_sizes), data.target.values
+        sizes = _layer_sizes(self.hidden_layer_sizes)
+        y = data.target.values
         require(sizes, "hidden_layer_sizes is empty.")
         if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
             raise refuse("alpha", self.alpha, "a number, at least 0")
         # scikit-learn sets its penalty against the loss of one batch.
         settings = {"hidden_layer_sizes": sizes, "alpha": self.alpha * _BATCH / data.sizes.sum()}
         if data.n_classes:
-            network, extras = (
-                MLPClassifier(**settings),
-                {"classes": np.arange(max(2, data.n_classes))},
-            )
+            network = MLPClassifier(**settings)
+            extras = {"classes": np.arange(max(2, data.n_classes))}
         else:
             [mean], [deviation], _ = moments_of(y[:, None], np.zeros(1, np.intp), data.weights)
-            network, extras, y = MLPRegressor(**settings), {}, (y - mean) / (deviation or 1)
+            network = MLPRegressor(**settings)
+            extras = {}
+            y = (y - mean) / (deviation or 1)
         self._train(network, len(sizes), self._encode(data), y, data.weights, **extras)

@@ -33,7 +33,8 @@ def firth_objective(problem: Problem, free: Array) -> Callable[[Array], Point]:
         covariance = factor.inverse(problem.n_coefficients).reshape(problem.shape * 2)
         parts = covariance[:, first, :, second]
         parts = np.ascontiguousarray(parts + parts.transpose(0, 2, 1)) / 2
-        means, weights = np.empty_like(point.means), point.weights.copy()
+        means = np.empty_like(point.means)
+        weights = point.weights.copy()
 
         def add(block: Block, sums: Array) -> None:
             # With Q the covariance of a row's scores and W its Hessian, the log determinant has

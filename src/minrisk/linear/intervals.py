@@ -12,7 +12,8 @@ def log_odds_and_errors(
     design: Design, coefficients: Array, covariance: Array
 ) -> tuple[Array, Array]:
     """Both are rows × classes. The first class has no coefficients."""
-    (n_terms, n_outputs), n_rows = coefficients.shape, len(design)
+    n_terms, n_outputs = coefficients.shape
+    n_rows = len(design)
     by_outputs = covariance.reshape(n_terms, n_outputs, n_terms, n_outputs).transpose(1, 3, 0, 2)
     matrices = np.ascontiguousarray((by_outputs + by_outputs.swapaxes(2, 3)) / 2).reshape(
         -1, n_terms, n_terms

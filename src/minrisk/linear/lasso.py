@@ -25,7 +25,8 @@ def fit_lasso(problem: Problem, strength: float, start: Solution, tolerance: flo
         point = problem.at(coefficients)
         return point._replace(value=point.value + strength * np.abs(coefficients[1:]).sum())
 
-    steps, first = _ProximalSteps(problem, strength, start.hessian), objective(start.coefficients)
+    steps = _ProximalSteps(problem, strength, start.hessian)
+    first = objective(start.coefficients)
     polish = problem.is_small and tolerance == TOLERANCE
     point, step = minimise(objective, steps, first, tolerance * first.value, polish=polish)
     return Solution(point.coefficients + step.change, steps.hessian)
@@ -57,7 +58,8 @@ class _ProximalSteps:
         return step
 
     def _step_to(self, target: Array, point: Point) -> Step:
-        change, growth = target - point.coefficients, np.abs(target) - np.abs(point.coefficients)
+        change = target - point.coefficients
+        growth = np.abs(target) - np.abs(point.coefficients)
         return Step(change, -float((point.gradient * change + self.penalties * growth).sum()))
 
     def _descend(self, hessian: Array, point: Point) -> Array:
@@ -77,7 +79,8 @@ class _ProximalSteps:
         return target.reshape(self.problem.shape)
 
     def _descend_on_columns(self, point: Point) -> Array:
-        problem, target = self.problem, point.coefficients.copy()
+        problem = self.problem
+        target = point.coefficients.copy()
         is_in = (target != 0) | (self.penalties == 0)
         excesses = np.where(is_in, 0, np.abs(point.gradient) - self.penalties).ravel()
         newcomers = np.flatnonzero(excesses > 0)

@@ -69,7 +69,8 @@ class LinearRegression(Regressor, LinearModel):
         import polars as pl
 
         self._require_fitted()
-        level, terms = check_level(level), self._terms
+        level = check_level(level)
+        terms = self._terms
         estimates = np.where(self._is_aliased(), np.nan, terms.report(self.standardised_)[:, 0])
         columns = {"term": [terms.names()[0], *self.coef_names_], "estimate": estimates}
         residual, total = self.sums_of_squares_.tolist()
@@ -117,7 +118,8 @@ class LinearRegression(Regressor, LinearModel):
         problem = Problem(
             design, Squared(padded(data.target.values - origin)), padded(data.weights)
         )
-        self.penalty_, self.alpha_ = "l2" if penalty else None, 0.0
+        self.penalty_ = "l2" if penalty else None
+        self.alpha_ = 0.0
         if penalty:
             self.standardised_ = self._fit_ridge(problem, alphas, data)
         else:
@@ -131,7 +133,8 @@ class LinearRegression(Regressor, LinearModel):
     def _fit_least_squares(self, problem: Problem, data: Dataset) -> Array:
         gram = problem.design.gram(problem.weights)
         likelihood = Likelihood(problem, independent_terms(gram, self._terms.reported))
-        solve, coefficients = Factor(gram, likelihood.free), problem.null_coefficients()
+        solve = Factor(gram, likelihood.free)
+        coefficients = problem.null_coefficients()
         # The normal equations lose twice the digits that they need to. More steps win those back.
         for n_steps in range(1, _MOST_REFINEMENTS):
             coefficients = coefficients - solve(problem.at(coefficients).gradient)
@@ -143,7 +146,8 @@ class LinearRegression(Regressor, LinearModel):
     def _fit_ridge(self, wide: Problem, alphas: Array | None, data: Dataset) -> Array:
         problem, widen = on_better_axes(wide)
         strengths = ridge_strengths(wide) if alphas is None else alphas[::-1]
-        chosen, start = 0, Solution(problem.null_coefficients())
+        chosen = 0
+        start = Solution(problem.null_coefficients())
         if len(strengths) > 1:
             has_own_folds = data.groups is not None or not isinstance(self.cv, int | np.integer)
             if has_own_folds or problem.design.n_terms > MOST_COEFFICIENTS:

@@ -19,7 +19,8 @@ _CELLS_AT_ONCE = 1 << 20
 def leave_one_out_path(problem: Problem, strengths: Array) -> Path:
     design, weights = problem.design, problem.row_weights
     null = problem.null_coefficients()
-    response, gram = problem.loss.response[: len(design)] - null[0], design.gram(weights)
+    response = problem.loss.response[: len(design)] - null[0]
+    gram = design.gram(weights)
     means = gram[0, 1:] / gram[0, 0]
     spreads, axes = np.linalg.eigh(gram[1:, 1:] - np.outer(means, gram[0, 1:]))
     axes = np.ascontiguousarray(np.r_[-means[None] @ axes, axes])  # they centre the terms too

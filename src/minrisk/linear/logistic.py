@@ -92,7 +92,8 @@ class LogisticRegression(Classifier, LinearModel):
 
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
         """Rows × classes × 2: Wald's bounds on each class's log odds, as probabilities."""
-        matrix, reach = self._matrix(X), ndtri((1 + check_level(level)) / 2)
+        matrix = self._matrix(X)
+        reach = ndtri((1 + check_level(level)) / 2)
         require(len(self.present_) > 1, "Every row was of one class, so there are no intervals.")
         require(
             self._has_valid_inference,
@@ -172,7 +173,8 @@ class LogisticRegression(Classifier, LinearModel):
 
     def _remember_classes(self, weights: Array) -> Array:
         """From each one's weight. Return the weights of those present."""
-        self.present_, totals = np.flatnonzero(weights), weights[weights > 0]
+        self.present_ = np.flatnonzero(weights)
+        totals = weights[weights > 0]
         self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
         self.separated_: bool | None = None
         self.penalty_, self.C_ = None, np.inf
@@ -189,7 +191,8 @@ class LogisticRegression(Classifier, LinearModel):
         penalty = "auto" if is_infinite and penalty in ("l1", "l2") else penalty
         totals = self._remember_classes(np.bincount(data.target.values, data.weights))
         if len(totals) == 1:
-            self.standardised_, self.log_likelihood_ = np.zeros((design.n_terms, 0)), 0.0
+            self.standardised_ = np.zeros((design.n_terms, 0))
+            self.log_likelihood_ = 0.0
             return
         if penalty in (None, "firth"):
             self._require_few_coefficients(len(totals) - 1)
@@ -217,7 +220,8 @@ class LogisticRegression(Classifier, LinearModel):
         """Fit the plain maximum or Firth's, unless "auto" finds too many terms for that."""
         guess = first_guess(problem)
         likelihood = Likelihood.of(problem, self._terms.reported, guess.hessian)
-        outcome, n_terms = likelihood.maximise(guess), len(likelihood.terms)
+        outcome = likelihood.maximise(guess)
+        n_terms = len(likelihood.terms)
         self.separated_ = isinstance(outcome, Separation)
         if isinstance(outcome, Separation):
             self.reason_ = f"the classes are separated {self._describe(outcome)}"
@@ -232,8 +236,10 @@ class LogisticRegression(Classifier, LinearModel):
                 self.reason_ += f", and {n_terms:,} terms are too many for Firth's fit"
                 return
         if penalty == "firth" or not isinstance(outcome, Maximum):
-            self.penalty_, outcome = "firth", likelihood.maximise_firth()
-        self.standardised_, self.log_likelihood_ = outcome.coefficients, -outcome.loss
+            self.penalty_ = "firth"
+            outcome = likelihood.maximise_firth()
+        self.standardised_ = outcome.coefficients
+        self.log_likelihood_ = -outcome.loss
         self.inference_ = Inference.of(likelihood, outcome, data.groups)
 
     def _describe(self, separation: Separation) -> str:
@@ -273,7 +279,8 @@ class LogisticRegression(Classifier, LinearModel):
         if problem.loss.is_symmetric:
             coefficients[0] -= coefficients[0].mean()
         point = problem.at(coefficients)
-        self.standardised_, self.log_likelihood_ = widen(coefficients), -point.value
+        self.standardised_ = widen(coefficients)
+        self.log_likelihood_ = -point.value
         self.C_ = float(1 / strength)
         if (problem.loss.errors(point.means[:, : len(data)]) ** 2).max() < 0.25:
             self.separated_ = True

@@ -80,7 +80,8 @@ class Multinomial:
     def add_gradient(
         self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
     ) -> float:
-        start, (n_rows, n_dense) = block.rows.start, block.dense.shape
+        start = block.rows.start
+        n_rows, n_dense = block.dense.shape
         if self.n_outputs > 1:
             scores = block.scores(coefficients)
             loss = softmax.many_classes(
@@ -88,7 +89,8 @@ class Multinomial:
             )
             block.add_sums(scores, sums)
             return loss
-        scores, dense_sums = np.zeros((1, whole_vectors(n_rows))), np.zeros(whole_vectors(n_dense))
+        scores = np.zeros((1, whole_vectors(n_rows)))
+        dense_sums = np.zeros(whole_vectors(n_dense))
         block.add_sparse_scores(coefficients, scores)
         by_row = self.response[start:], weights[start:], means[0, start:]
         loss = softmax.two_classes(

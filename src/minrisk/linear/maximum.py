@@ -134,10 +134,8 @@ class Likelihood:
             value = point.value - float(np.vdot(tilt, coefficients))
             return point._replace(value=value, gradient=point.gradient - tilt)
 
-        steps, start = (
-            NewtonSteps(self.curvature, problem.hessian_cost / 4),
-            objective(problem.null_coefficients()),
-        )
+        steps = NewtonSteps(self.curvature, problem.hessian_cost / 4)
+        start = objective(problem.null_coefficients())
         return minimise(objective, steps, start, problem.unit_weight)[0].coefficients
 
     def _test_for_separation(self) -> Separation | None:
@@ -148,7 +146,8 @@ class Likelihood:
         return Separation(1 + np.flatnonzero(np.abs(direction[1:]).max(axis=1) > 1e-6), False)
 
     def maximise_firth(self) -> Maximum:
-        problem, (objective, cost) = self.problem, self.objective(is_firth=True)
+        problem = self.problem
+        objective, cost = self.objective(is_firth=True)
         start = objective(self._with_smoothed_labels())
         if not np.isfinite(start.value):
             start = objective(problem.null_coefficients())

@@ -106,7 +106,8 @@ class LinearModel(LinearSettings, Tuned):
 
     def _fit(self, data: Dataset) -> None:
         self.curves_, self.inference_, self.reason_ = (), None, ""
-        data, scale = as_counts(data), flag("scale", self.scale)
+        data = as_counts(data)
+        scale = flag("scale", self.scale)
         self.n_rows_ = float(data.weights.sum())
         basis = (
             _BASES[one_of("basis", self.basis, _BASES)]()
@@ -135,7 +136,8 @@ class LinearModel(LinearSettings, Tuned):
         return Design.of(self.encoding_, matrix, n_jobs)
 
     def _scores(self, matrix: Array) -> Array:
-        n_rows, size = matrix.shape[0], 1 + _CELLS_AT_ONCE // (1 + self.encoding_.n_dense)
+        n_rows = matrix.shape[0]
+        size = 1 + _CELLS_AT_ONCE // (1 + self.encoding_.n_dense)
         if 0 < n_rows <= size:
             return self._design(matrix, 1).scores(self.standardised_)
         scores = np.empty((n_rows, self.standardised_.shape[1]))
@@ -180,7 +182,8 @@ class LinearModel(LinearSettings, Tuned):
     def _notes(self) -> list[str]:
         """What a reader needs to know of the terms."""
         terms, encoding, notes = self._terms, self.encoding_, []
-        names, name_of = terms.names(), encoding.schema.name
+        names = terms.names()
+        name_of = encoding.schema.name
         if references := [names[term] for term in terms.references]:
             notes.append(f"Reference levels: {'; '.join(references)}.")
         if filled := [name_of(j) for j in encoding.flagged.tolist()]:
@@ -211,7 +214,8 @@ class LinearModel(LinearSettings, Tuned):
         return notes
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), summary = super()._explain(), self.summary()
+        sections, facts = super()._explain()
+        summary = self.summary()
         facts |= {"penalty": self.penalty_, "reason": self.reason_, **summary.as_data()}
         return [*summary.sections(), *sections], facts
 

@@ -42,7 +42,9 @@ def minimise(
     Return that step, not taken, and the point. A value below `floor` ends the search too. To
     `polish` is to go on for a few steps, if they bring more digits.
     """
-    point, stop, n_polishings = start, stop_flag(), _MOST_POLISHINGS * polish
+    point = start
+    stop = stop_flag()
+    n_polishings = _MOST_POLISHINGS * polish
     for _ in range(_MOST_STEPS):
         step = propose(point)
         if point.value < floor or (step.gain <= tolerance * (_POLISHED if n_polishings else 1)):
@@ -112,7 +114,8 @@ class Factor:
     def inverse(self, size: int) -> Array:
         """With zeros for the coefficients that are not free."""
         lower, _ = lapack.dpotri(self.lower, lower=True)
-        out, free = np.zeros((size, size)), np.arange(size)[self.free]
+        out = np.zeros((size, size))
+        free = np.arange(size)[self.free]
         out[np.ix_(free, free)] = lower + np.tril(lower, -1).T
         return out
 
@@ -151,7 +154,9 @@ class NewtonSteps:
             or step.gain <= self.confirm_below
             or (self.age >= self.cost and step.gain > _SLOW * self.last_gain)
         ):
-            self.solve, self.age, self.last = self.curvature(point), 0, None
+            self.solve = self.curvature(point)
+            self.age = 0
+            self.last = None
             self.secants = self.secants if self.is_rough else []
             step = self._corrected_step(point, self.solve)
         self.last, self.last_gain, self.age = point, step.gain, self.age + 1
@@ -163,7 +168,8 @@ class NewtonSteps:
             turn = (point.gradient - self.last.gradient).ravel()
             if (bend := np.vdot(move, turn)) > 0:
                 self.secants = [*self.secants[1 - _MOST_SECANTS :], (move, turn, float(bend))]
-        downhill, shares = -point.gradient.ravel(), []
+        downhill = -point.gradient.ravel()
+        shares = []
         for move, turn, bend in reversed(self.secants):
             shares.append(blas.ddot(move, downhill) / bend)
             blas.daxpy(turn, downhill, a=-shares[-1])

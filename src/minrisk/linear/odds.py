@@ -31,11 +31,14 @@ def summarise(model: "LogisticRegression", problem: Problem | None, level: float
     """`problem` has the training rows, if they were given again."""
     import polars as pl
 
-    estimates, notes, tests = model._terms.report(model.standardised_), model._notes(), None
+    estimates = model._terms.report(model.standardised_)
+    notes = model._notes()
+    tests = None
     if model._is_symmetric:  # odds are against the first class, whatever the penalty
         estimates = estimates[:, 1:] - estimates[:, :1]
     estimates[model._is_aliased()] = np.nan
-    names, classes = [INTERCEPT, *model.coef_names_], model.classes_[model.present_].tolist()
+    names = [INTERCEPT, *model.coef_names_]
+    classes = model.classes_[model.present_].tolist()
     columns: dict[str, Any] = {"term": names * estimates.shape[1], "estimate": estimates.T.ravel()}
     if len(classes) > 2:
         columns = {"class": [str(label) for label in classes[1:] for _ in names]} | columns
@@ -98,7 +101,8 @@ def _profile_intervals(model: "LogisticRegression", profiler: Profiler, level: f
     from scipy.special import ndtri
 
     terms, n_outputs = model._terms, model.standardised_.shape[1]
-    is_free, by_term = ~model._is_aliased(), terms.contrasts().toarray()
+    is_free = ~model._is_aliased()
+    by_term = terms.contrasts().toarray()
     intervals = np.full((n_outputs, len(is_free), 2), np.nan)
     contrasts = np.vstack([np.kron(by_term[is_free], output) for output in np.eye(n_outputs)])
     bounds = profiler.intervals(contrasts, ndtri((1 + level) / 2))
@@ -110,14 +114,17 @@ def _column_tests(model: "LogisticRegression", profiler: Profiler) -> "pl.DataFr
     import polars as pl
     from scipy.special import chdtrc
 
-    estimated, size = profiler.likelihood.terms[1:], model.standardised_.size
-    sources, schema = model._terms.sources[estimated], model.encoding_.schema
+    estimated = profiler.likelihood.terms[1:]
+    size = model.standardised_.size
+    sources = model._terms.sources[estimated]
+    schema = model.encoding_.schema
     if model.basis_ is not None and (origins := model.basis_._sources()) is not None:
         sources, schema = origins[sources], model.schema_
     unit_vectors = np.eye(size).reshape(*model.standardised_.shape, size)
     columns = np.unique(sources).tolist()
     hypotheses = [unit_vectors[estimated[sources == j]].reshape(-1, size) for j in columns]
-    dfs, statistics = list(map(len, hypotheses)), profiler.statistics(hypotheses)
+    dfs = list(map(len, hypotheses))
+    statistics = profiler.statistics(hypotheses)
     names = list(map(schema.name, columns))
     return pl.DataFrame(
         {"column": names, "df": dfs, "statistic": statistics, "p_value": chdtrc(dfs, statistics)},

@@ -64,8 +64,10 @@ class Validation:
 
     def follow(self, fit: Fit, strengths: Array, may_stop: bool) -> Path:
         """If it `may_stop`, it does once the problem's own held-out loss has plainly risen."""
-        problem, path = self.problem, Path([], [], [], [])
-        whole, tested = Solution(problem.null_coefficients()), self._tested_rows()
+        problem = self.problem
+        path = Path([], [], [], [])
+        whole = Solution(problem.null_coefficients())
+        tested = self._tested_rows()
         tolerance = 1e-6 if problem.is_small else 1e-4  # and then one more step is taken
         alone = dataclasses.replace(problem.design, n_jobs=1)
         parts = [Problem(alone, problem.loss, self._weights_in(fold)) for fold in self.folds]
@@ -105,7 +107,8 @@ class Validation:
 
     def _tested_rows(self) -> list[Array]:
         """A row whose class its fold never saw would have an infinite loss at every strength."""
-        loss, tests = self.problem.loss, [fold.test for fold in self.folds]
+        loss = self.problem.loss
+        tests = [fold.test for fold in self.folds]
         if not isinstance(loss, Multinomial):
             return tests
         labels = loss.labels

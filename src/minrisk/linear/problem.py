@@ -121,7 +121,8 @@ class Problem:
 
     def hessian_product(self, point: Point) -> Callable[[Array], Array]:
         """Multiplies by the Hessian without forming it."""
-        means, is_single = point.means[:, : len(self.design)], self.loss.n_outputs == 1
+        means = point.means[:, : len(self.design)]
+        is_single = self.loss.n_outputs == 1
         factors = (self.loss.variances(means) if is_single else means) * self.row_weights
 
         def multiply(direction: Array) -> Array:
@@ -139,10 +140,12 @@ class Problem:
 
     def thinned(self) -> "Problem | None":
         """Far fewer rows, evenly spread in each class and weighted to stand for the rest."""
-        n_rows, n_wanted = len(self.design), _ROWS_PER_TERM * self.design.n_terms
+        n_rows = len(self.design)
+        n_wanted = _ROWS_PER_TERM * self.design.n_terms
         if not isinstance(self.loss, Multinomial) or n_rows < _LEAST_THINNING * n_wanted:
             return None
-        n_wanted, labels = max(n_wanted, n_rows // 16 // self.loss.n_classes), self.loss.labels
+        n_wanted = max(n_wanted, n_rows // 16 // self.loss.n_classes)
+        labels = self.loss.labels
         members = [np.flatnonzero(labels == label) for label in range(self.loss.n_classes)]
         rows = np.concatenate([each[:: 1 + len(each) // n_wanted] for each in members])
         if n_rows < _LEAST_THINNING * len(rows):

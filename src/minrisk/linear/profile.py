@@ -61,7 +61,8 @@ class Profiler:
     def _bound(self, contrast: Array, z: float) -> float:
         """Newton's method on the profile, whose slope is the constraint's Lagrange multiplier."""
         along = self.factor(contrast)
-        se, estimate = np.sqrt(contrast @ along), contrast @ self.best.coefficients.ravel()
+        se = np.sqrt(contrast @ along)
+        estimate = contrast @ self.best.coefficients.ravel()
         point, reached, distance = self.best, 0.0, z * se
         for _ in range(_MOST_ROUNDS):
             moved = self._moved(point.coefficients, contrast[None], np.array([estimate + distance]))
@@ -69,7 +70,8 @@ class Profiler:
             if not start.value < point.value + 100 * z**2:  # too far to trust: go half way
                 distance = (reached + distance) / 2
                 continue
-            point, reached = self._minimum(contrast[None], start), distance
+            point = self._minimum(contrast[None], start)
+            reached = distance
             shortfall = z**2 / 2 - (point.value - self.best.value)
             slope = point.gradient.ravel() @ along / se**2
             step = shortfall / slope if slope * z > 0 else np.sign(shortfall) * distance / 3

@@ -30,7 +30,8 @@ def fit_ridge(problem: Problem, strength: float, start: Solution, tolerance: flo
     hessian = start.hessian
 
     def objective(coefficients: Array) -> Point:
-        point, slopes = problem.at(coefficients), coefficients[1:]
+        point = problem.at(coefficients)
+        slopes = coefficients[1:]
         point.gradient[1:] += strength * slopes
         return point._replace(value=point.value + strength / 2 * float(np.vdot(slopes, slopes)))
 
@@ -56,7 +57,8 @@ def fit_ridge(problem: Problem, strength: float, start: Solution, tolerance: flo
 
 def first_guess(problem: Problem, strength: float = 0.0) -> Solution:
     """A rough fit to some of the rows if there are many, and otherwise the intercept alone."""
-    null, thinned = Solution(problem.null_coefficients()), problem.thinned()
+    null = Solution(problem.null_coefficients())
+    thinned = problem.thinned()
     if thinned is None:
         return null
     # One typical row's worth of penalty keeps the few rows from being separated.
@@ -64,7 +66,8 @@ def first_guess(problem: Problem, strength: float = 0.0) -> Solution:
 
 
 def _factor(problem: Problem, hessian: Array, strength: float) -> Factor:
-    n_outputs, penalised = problem.loss.n_outputs, hessian.copy()
+    n_outputs = problem.loss.n_outputs
+    penalised = hessian.copy()
     penalised.ravel()[:: len(hessian) + 1][n_outputs:] += strength
     if problem.loss.is_symmetric:  # adding to every intercept changes nothing, so resist it
         penalised[:n_outputs, :n_outputs] += hessian.diagonal()[:n_outputs].mean()
@@ -80,9 +83,11 @@ class _ConjugateSteps:
     def __call__(self, point: Point) -> Step:
         multiply = self.problem.hessian_product(point)
         shrinking = 1 / (self.problem.hessian_diagonal(point) + self.strength)
-        change, residual = np.zeros(self.problem.shape), -point.gradient
+        change = np.zeros(self.problem.shape)
+        residual = -point.gradient
         direction = residual * shrinking
-        size, gain = float(np.vdot(residual, direction)), 0.0
+        size = float(np.vdot(residual, direction))
+        gain = 0.0
         for n_steps in range(1, _MOST_CONJUGATE_STEPS):
             bent = multiply(direction)
             _add_multiple(self.strength, direction[1:], bent[1:])

@@ -21,11 +21,9 @@ _BROKEN, _RAISED = 1e-6, 1e-4  # leads, along a direction whose largest coeffici
 
 def separating_terms(design: Design, loss: Multinomial) -> Array:
     """Each term that alone puts one class to one side, such as a level that a class never has."""
-    labels, n_classes, stride = (
-        loss.labels,
-        loss.n_classes,
-        1 + len(design) // _ROWS_LOOKED_AT_FIRST,
-    )
+    labels = loss.labels
+    n_classes = loss.n_classes
+    stride = 1 + len(design) // _ROWS_LOOKED_AT_FIRST
     # Classes that overlap in a few rows overlap in all, and those few clear most terms.
     terms = np.arange(1, design.dense.shape[1])
     for step in sorted({stride, 1 + stride // 16, 1}, reverse=True):
@@ -36,7 +34,8 @@ def separating_terms(design: Design, loss: Multinomial) -> Array:
     if design.sparse is None:
         return terms
 
-    entries, n_sparse = design.sparse.tocoo(), design.sparse.shape[1]
+    entries = design.sparse.tocoo()
+    n_sparse = design.sparse.shape[1]
     cells = labels[entries.row] * n_sparse + entries.col
     least, greatest = _empty_ranges(n_classes, n_sparse)
     n_stored = np.bincount(cells, minlength=least.size).reshape(least.shape)
@@ -58,7 +57,8 @@ def _varies(least: Array, greatest: Array) -> Array:
 
 def _has_a_class_aside(least: Array, greatest: Array) -> Array:
     """Whether the classes fall into two sets whose ranges at most touch."""
-    order, terms = np.lexsort((greatest, least), axis=0), np.arange(least.shape[1])
+    order = np.lexsort((greatest, least), axis=0)
+    terms = np.arange(least.shape[1])
     reached = np.maximum.accumulate(greatest[order, terms], axis=0)
     return np.count_nonzero(reached[:-1] <= least[order, terms][1:], axis=0) > 0
 
@@ -71,7 +71,8 @@ def _widen_dense_ranges(
         low, high = least[labels[i]], greatest[labels[i]]
         for place in range(len(terms)):
             value = dense[i, unsigned(terms[place])]
-            low[place], high[place] = min(low[place], value), max(high[place], value)
+            low[place] = min(low[place], value)
+            high[place] = max(high[place], value)
 
 
 def leads(design: Design, loss: Multinomial, coefficients: Array) -> Array:
@@ -88,13 +89,12 @@ def separating_direction(design: Design, loss: Multinomial, free: Array) -> Arra
     from scipy.optimize import linprog
 
     design = _evened_out(design)
-    n_classes, direction = loss.n_classes, np.zeros((design.n_terms, loss.n_outputs))
+    n_classes = loss.n_classes
+    direction = np.zeros((design.n_terms, loss.n_outputs))
     at_even_odds = loss.errors(np.full((loss.n_outputs, len(design)), 1 / n_classes))
     total_lead = -n_classes * design.sums(at_even_odds).ravel()[free]
-    is_imposed, constraints = (
-        np.zeros(len(design) * n_classes, bool),
-        scipy.sparse.csr_array((0, len(free))),
-    )
+    is_imposed = np.zeros(len(design) * n_classes, bool)
+    constraints = scipy.sparse.csr_array((0, len(free)))
     while True:
         zeros = np.zeros(constraints.shape[0])
         answer = linprog(-total_lead, -constraints, zeros, bounds=(-1, 1))
@@ -126,6 +126,7 @@ def _evened_out(design: Design) -> Design:
 def _constraints(design: Design, loss: Multinomial, rows: Array, rivals: Array) -> Array:
     """Each of these rows' lead over its rival, as a linear function of the coefficients."""
     by_class = np.eye(loss.n_classes)[:, 1:]
-    signs, n_outputs = by_class[loss.labels[rows]] - by_class[rivals], loss.n_outputs
+    signs = by_class[loss.labels[rows]] - by_class[rivals]
+    n_outputs = loss.n_outputs
     repeated = scipy.sparse.kron(design.take(rows).compressed(), np.ones((1, n_outputs)), "csr")
     return repeated.multiply(np.tile(signs, design.n_terms)).tocsr()

@@ -16,7 +16,8 @@ def many_classes(
     scores: Array, start: int, labels: Array, weights: Array, is_symmetric: bool, means: Array
 ) -> float:
     """Note the means of the rows from `start`, turn `scores` into gradients, and sum the losses."""
-    first_label, losses = 0.0 if is_symmetric else 1.0, vectors.filled(0.0)
+    first_label = 0.0 if is_symmetric else 1.0
+    losses = vectors.filled(0.0)
     for i in range(0, scores.shape[1], LANES):
         label, weight = load(labels, start + i), load(weights, start + i)
         top, own = vectors.filled(-np.inf if is_symmetric else 0.0), vectors.filled(0.0)
@@ -49,7 +50,8 @@ def two_classes(
     """The same, in one pass that also gives the dense terms' scores and gradient."""
     losses = vectors.filled(0.0)
     for start in range(0, len(dense), TILE):
-        tile, end = dense[start : start + TILE], min(start + TILE, len(dense))
+        tile = dense[start : start + TILE]
+        end = min(start + TILE, len(dense))
         dense_rows.add_scores(tile, coefficients, scores[start:])
         for i in range(start, end, LANES):  # short loops let more rows overlap
             store(means, i, exp(vectors.minimum(load(scores, i), 0.0 - load(scores, i))))
@@ -64,7 +66,10 @@ def _finish_two_classes(
     i: int, scores: Array, labels: Array, weights: Array, means: Array
 ) -> Vector:
     """`means` comes with the odds of the less likely class."""
-    score, odds, label, weight = load(scores, i), load(means, i), load(labels, i), load(weights, i)
+    score = load(scores, i)
+    odds = load(means, i)
+    label = load(labels, i)
+    weight = load(weights, i)
     mean = where(score > 0.0, 1.0, odds) / (1.0 + odds)
     store(means, i, mean)
     store(scores, i, weight * (mean - label))

@@ -18,7 +18,8 @@ class SparseRows(NamedTuple):
 
 @kernel
 def add_scores(rows: SparseRows, coefficients: Array, scores: Array) -> None:
-    (starts, terms, values), n_outputs = rows, len(scores)
+    starts, terms, values = rows
+    n_outputs = len(scores)
     for i in range(len(starts) - 1):
         if n_outputs == 1:
             score, line = 0.0, coefficients[:, 0]
@@ -47,7 +48,8 @@ def add_sums(rows: SparseRows, amounts: Array, is_squared: bool, sums: Array) ->
 
 @kernel
 def add_lower_grams(rows: SparseRows, dense: Array, weights: Array, grams: Array) -> None:
-    (starts, terms, values), n_dense = rows, unsigned(dense.shape[1])
+    starts, terms, values = rows
+    n_dense = unsigned(dense.shape[1])
     for which in range(len(grams)):
         for i in range(len(dense)):
             for entry in range(starts[i], starts[i + 1]):
@@ -61,7 +63,8 @@ def add_lower_grams(rows: SparseRows, dense: Array, weights: Array, grams: Array
 
 @kernel
 def add_forms(rows: SparseRows, dense: Array, matrices: Array, forms: Array) -> None:
-    (starts, terms, values), n_dense = rows, unsigned(dense.shape[1])
+    starts, terms, values = rows
+    n_dense = unsigned(dense.shape[1])
     for which in range(len(matrices)):
         for i in range(len(dense)):
             for entry in range(starts[i], starts[i + 1]):

@@ -91,7 +91,8 @@ def wald_columns(
 
     distribution = stats.norm() if df is None else stats.t(df)
     with np.errstate(divide="ignore", invalid="ignore"):
-        ratios, reach = estimates / ses, distribution.isf((1 - level) / 2) * ses
+        ratios = estimates / ses
+        reach = distribution.isf((1 - level) / 2) * ses
     return {
         "se": ses,
         "z" if df is None else "t": ratios,

@@ -24,7 +24,8 @@ _SECONDS_A_DAY = 86_400
 
 def reference_places(encoding: Encoding, wanted: Mapping[str, Any] | None) -> Array:
     """For each category, which of its indicators is the reference: by default the first."""
-    places, schema = np.zeros(len(encoding.categories), np.int64), encoding.schema
+    places = np.zeros(len(encoding.categories), np.int64)
+    schema = encoding.schema
     require(isinstance(wanted, Mapping | None), "reference must look like {column: level}.")
     categories = [schema.name(each.column) for each in encoding.categories]
     require(categories or not wanted, "reference is given, but the model's terms have no levels.")
@@ -69,7 +70,8 @@ class Terms:
         return order[is_reported[order]]
 
     def names(self) -> list[str]:
-        names, encoding = [INTERCEPT, *self.encoding.names()], self.encoding
+        names = [INTERCEPT, *self.encoding.names()]
+        encoding = self.encoding
         for term, j in enumerate(encoding.numbers.tolist(), start=1):
             if encoding.schema.kinds[j] == DATE:
                 names[term] += " (per day)"
@@ -91,16 +93,19 @@ class Terms:
 
     def units(self) -> Array:
         """By term reported, what its contrast is divided by."""
-        units, (terms, columns) = np.ones(len(self.sources)), self._numbers
+        units = np.ones(len(self.sources))
+        terms, columns = self._numbers
         is_date = np.array([kind == DATE for kind in self.encoding.schema.kinds])[columns]
         units[terms] = self.encoding.scales[columns] / np.where(is_date, _SECONDS_A_DAY, 1)
         return units[self.reported]
 
     def contrasts(self) -> Any:
         """Terms reported × all terms: each one as a sum of the fit's coefficients."""
-        n_terms, (numbers, columns) = len(self.sources), self._numbers
+        n_terms = len(self.sources)
+        numbers, columns = self._numbers
         widths = [len(each) for each in self.encoding.categories]
-        references, indicators = self.references, np.arange(n_terms - sum(widths), n_terms)
+        references = self.references
+        indicators = np.arange(n_terms - sum(widths), n_terms)
         shifts = self.encoding.centres[columns] / self.encoding.scales[columns]
         entries = [
             np.broadcast_arrays(*each)
@@ -118,13 +123,15 @@ class Terms:
         return self.contrasts() @ coefficients / self.units()[:, None]
 
     def standard_errors(self, covariance: Array, n_outputs: int) -> Array:
-        contrasts, parts = self.contrasts(), (np.s_[k::n_outputs] for k in range(n_outputs))
+        contrasts = self.contrasts()
+        parts = (np.s_[k::n_outputs] for k in range(n_outputs))
         variances = [contrasts.multiply(contrasts @ covariance[k, k]).sum(axis=1) for k in parts]
         return np.sqrt(np.maximum(variances, 0)).reshape(n_outputs, -1).T / self.units()[:, None]
 
     def check(self) -> None:
         self.encoding.check()
-        places, widths = self.reference_places, [len(each) for each in self.encoding.categories]
+        places = self.reference_places
+        widths = [len(each) for each in self.encoding.categories]
         require(
             places.shape == (len(widths),)
             and places.dtype.kind == "i"

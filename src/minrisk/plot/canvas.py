@@ -31,7 +31,8 @@ def figure_of(ax: Axes) -> Any:
 
 def label(text: object, width: int = 36, n_lines: int = 2) -> str:
     """A user's text, cut in its middle. Matplotlib would read dollars as TeX, and hide `_name`."""
-    whole, half = printable(str(text)), (width * n_lines - 1) // 2
+    whole = printable(str(text))
+    half = (width * n_lines - 1) // 2
     cut = whole if len(whole) <= 2 * half + 1 else f"{whole[:half]}…{whole[-half:]}"
     lines = "\n".join(textwrap.wrap(cut, width))
     return " " * lines.startswith("_") + lines.replace("$", r"\$")
@@ -46,7 +47,8 @@ def dots(
     colours: Any = "C0",
 ) -> Axes:
     """A line for each name, from the top down."""
-    ax, places = axes_for(ax, 7, 1.2 + 0.36 * len(names)), np.arange(len(names))
+    ax = axes_for(ax, 7, 1.2 + 0.36 * len(names))
+    places = np.arange(len(names))
     ax.hlines(places, lows, highs, colours)
     ax.scatter(values, places, c=colours, zorder=3)
     ax.set_yticks(places, [label(name, 48) for name in names])

@@ -17,7 +17,8 @@ def tuning(model: Any, parameter: str | None = None, ax: Axes | None = None) -> 
     curves = {curve.parameter: curve for curve in getattr(model, "curves_", ())}
     require(curves, "This model tuned nothing.")
     require(parameter is None or parameter in curves, f"It tuned only {listing(list(curves))}.")
-    curve, ax = curves[parameter or list(curves)[-1]], axes_for(ax)
+    curve = curves[parameter or list(curves)[-1]]
+    ax = axes_for(ax)
     finite = curve.values[np.isfinite(curve.values)]
     values = np.where(np.isfinite(curve.values), curve.values, 2 * finite.max(initial=1))
     _curve(ax, values, curve.risks, curve.ses, curve.chosen)
@@ -62,18 +63,18 @@ def _curve(ax: Axes, values: Any, risks: Any, ses: Any, chosen: Any) -> None:
 def importances(source: Any, ax: Axes | None = None) -> Figure:
     """The twenty greatest, of a tree or forest or from its `permutation_importance` table."""
     if hasattr(source, "feature_importances_"):
-        values, reaches, what = source.feature_importances_, None, "share of the fall in impurity"
+        values = source.feature_importances_
+        reaches = None
+        what = "share of the fall in impurity"
         names = [source.schema_.name(j) for j in range(len(values))]
     else:
         require(
             "importance" in getattr(source, "columns", ()),
             "This figure is of a tree, a forest, or its permutation importances.",
         )
-        names, values, reaches = (
-            source["column"].to_list(),
-            source["importance"].to_numpy(),
-            2 * source["se"].to_numpy(),
-        )
+        names = source["column"].to_list()
+        values = source["importance"].to_numpy()
+        reaches = 2 * source["se"].to_numpy()
         what = "rise in out-of-bag risk ± 2 SE"
     top = np.argsort(-values, kind="stable")[:MOST_LINES]
     lows, highs = (0 * values, values) if reaches is None else (values - reaches, values + reaches)

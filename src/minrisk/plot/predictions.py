@@ -19,11 +19,10 @@ _MOST_CLASSES_NAMED = 30
 def confusion(result: Any, ax: Axes | None = None) -> Figure:
     """The result of `confusion`, shaded by each cell's share of its actual class."""
     require(hasattr(result, "matrix"), "This figure is of the result of confusion.")
-    matrix, names = result.matrix, [label(each, 16) for each in result.classes.tolist()]
-    shares, side = (
-        matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300),
-        min(12, 3.5 + 0.35 * len(names)),
-    )
+    matrix = result.matrix
+    names = [label(each, 16) for each in result.classes.tolist()]
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
+    side = min(12, 3.5 + 0.35 * len(names))
     ax = axes_for(ax, side, side)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     if len(names) <= _MOST_CLASSES_NAMED:
@@ -47,9 +46,11 @@ def _against_the_rest(
     y: VectorLike, scores: Any, sample_weight: VectorLike | None
 ) -> list[tuple[str, Array, Array, Array]]:
     """For each class, or of two the second: its name, indicator, scores and weights, by score."""
-    target, given = read_labels(y), np.asarray(scores, float)
+    target = read_labels(y)
+    given = np.asarray(scores, float)
     assert target.classes is not None
-    classes, given = target.classes.tolist(), given.reshape(len(given), -1)
+    classes = target.classes.tolist()
+    given = given.reshape(len(given), -1)
     require_length(given, len(target.values), "The scores")
     require(
         len(classes) > 1
@@ -57,7 +58,8 @@ def _against_the_rest(
         and not np.isnan(given).any(),
         f"It needs two classes or more, and a column of scores for each of {listing(classes)}.",
     )
-    weights, lines = read_weights(sample_weight, len(given)), []
+    weights = read_weights(sample_weight, len(given))
+    lines = []
     for k in range(len(classes) == 2, len(classes)):
         own = given[:, min(k, given.shape[1] - 1)]
         order = own.argsort()[weights[own.argsort()] > 0]
@@ -73,7 +75,8 @@ def roc(
     """From probabilities or scores, as `predict_proba` or `decision_function` gives them."""
     from sklearn.metrics import auc, roc_curve
 
-    lines, ax = _against_the_rest(y, scores, sample_weight), axes_for(ax, 5, 5)
+    lines = _against_the_rest(y, scores, sample_weight)
+    ax = axes_for(ax, 5, 5)
     for name, is_own, own, weights in lines:
         alarms, hits, _ = roc_curve(is_own, own, sample_weight=weights)
         ax.plot(alarms, hits, label=f"{name} (area {auc(alarms, hits):.3f})")
@@ -88,7 +91,8 @@ def calibration(
     ax: Axes | None = None,
 ) -> Figure:
     """In bins of about equal weight, each class's share ± SE against its mean probability."""
-    lines, ax = _against_the_rest(y, probabilities, sample_weight), axes_for(ax, 5, 5)
+    lines = _against_the_rest(y, probabilities, sample_weight)
+    ax = axes_for(ax, 5, 5)
     for name, is_own, own, weights in lines:
         require(own[0] >= 0 and own[-1] <= 1 + 1e-9, "Probabilities lie between 0 and 1.")
         before = (weights.cumsum() - weights)[own.searchsorted(own)]  # ties stay together

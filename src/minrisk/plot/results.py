@@ -15,7 +15,8 @@ def comparison(result: Any, ax: Axes | None = None) -> Figure:
     """Each method's risk ± two standard errors, with those that are tied with the best marked."""
     require(hasattr(result, "best_method_"), "This figure is of the result of compare.")
     table = result.table
-    risks, reaches = table["risk"].to_numpy(), 2 * table["se"].to_numpy()
+    risks = table["risk"].to_numpy()
+    reaches = 2 * table["se"].to_numpy()
     ax = dots(
         ax,
         table["method"].to_list(),
@@ -38,7 +39,8 @@ def bootstrap(
             value in result.names, f"There is no value {value!r}. {suggestion(value, result.names)}"
         )
         value = result.names.index(value)
-    place, ax = whole_number("value", value, 0, len(result.names) - 1), axes_for(ax)
+    place = whole_number("value", value, 0, len(result.names) - 1)
+    ax = axes_for(ax)
     replicates = result.replicates.reshape(len(result.replicates), -1)[:, place]
     ax.hist(replicates[np.isfinite(replicates)], min(40, len(np.unique(replicates))))
     ax.axvspan(

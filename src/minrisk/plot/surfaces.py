@@ -43,11 +43,14 @@ def regions(
         isinstance(model, Classifier | Regressor) and model.schema_.kinds == (NUMBER, NUMBER),
         "This figure is of one of minrisk's models, fitted to two numeric columns.",
     )
-    rows, ax = model._read_again(X, y, None), axes_for(ax, 6.4, 5.2)
-    points, shown = np.asarray(rows.table.matrix), _shown(len(rows))
+    rows = model._read_again(X, y, None)
+    ax = axes_for(ax, 6.4, 5.2)
+    points = np.asarray(rows.table.matrix)
+    shown = _shown(len(rows))
     across, up = np.meshgrid(_span(points[:, 0], 0.05), _span(points[:, 1], 0.05))
     grid = Table(np.c_[across.ravel(), up.ravel()], model.schema_)
-    values, actual = model.predict(grid).reshape(across.shape), rows.target.values[shown]
+    values = model.predict(grid).reshape(across.shape)
+    actual = rows.target.values[shown]
     if isinstance(model, Classifier):
         n_classes = len(model.classes_)
         palette = (
@@ -110,15 +113,18 @@ def regions(
 
 
 def _rectangles(ax: Axes, model: FittedTree, whole: Array) -> None:
-    packed, pending, cuts = model.tree_.packed, [(0, whole)], []
-    thresholds, left_children = (
-        values_of(np.ascontiguousarray(packed.nodes["payload"])),
-        packed.left_children,
-    )
+    packed = model.tree_.packed
+    pending = [(0, whole)]
+    cuts = []
+    thresholds = values_of(np.ascontiguousarray(packed.nodes["payload"]))
+    left_children = packed.left_children
     columns = packed.cells["column"][packed.cells_read]
     for node, box in pending:
         if left_children[node] != node:
-            j, left, right, cut = columns[node], box.copy(), box.copy(), box.copy()
+            j = columns[node]
+            left = box.copy()
+            right = box.copy()
+            cut = box.copy()
             left[j, 1] = right[j, 0] = cut[j] = np.clip(thresholds[node], *box[j])
             cuts.append(cut.T)
             pending += [(left_children[node], left), (left_children[node] + 1, right)]
@@ -141,8 +147,11 @@ def bands(
         isinstance(model, Model) and hasattr(model, "confidence_interval"),
         "This figure is of a model with confidence_interval.",
     )
-    rows, schema = model._read_again(X, y, None), model.schema_
-    [j], matrix, shown = schema.places([column]), rows.table.matrix, _shown(len(rows))
+    rows = model._read_again(X, y, None)
+    schema = model.schema_
+    [j] = schema.places([column])
+    matrix = rows.table.matrix
+    shown = _shown(len(rows))
     require(
         schema.kinds[j] == NUMBER and not rows.table.is_sparse,
         f"{schema.name(j)!r} must be a dense column of numbers.",
@@ -155,11 +164,10 @@ def bands(
         (_STEPS, 1),
     )
     grid[:, j] = steps = _span(matrix[:, j], 0)
-    table, ax = Table(grid, schema), axes_for(ax)
-    estimates, bounds = (
-        model._estimate_from(table),
-        model.confidence_interval(table, level).reshape(_STEPS, -1, 2),
-    )
+    table = Table(grid, schema)
+    ax = axes_for(ax)
+    estimates = model._estimate_from(table)
+    bounds = model.confidence_interval(table, level).reshape(_STEPS, -1, 2)
     names = (
         ["mean"]
         if isinstance(model, Regressor)

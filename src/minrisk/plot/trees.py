@@ -27,15 +27,11 @@ def tree(model: Any, max_depth: int = 4, ax: Axes | None = None) -> Figure:
             lambda value: f"{value:.6g}",
         )
     )
-    left_children, outcome_of = (
-        model.tree_.packed.left_children,
-        outcomes_of(model.tree_, *model._decisions()),
-    )
+    left_children = model.tree_.packed.left_children
+    outcome_of = outcomes_of(model.tree_, *model._decisions())
     ends = [step.node for step in steps if step.is_leaf or step.depth == max_depth]
-    heights, n_columns = (
-        {node: float(place) for place, node in enumerate(ends)},
-        1 + max(step.depth for step in steps),
-    )
+    heights = {node: float(place) for place, node in enumerate(ends)}
+    n_columns = 1 + max(step.depth for step in steps)
     ax = axes_for(ax, 0.4 + 2.5 * n_columns, 0.5 + 0.8 * len(ends))
     room = ax.get_window_extent().size / figure_of(ax).dpi  # in inches
     font_size = min(8, 4.2 * room[0] / n_columns, 13 * room[1] / len(ends))

@@ -22,7 +22,8 @@ def write_page(record: Record, path: PathLike) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["figure"], unit = figure, 100 if record.measure == ZERO_ONE else 1
+    environment.filters["figure"] = figure
+    unit = 100 if record.measure == ZERO_ONE else 1
     sign, errors = "%" * (unit > 1), record.errors
     reaches = [
         each.risk + side * _or_zero(2 * each.se) for each in record.methods for side in (-1, 1)
@@ -52,7 +53,8 @@ def _or_zero(value: float) -> float:
 def _scale(values: Iterable[float]) -> Callable[[float], float]:
     """From a value to a percentage of a chart's width."""
     finite = [value for value in values if math.isfinite(value)]
-    low, width = min(finite), (max(finite) - min(finite)) or 1
+    low = min(finite)
+    width = (max(finite) - min(finite)) or 1
     return lambda value: round(min(100, max(0, 100 * _or_zero((value - low) / width))), 1)
 
 

@@ -33,7 +33,9 @@ def bayes(
     rng: np.random.Generator, rule: Callable[[Array, Any], Array] = _UNEVEN.bayes_rule
 ) -> Finding:
     """Losses are counted on drawn labels, so that the true probabilities do not decide it."""
-    (X, y), (Z, actual), claims = _UNEVEN.sample(2000, rng), _UNEVEN.sample(_N_TEST_ROWS, rng), []
+    X, y = _UNEVEN.sample(2000, rng)
+    Z, actual = _UNEVEN.sample(_N_TEST_ROWS, rng)
+    claims = []
     for name, costs, miss in ("0-1 loss", None, 1), ("a miss costs 4", {(1, 0): 4}, 4):
         losses = np.array([[0, 1], [miss, 0]])
         least = losses[actual, rule(Z, costs)]
@@ -46,14 +48,14 @@ def bayes(
 def plug_in(
     rng: np.random.Generator, decide: Callable[[Array], Array] = lambda chances: chances > 0.5
 ) -> Finding:
-    (X, y), Z, claims = _UNEVEN.sample(1000, rng), _UNEVEN.test_rows(_N_TEST_ROWS, rng), []
+    X, y = _UNEVEN.sample(1000, rng)
+    Z = _UNEVEN.test_rows(_N_TEST_ROWS, rng)
+    claims = []
     truth = _UNEVEN.regression_function(Z)
     for method, model in _learners().items():
         chances = model.fit(X, y).predict_proba(Z)[:, 1]
-        excess, errors = (
-            np.abs(2 * truth - 1) * (decide(chances) != (truth > 0.5)),
-            np.abs(chances - truth),
-        )
+        excess = np.abs(2 * truth - 1) * (decide(chances) != (truth > 0.5))
+        errors = np.abs(chances - truth)
         claims += [
             Claim.of(f"{method}: excess risk", excess, AT_MOST, 2 * errors.mean()),
             Claim.of(f"{method}: 2 E|error|", 2 * errors, AT_MOST, 2 * np.sqrt(np.mean(errors**2))),

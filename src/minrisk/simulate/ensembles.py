@@ -96,7 +96,10 @@ def averaging(
     combine: Callable[[Array], Array] = lambda members: members.mean(axis=0),
 ) -> Finding:
     """Correlations come from one set of samples, and the variance of the average from another."""
-    problem, n_members, claims, ratios = additive(), 10, [], []
+    problem = additive()
+    n_members = 10
+    claims = []
+    ratios = []
     Z = problem.test_rows(50, rng)
     for name, share in ("on 90% of the rows", 0.9), ("on 20% of the rows", 0.2):
         tree = ForestRegressor(1, bootstrap=False, max_samples=share, max_features=None)

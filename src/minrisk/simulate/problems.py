@@ -144,10 +144,8 @@ class ClassificationProblem(_Problem):
         random_state: Any = 0,
     ) -> Risk:
         """Of a fitted model, or a function of X. By default the costs are the model's own."""
-        X, costs = (
-            self.test_rows(n_rows, random_state),
-            getattr(model, "costs", None) if costs is None else costs,
-        )
+        X = self.test_rows(n_rows, random_state)
+        costs = getattr(model, "costs", None) if costs is None else costs
         labels, codes = np.unique(_predictions(model, X), return_inverse=True)
         place = {label: k for k, label in enumerate(self.classes)}
         unknown = [label for label in labels.tolist() if label not in place]
@@ -155,10 +153,8 @@ class ClassificationProblem(_Problem):
             not unknown,
             f"The model predicts {listing(unknown)}, but the classes are {listing(self.classes)}.",
         )
-        expected, decisions = (
-            self._expected_costs(X, costs),
-            np.array([place[label] for label in labels.tolist()])[codes],
-        )
+        expected = self._expected_costs(X, costs)
+        decisions = np.array([place[label] for label in labels.tolist()])[codes]
         excess = expected[np.arange(len(expected)), decisions] - expected.min(axis=1)
         return _mean(excess, f"excess {COSTS if costs else ZERO_ONE}")
 

@@ -30,10 +30,8 @@ def merge_cells(
         tags = response[part] if n_classes > 1 else np.empty(0, np.int64)
         values = np.empty(0) if n_classes else response[part] - response[0]
         while n_cells < 0:  # many rows often fill few cells, for which a small table is faster
-            cells, totals = (
-                np.empty(min(n_rows, n_slots // 4), _CELL),
-                np.zeros(min(n_rows, n_slots // 4)),
-            )
+            cells = np.empty(min(n_rows, n_slots // 4), _CELL)
+            totals = np.zeros(min(n_rows, n_slots // 4))
             n_cells = _sum_cells(
                 plain_rows(rows, part, np.arange(rows.shape[1])),
                 tags,

@@ -57,10 +57,8 @@ class CosineDensity(Density, Tuned):
             data.table, data.weights, most_levels=FEW_LEVELS
         ).in_given_units()
         rows = self.encoding_.apply(matrix)
-        survey, limits = (
-            whole or Survey.of(np.array([rows.min(axis=0), rows.max(axis=0)])),
-            read_bounds(self.bounds, self.encoding_, matrix),
-        )
+        survey = whole or Survey.of(np.array([rows.min(axis=0), rows.max(axis=0)]))
+        limits = read_bounds(self.bounds, self.encoding_, matrix)
         margins = np.where(survey.lows < survey.highs, 0, survey.units / 2)
         self.ranges_ = np.where(
             np.isfinite(limits), limits, np.c_[survey.lows - margins, survey.highs + margins]
@@ -81,7 +79,8 @@ class CosineDensity(Density, Tuned):
                 n_terms,
                 f"'cv' or a whole number whose power {n_columns} is at most {_MOST_COEFFICIENTS:,}",
             )
-        self.n_terms_, self.curves_ = int(n_terms), ()
+        self.n_terms_ = int(n_terms)
+        self.curves_ = ()
         with single_threaded_blas():
             means = [
                 _sums(part, data.weights / data.weights.sum(), self.n_terms_) for part in parts
@@ -173,7 +172,9 @@ def _risks(rows: Array, means: Array, data: Dataset) -> Array:
 
     A unit with the share v of the weight, and s of a coefficient θ, meets (θ − s)/(1 − v).
     """
-    units, shares, n_terms = units_of(data), data.weights / data.weights.sum(), len(means)
+    units = units_of(data)
+    shares = data.weights / data.weights.sum()
+    n_terms = len(means)
     growths = 1 / np.maximum(1 - np.bincount(units, shares), 1e-15)
     met = means * _sums(rows, shares * growths[units], n_terms)
     if data.groups is None:
@@ -192,7 +193,8 @@ def _positive_area(coefficients: Array) -> float:
     """The clipped series' integral by the midpoint rule, which is exact if none is clipped."""
     n_terms = len(coefficients)
     n_points = max(_POINTS[coefficients.ndim], 2 * n_terms)
-    terms, values = _cosines((np.arange(n_points) + 0.5) / n_points, n_terms), coefficients
+    terms = _cosines((np.arange(n_points) + 0.5) / n_points, n_terms)
+    values = coefficients
     for _ in range(coefficients.ndim):
         values = np.tensordot(values, terms, (0, 1))
     return float(np.maximum(values, 0).mean())

@@ -10,7 +10,8 @@ from minrisk.tables.dataset import Dataset
 
 def curve_of(parameter: str, values: Array, losses: Array, data: Dataset, tested: Array) -> Curve:
     """From tested rows × values, which run from the most flexible to the simplest."""
-    weights, groups = data.weights[tested], None if data.groups is None else data.groups[tested]
+    weights = data.weights[tested]
+    groups = None if data.groups is None else data.groups[tested]
     with np.errstate(invalid="ignore"):
         risks, ses = means_and_ses(losses, weights, groups)
     return Curve.choose(parameter, values, np.where(np.isfinite(risks), risks, np.inf), ses)

@@ -69,7 +69,8 @@ class Density(DensityMixin, Unsupervised):
 
 def read_bounds(bounds: Any, encoding: Encoding, matrix: Array) -> Array:
     """Terms × 2, in the columns' own units, with ±∞ for none."""
-    out, numbers = np.tile([-np.inf, np.inf], (encoding.n_terms, 1)), encoding.numbers.tolist()
+    out = np.tile([-np.inf, np.inf], (encoding.n_terms, 1))
+    numbers = encoding.numbers.tolist()
     if bounds is None:
         return out
     allowed = "(low, high), one such pair for each numeric column, or {column: (low, high)}"

@@ -57,19 +57,22 @@ class KernelDensity(Density, KernelModel):
 
     @property
     def _units(self) -> Array:
-        units, numbers = np.ones(self.encoding_.n_terms), self.encoding_.numbers
+        units = np.ones(self.encoding_.n_terms)
+        numbers = self.encoding_.numbers
         units[: len(numbers)] = self.encoding_.scales[numbers]
         return units
 
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
-        profile, matrix = self._checked_profile(), data.table.matrix
+        profile = self._checked_profile()
+        matrix = data.table.matrix
         encoding = learn_encoding(data, self.scale, self.n_jobs)
         if not (varies := np.isfinite(encoding.scales)).all():  # a density needs a unit for each
             units = (whole or Survey.of(encoding.means[None])).units
             encoding = dataclasses.replace(
                 encoding, scales=np.where(varies, encoding.scales, units)
             )
-        self.encoding_, self.limits_ = encoding, read_bounds(self.bounds, encoding, matrix)
+        self.encoding_ = encoding
+        self.limits_ = read_bounds(self.bounds, encoding, matrix)
         self.limits_[: len(encoding.numbers)] -= encoding.centres[encoding.numbers, None]
         self.limits_ *= 1 / self._units[:, None]
 
@@ -79,7 +82,8 @@ class KernelDensity(Density, KernelModel):
         is_plain = encoding.n_terms == len(encoding.numbers)
         if is_plain and not isinstance(self.bandwidth, str) and should_merge(matrix, self.exact):
             # The rows themselves need never be encoded.
-            self.curves_, self.bandwidth_ = (), float(self.bandwidth)
+            self.curves_ = ()
+            self.bandwidth_ = float(self.bandwidth)
             self.widths_ = np.full(encoding.n_terms, self.bandwidth_)
             self.smoother_ = self._in_widths(smoother, self.bandwidths_, True, encoding.centres)
         else:
@@ -89,14 +93,16 @@ class KernelDensity(Density, KernelModel):
     def _fit_rows(self, smoother: Smoother, data: Dataset, whole: Survey | None) -> None:
         rows, profile = smoother.rows, smoother.profile
         is_alone = whole is not None and units_of(data).max() == 0  # a class of one row or group
-        is_tuned, floors = not is_alone and self._is_tuned(data), np.zeros(rows.shape[1])
+        is_tuned = not is_alone and self._is_tuned(data)
+        floors = np.zeros(rows.shape[1])
         if whole is not None and isinstance(self.bandwidth, str):
             # A kernel as wide as the step would blur away what an indicator says of the class.
             is_rounded = is_tuned & ~whole.is_two_valued
             floors = whole.steps * np.where(is_rounded, 1, _SHARE_OF_A_STEP) / self._units
         elif is_tuned:
             floors = Survey.of(rows).steps
-        self.curves_, self.bandwidth_ = (), self._given_bandwidth(rows, data, profile)
+        self.curves_ = ()
+        self.bandwidth_ = self._given_bandwidth(rows, data, profile)
         # A constant would reward any narrowing, so its width is held.
         held = np.zeros(len(floors))
         if isinstance(self.bandwidth, str):
@@ -122,16 +128,17 @@ class KernelDensity(Density, KernelModel):
     def _tune(
         self, smoother: Smoother, widths_at: Callable[[float], Array], least: float, data: Dataset
     ) -> Curve:
-        rows, merges = smoother.rows, should_merge(smoother.rows, self.exact)
+        rows = smoother.rows
+        merges = should_merge(smoother.rows, self.exact)
         start = bandwidths.by_rule("scott", rows, data, smoother.profile)
         if merges:
             fitted, tested = bandwidths.hold_out(data, self.random_state)
-            smoother, units, totals = smoother.take(fitted), None, data.weights[fitted].sum()
+            smoother = smoother.take(fitted)
+            units = None
+            totals = data.weights[fitted].sum()
         else:
-            tested, units = (
-                rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state),
-                units_of(data),
-            )
+            tested = rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state)
+            units = units_of(data)
             totals = _others(np.bincount(units, data.weights))[units[tested]]
         own = None if units is None else (units, units[tested])
 
@@ -163,7 +170,8 @@ class KernelDensity(Density, KernelModel):
         return logs - log_scale
 
     def _log_densities(self, matrix: Array) -> Array:
-        queries, smoother = coordinates(self.encoding_, matrix, self.n_jobs), self.smoother_
+        queries = coordinates(self.encoding_, matrix, self.n_jobs)
+        smoother = self.smoother_
         return self._log_sums(smoother, self.widths_, queries) - np.log(smoother.weights.sum())
 
     def _check_learnt(self) -> None:
@@ -181,20 +189,24 @@ def _others(weights: Array) -> Array:
 def _images(queries: Array, limits: Array, reach: float) -> tuple[Array, Array]:
     """The queries within the limits and their reflections within reach, with whose each is."""
     owners = np.flatnonzero(((queries >= limits[:, 0]) & (queries <= limits[:, 1])).all(axis=1))
-    images, squares = queries[owners], np.zeros(len(owners))
+    images = queries[owners]
+    squares = np.zeros(len(owners))
     most = max(_MOST_IMAGES // queries.shape[1], _MOST_IMAGES_EACH * len(queries))
     for j in np.flatnonzero(np.isfinite(limits).any(axis=1)):
-        (low, high), parts = limits[j], [(images, owners, squares)]
+        low, high = limits[j]
+        parts = [(images, owners, squares)]
         # Between two mirrors there are reflections of reflections.
         for mirror, stride in (low, low - high), (high, high - low):
-            last, wall = (images, owners, squares), mirror
+            last = (images, owners, squares)
+            wall = mirror
             while np.isfinite(mirror) and len(last[0]):
                 values = 2 * mirror - last[0][:, j]
                 is_near = last[2] + (values - wall) ** 2 <= reach**2
                 moved, whose, before = (each[is_near] for each in last)
                 moved[:, j] = values[is_near]
                 parts.append((moved, whose, before + (moved[:, j] - wall) ** 2))
-                last, mirror = (moved, whose, before), mirror + stride
+                last = (moved, whose, before)
+                mirror = mirror + stride
                 require(
                     sum(len(part[0]) for part in parts) <= most,
                     "There are too many reflections. Bound fewer columns, or narrow the bandwidth.",

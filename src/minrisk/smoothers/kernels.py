@@ -64,7 +64,8 @@ class KernelModel(KernelSettings, Tuned):
         return float(self.bandwidth)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), smoother = super()._explain(), self.smoother_
+        sections, facts = super()._explain()
+        smoother = self.smoother_
         kernel = list(PROFILES)[smoother.profile]
         rows = f"{len(smoother.rows):,} {'cells of merged rows' if smoother.is_merged else 'rows'}"
         text = f"The {kernel} kernel with bandwidth {figure(self.bandwidth_)}, on {rows}."
@@ -90,14 +91,13 @@ class _NadarayaWatson(KernelModel):
         profile = self._checked_profile()
         degree = whole_number("degree", getattr(self, "degree", 0), 0, 1)
         self.encoding_ = learn_encoding(data, self.scale, self.n_jobs)
-        rows, n_slopes = (
-            coordinates(self.encoding_, data.table.matrix, self.n_jobs),
-            degree * len(self.encoding_.numbers),
-        )
+        rows = coordinates(self.encoding_, data.table.matrix, self.n_jobs)
+        n_slopes = degree * len(self.encoding_.numbers)
         smoother = Smoother(
             rows, data.target.values, data.weights, data.n_classes, profile, n_slopes
         )
-        merges, self.curves_ = should_merge(rows, self.exact), ()
+        merges = should_merge(rows, self.exact)
+        self.curves_ = ()
         if self._is_tuned(data):
             self.curves_ = ((self._hold_out if merges else self._leave_one_out)(smoother, data),)
         self.bandwidth_ = (
@@ -106,10 +106,8 @@ class _NadarayaWatson(KernelModel):
         self.smoother_ = smoother.merged(self.bandwidth_, self.n_jobs) if merges else smoother
 
     def _leave_one_out(self, smoother: Smoother, data: Dataset) -> Curve:
-        tested, units = (
-            rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state),
-            units_of(data),
-        )
+        tested = rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state)
+        units = units_of(data)
         grid = bandwidths.grid(smoother.rows, data.weights, smoother.profile)
 
         def losses(estimates: Array, numbers: Array) -> Array:
@@ -122,7 +120,8 @@ class _NadarayaWatson(KernelModel):
 
     def _hold_out(self, smoother: Smoother, data: Dataset) -> Curve:
         fitted, tested = bandwidths.hold_out(data, self.random_state)
-        rest, queries = smoother.take(fitted), smoother.rows[tested]
+        rest = smoother.take(fitted)
+        queries = smoother.rows[tested]
 
         def losses_at(bandwidth: float) -> Array:
             estimates = rest.merged(bandwidth, self.n_jobs).estimates(
@@ -138,10 +137,8 @@ class _NadarayaWatson(KernelModel):
         )
 
     def _estimate(self, matrix: Array, is_rough: bool = False) -> Array:
-        queries, widths = (
-            coordinates(self.encoding_, matrix, self.n_jobs),
-            np.array([self.bandwidth_]),
-        )
+        queries = coordinates(self.encoding_, matrix, self.n_jobs)
+        widths = np.array([self.bandwidth_])
         return self.smoother_.estimates(queries, widths, self.n_jobs, is_rough=is_rough)[:, 0]
 
 

@@ -22,7 +22,8 @@ def product_amounts(amounts: Array, numbers: Array) -> Array:
         f"degree=1 takes at most {MOST_SLOPES} numeric columns, and rows × columns² up to "
         f"{2 * _MOST_PRODUCTS:,}; got {n_rows:,} × {n_slopes:,}.",
     )
-    weighted, (first, second) = amounts[:, :1] * numbers, np.triu_indices(n_slopes)
+    weighted = amounts[:, :1] * numbers
+    first, second = np.triu_indices(n_slopes)
     return np.hstack(
         [amounts, weighted, amounts[:, 1:] * numbers, weighted[:, first] * numbers[:, second]]
     )
@@ -30,7 +31,8 @@ def product_amounts(amounts: Array, numbers: Array) -> Array:
 
 def rises(sums: Array, numbers: Array, bandwidths: Array) -> Array:
     """Queries × bandwidths: how far the local line at the query is above the local mean."""
-    out, n_slopes = np.empty(sums.shape[:2]), numbers.shape[1]
+    out = np.empty(sums.shape[:2])
+    n_slopes = numbers.shape[1]
     sums, numbers = np.ascontiguousarray(sums), np.ascontiguousarray(numbers)
     _rises(sums, numbers, bandwidths, np.empty((n_slopes + 3, n_slopes)), out)
     return out
@@ -40,7 +42,10 @@ def rises(sums: Array, numbers: Array, bandwidths: Array) -> Array:
 def _rises(sums: Array, numbers: Array, bandwidths: Array, space: Array, out: Array) -> None:
     """By elimination. A direction in which the nearby rows do not spread gets no slope."""
     n_slopes = numbers.shape[1]
-    covariances, means, with_response, gaps = space[:n_slopes], space[-3], space[-2], space[-1]
+    covariances = space[:n_slopes]
+    means = space[-3]
+    with_response = space[-2]
+    gaps = space[-1]
     for query in range(len(sums)):
         for b in range(len(bandwidths)):
             line, place = sums[query, b], 2 + 2 * n_slopes

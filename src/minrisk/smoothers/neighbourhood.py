@@ -55,10 +55,8 @@ class Neighbourhood(Rebuilt):
         """
         if self.metric != COSINE:
             return writable(rows, float)
-        largest, out = (
-            np.abs(rows).max(axis=1, keepdims=True),
-            np.zeros((len(rows), rows.shape[1] + 2)),
-        )
+        largest = np.abs(rows).max(axis=1, keepdims=True)
+        out = np.zeros((len(rows), rows.shape[1] + 2))
         np.divide(rows, largest, out=out[:, :-2], where=largest > 0)
         out[:, -1 - is_query] = largest[:, 0] == 0
         return out / np.sqrt(np.einsum("ij,ij->i", out, out))[:, None]
@@ -81,7 +79,8 @@ class Neighbourhood(Rebuilt):
             exclusion = Exclusion(groups[index.row_of_point] * 1.0, groups[left_out] * 1.0)
             left_out = _NO_ROWS
         own_rows = self._left_out(index, left_out)
-        queries, n_points = self._placed(rows, is_query=True), int(ks[-1]) + (len(left_out) > 0)
+        queries = self._placed(rows, is_query=True)
+        n_points = int(ks[-1]) + (len(left_out) > 0)
         lift = _LIFT if self.n_classes else 0.0
         power = self.by_distance * (0.5 if self.metric == EUCLIDEAN else 1.0)
 
@@ -89,10 +88,8 @@ class Neighbourhood(Rebuilt):
 
         def use(found: Found, numbers: Array) -> Array:
             winners = np.empty((len(numbers), len(ks)), np.int64)
-            votes, space = (
-                np.empty((len(numbers) * wants_votes, len(ks), n_slots)),
-                np.empty((4, n_slots)),
-            )
+            votes = np.empty((len(numbers) * wants_votes, len(ks), n_slots))
+            space = np.empty((4, n_slots))
             vote(
                 found,
                 numbers,
@@ -128,7 +125,8 @@ class Neighbourhood(Rebuilt):
         self, rows: Array, k: int, skipped: Array, n_jobs: int | None
     ) -> tuple[Array, Array]:
         """Distances and row numbers. Each query passes over its `skipped` row, or -1 for none."""
-        index, queries = self._points[0], self._placed(rows, is_query=True)
+        index = self._points[0]
+        queries = self._placed(rows, is_query=True)
         members, starts = members_of(index.point_of_row)
 
         n_points = k + bool((skipped >= 0).any())

@@ -75,7 +75,8 @@ class _NearestNeighbours(Tuned):
         self.n_neighbors_: int = int(self.curves_[0].value if self.curves_ else ks[0])
 
     def _candidates(self, data: Dataset) -> Array:
-        wanted, n_rows = self.n_neighbors, int(data.sizes.sum())
+        wanted = self.n_neighbors
+        n_rows = int(data.sizes.sum())
         if is_word(wanted, "cv"):
             n_left = n_rows - np.bincount(units_of(data), data.sizes).max()
             require(n_left > 0 or data.groups is None, "Tuning needs two groups or more.")
@@ -87,7 +88,8 @@ class _NearestNeighbours(Tuned):
         return np.unique(np.array(ks, np.int64))
 
     def _leave_one_out(self, data: Dataset, ks: Array) -> Curve:
-        near, tested = self.neighbourhood_, rows_to_test(data, _MOST_ROWS_TESTED, self.random_state)
+        near = self.neighbourhood_
+        tested = rows_to_test(data, _MOST_ROWS_TESTED, self.random_state)
         wants_votes = not data.n_classes or data.costs is not None
 
         def losses(winners: Array, votes: Array, numbers: Array) -> Array:
@@ -114,7 +116,8 @@ class _NearestNeighbours(Tuned):
         )
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), near = super()._explain(), self.neighbourhood_
+        sections, facts = super()._explain()
+        near = self.neighbourhood_
         nearest = f"The {self.n_neighbors_:,} nearest of {len(near.rows):,} rows"
         text = f"{nearest}, by {near.metric} distance."
         return [text, *sections], {"n_neighbors": self.n_neighbors_, **facts}

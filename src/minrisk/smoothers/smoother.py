@@ -46,7 +46,8 @@ class Smoother(Rebuilt):
         self, bandwidths: Array | float, n_jobs: int | None, origins: Array | float = 0.0
     ) -> "Smoother":
         """The rows of one class in each small cell become one, at their centre less `origins`."""
-        n_columns, zeros = self.rows.shape[1], np.zeros(self.rows.shape[1])
+        n_columns = self.rows.shape[1]
+        zeros = np.zeros(self.rows.shape[1])
         widths = zeros + bandwidths * spread(self.profile, n_columns) * CELL_WIDTHS[n_columns]
         rows, response, weights = merge_cells(
             self.rows, self.response, self.n_classes, self.weights, zeros + origins, widths, n_jobs
@@ -132,7 +133,8 @@ class Smoother(Rebuilt):
         is_rough: bool = False,
     ) -> Array:
         if units is None:
-            summer, exclusion = self._rough_sums if is_rough else self._sums, NO_EXCLUSION
+            summer = self._rough_sums if is_rough else self._sums
+            exclusion = NO_EXCLUSION
         else:  # only the units that are left out need points of their own
             of_rows = np.where(np.isin(*units), units[0], -1)
             summer = self._gather(of_rows)

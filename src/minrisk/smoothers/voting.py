@@ -61,7 +61,8 @@ def vote(
             while n_settled + n_tied < ks[place] and n_taken < found.counts[query]:
                 for slot in range(masses.n_slots):
                     settled[slot], tied[slot] = settled[slot] + factor * tied[slot], 0.0
-                n_settled, distance = n_settled + n_tied, found.distances[query, unsigned(n_taken)]
+                n_settled = n_settled + n_tied
+                distance = found.distances[query, unsigned(n_taken)]
                 n_taken, n_tied = _take_tied(
                     found, masses, sizes, left_out, query, number, n_taken, tied
                 )
@@ -131,7 +132,9 @@ def _take_tied(
     tied: Array,
 ) -> tuple[int, float]:
     """Sum the points at the next distance. Return how many are then taken, and their size."""
-    end, size, furthest = start, 0.0, found.distances[query, start] * (1 + 2 * TIED)
+    end = start
+    size = 0.0
+    furthest = found.distances[query, start] * (1 + 2 * TIED)
     while end < found.counts[query] and found.distances[query, unsigned(end)] <= furthest:
         point, end = unsigned(found.points[query, unsigned(end)]), end + 1
         is_own = len(left_out.points) > 0 and unsigned(left_out.points[number]) == point
@@ -157,5 +160,6 @@ def list_rows(found: Found, members: Array, starts: Array, skipped: Array, out: 
             for row in members[starts[point] : starts[point + 1]]:
                 if n_listed == out.shape[2]:
                     break
-                out[query, 0, n_listed], out[query, 1, n_listed] = found.distances[query, i], row
+                out[query, 0, n_listed] = found.distances[query, i]
+                out[query, 1, n_listed] = row
                 n_listed += row != skipped[query]

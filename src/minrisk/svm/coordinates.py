@@ -20,12 +20,15 @@ _MOST_PASSES = 3000  # over all the rows, or more over fewer
 
 
 def solve(design: Design, dual: Dual, start: Solution, tolerance: float) -> Solution:
-    terms, multipliers, stop = design.compressed(), start.multipliers.copy(), stop_flag()
+    terms = design.compressed()
+    multipliers = start.multipliers.copy()
+    stop = stop_flag()
     # The intercept's column stands for the augmentation, at a size that slows no row much.
     sizes = terms.power(2).sum(axis=1) - 1
     augmentation = max(np.median(sizes), 1e-12) / 50
     terms.data[terms.indptr[:-1]] = np.sqrt(augmentation)
-    slopes, rows = terms.T @ multipliers, np.flatnonzero(dual.caps)
+    slopes = terms.T @ multipliers
+    rows = np.flatnonzero(dual.caps)
     has_converged = _ascend(
         terms.indptr.astype(np.int64), terms.indices.astype(np.uint32), terms.data,
         sizes + augmentation, dual.signs, dual.lows, dual.highs, tolerance,
@@ -57,7 +60,9 @@ def _ascend(
     """Rows that are firmly at a bound move to the end of `rows`, until the others have settled."""
     intercept, random, n_active, firm, visits = 0.0, 1, len(rows), np.inf, 0
     while visits < _MOST_PASSES * len(rows) and not stop[0]:
-        worst, place, took_all = 0.0, 0, n_active == len(rows)
+        worst = 0.0
+        place = 0
+        took_all = n_active == len(rows)
         while place < n_active:
             random, skip = random_below(random, n_active - place)
             i, rows[place + skip] = rows[place + skip], rows[place]
@@ -74,10 +79,13 @@ def _ascend(
                     slopes[columns[unsigned(entry)]] += (moved - multipliers[i]) * values[
                         unsigned(entry)
                     ]
-                worst, multipliers[i] = max(worst, abs(need)), moved
+                worst = max(worst, abs(need))
+                multipliers[i] = moved
             place += 1
         imbalance = values[0] * slopes[0]
-        intercept, visits, firm = intercept + imbalance, visits + n_active + 1, worst
+        intercept = intercept + imbalance
+        visits = visits + n_active + 1
+        firm = worst
         if took_all and worst + abs(imbalance) < tolerance / 2:
             return True
         if worst < tolerance / 2:

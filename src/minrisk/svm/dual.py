@@ -48,7 +48,8 @@ def grown(solution: Solution, dual: Dual, ratio: float) -> Solution:
 def _grow(dual: Dual, ratio: float, multipliers: Array, scores: Array) -> None:
     size = total = 0.0
     for i in range(len(scores)):
-        size, total = size + multipliers[i] * scores[i], total + abs(multipliers[i])
+        size = size + multipliers[i] * scores[i]
+        total = total + abs(multipliers[i])
     if size > 0 and total / size < ratio:
         ratio = max(1.0, total / size)
     for i in range(len(scores)):
@@ -76,10 +77,8 @@ def _needs(dual: Dual, multipliers: Array, scores: Array, free: Array) -> tuple[
         needed, end = dual.signs[i] - scores[i], dual.signs[i] * dual.caps[i]
         can_rise, can_fall = multipliers[i] < max(end, 0), multipliers[i] > min(end, 0)
         free[n_free], n_free = needed, n_free + (can_rise & can_fall)
-        least, most = (
-            max(least, needed if can_rise else -np.inf),
-            min(most, needed if can_fall else np.inf),
-        )
+        least = max(least, needed if can_rise else -np.inf)
+        most = min(most, needed if can_fall else np.inf)
     return n_free, least, most
 
 

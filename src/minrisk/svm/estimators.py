@@ -89,16 +89,15 @@ class SVMClassifier(FittedSVM):
     n_jobs: int | None = None
 
     def _fit(self, data: Dataset) -> None:
-        name, scale = one_of("kernel", self.kernel, KERNELS), flag("scale", self.scale)
+        name = one_of("kernel", self.kernel, KERNELS)
+        scale = flag("scale", self.scale)
         for setting in "tol", "cache_size":
             if not (is_real(value := getattr(self, setting)) and 0 < value < np.inf):
                 raise refuse(setting, value, "a positive number")
         if not (is_real(self.coef0) and 0 <= self.coef0 < np.inf):
             raise refuse("coef0", self.coef0, "a number, at least 0")
-        degree, is_calibrated = (
-            whole_number("degree", self.degree, 1, MOST_DEGREE),
-            flag("probability", self.probability),
-        )
+        degree = whole_number("degree", self.degree, 1, MOST_DEGREE)
+        is_calibrated = flag("probability", self.probability)
         Cs = (
             np.array([np.inf])
             if is_real(self.C) and np.inf == self.C
@@ -117,10 +116,8 @@ class SVMClassifier(FittedSVM):
         else:
             self.encoding_ = encoding.clear_of_outliers(data.table.matrix)
         is_present = np.bincount(data.target.values) > 0
-        self.present_, labels = (
-            is_present.nonzero()[0],
-            (is_present.cumsum() - 1)[data.target.values],
-        )
+        self.present_ = is_present.nonzero()[0]
+        labels = (is_present.cumsum() - 1)[data.target.values]
         costs = None if data.costs is None else data.costs[np.ix_(self.present_, self.present_)]
         pairs = list_pairs(labels, data.weights, len(self.present_), costs)
         self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
@@ -159,11 +156,13 @@ class SVMClassifier(FittedSVM):
     def _tune(
         self, spaces: list[Space], Cs: Array | None, pairs: list[Pair], labels: Array, data: Dataset
     ) -> Space:
-        self.curves_, self.C_ = (), 1.0 if Cs is None else float(Cs[0])
+        self.curves_ = ()
+        self.C_ = 1.0 if Cs is None else float(Cs[0])
         if not pairs or (len(spaces) == 1 and Cs is not None and len(Cs) == 1):
             return spaces[len(spaces) // 2]
         require(np.isfinite(self.C_), "With C=inf, gamma must be one number, or 'scale'.")
-        folds, n_classes = data.folds(self.cv, self.random_state), len(self.present_)
+        folds = data.folds(self.cv, self.random_state)
+        n_classes = len(self.present_)
         grid = default_Cs(spaces[0], data, self.scale) if Cs is None else (Cs, np.inf)
         curves = [
             tune_C(HeldOut(space, pairs, labels, n_classes, folds), self.present_, data, *grid)
@@ -193,24 +192,22 @@ class SVMClassifier(FittedSVM):
                 "kernel, by any margin that can be found. Use a finite C."
             ) from None
         self.machines_ = machines
-        self.support_, self.slack_ = (
-            np.flatnonzero(data.is_kept)[support],
-            data.for_rows_given(certificate.slacks),
-        )
+        self.support_ = np.flatnonzero(data.is_kept)[support]
+        self.slack_ = data.for_rows_given(certificate.slacks)
         self.margin_ = float(certificate.margins[0]) if len(pairs) == 1 else certificate.margins
-        self.objective_, self.duality_gap_ = (
-            float(certificate.objectives.sum()),
-            float(certificate.gaps.sum()),
-        )
+        self.objective_ = float(certificate.objectives.sum())
+        self.duality_gap_ = float(certificate.gaps.sum())
 
     def _calibrate(
         self, space: Space, pairs: list[Pair], labels: Array, data: Dataset
     ) -> LogisticRegression:
         """Logistic regression on held-out scores, with Firth's penalty for Platt's soft labels."""
-        n_classes, rows = len(self.present_), np.arange(len(data))
+        n_classes = len(self.present_)
+        rows = np.arange(len(data))
         evidence = Ballot.of(np.zeros((len(data), len(pairs))), n_classes).evidence()
         if pairs:
-            folds, C = data.folds(self.cv, self.random_state), self.C_
+            folds = data.folds(self.cv, self.random_state)
+            C = self.C_
             C = 2 * np.abs(self.dual_coef_).max() / data.weights.min() if np.isinf(C) else C
             evidence = HeldOut(space, pairs, labels, n_classes, folds).ballot(C).evidence()
             rows = np.concatenate([fold.test for fold in folds])
@@ -222,8 +219,6 @@ class SVMClassifier(FittedSVM):
                 own = self.machines_.scores(space.design.take(rows[is_unseen]))
                 evidence[is_unseen] = Ballot.of(own, n_classes).evidence()
         model = LogisticRegression(penalty="firth" if n_classes == 2 else "l2", n_jobs=self.n_jobs)
-        target, groups = (
-            Target(labels[rows], np.arange(n_classes), None),
-            None if data.groups is None else data.groups[rows],
-        )
+        target = Target(labels[rows], np.arange(n_classes), None)
+        groups = None if data.groups is None else data.groups[rows]
         return model.fit(evidence, target, data.weights[rows], groups)

@@ -87,7 +87,8 @@ class FittedSVM(Classifier, Tuned):
         """
         import polars as pl
 
-        slacks, multipliers = self.slack_, np.zeros(len(self.slack_))
+        slacks = self.slack_
+        multipliers = np.zeros(len(self.slack_))
         multipliers[self.support_] = np.abs(self.dual_coef_).max(axis=0, initial=0)
         codes = np.where(slacks > 1, 3, np.where(slacks > self.tolerance_, 2, multipliers > 0))
         columns = {"row": np.arange(len(slacks)), "multiplier": multipliers, "slack": slacks}
@@ -138,11 +139,9 @@ class FittedSVM(Classifier, Tuned):
         return super()._decide(probabilities)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), function, regimes = (
-            super()._explain(),
-            self.machines_.function,
-            self.regimes()["regime"],
-        )
+        sections, facts = super()._explain()
+        function = self.machines_.function
+        regimes = self.regimes()["regime"]
         counts = {regime: int((regimes == regime).sum()) for regime in REGIMES}
         gamma = "" if self._is_linear else f" and gamma = {figure(function.gamma)}"
         text = (

@@ -53,7 +53,8 @@ def fit_machines(
         np.array([getattr(fit, name) for fit in fits], float)
         for name in ("intercept", "size", "objective", "gap")
     )
-    solutions, is_double = [fit.solution for fit in fits], any(fit.is_double for fit in fits)
+    solutions = [fit.solution for fit in fits]
+    is_double = any(fit.is_double for fit in fits)
     machines, support = assemble(space, pairs, labels, n_classes, solutions, intercepts, is_double)
     with np.errstate(divide="ignore"):
         return machines, support, Certificate(1 / np.sqrt(sizes), objectives, gaps, slacks)
@@ -71,10 +72,8 @@ def assemble(
     """For the linear kernel, the solutions must have their slopes."""
     multipliers = np.zeros((n_classes - 1, len(labels)))
     if pairs:
-        rows, sizes = (
-            np.concatenate([pair.rows for pair in pairs]),
-            [len(pair.rows) for pair in pairs],
-        )
+        rows = np.concatenate([pair.rows for pair in pairs])
+        sizes = [len(pair.rows) for pair in pairs]
         first, second = (each.repeat(sizes) for each in class_pairs(n_classes))
         lines = np.where(labels[rows] == second, first, second - 1)
         multipliers[lines, rows] = np.concatenate([each.multipliers for each in solutions])
@@ -96,8 +95,10 @@ def _fit_pair(pair: Pair, space: Space, C: float) -> _Fitted:
     else:
         dual = pair.dual._replace(caps=C * pair.dual.caps)
         solution = space.solve(dual, no_solution(len(pair.rows)))
-    multipliers, intercept = solution.multipliers, intercept_of(solution, dual)
-    slacks, slopes = slacks_of(solution, dual, intercept), None
+    multipliers = solution.multipliers
+    intercept = intercept_of(solution, dual)
+    slacks = slacks_of(solution, dual, intercept)
+    slopes = None
     size = dual_size = max(0.0, float(multipliers @ solution.scores))
     if space.function.name == LINEAR:
         slopes, from_dual = space.slopes(solution), space.slopes(solution._replace(slopes=None))

@@ -64,7 +64,8 @@ class GaussianGram(Gram):
     @classmethod
     def of(cls, dense: Array, gamma: float, kind: Any, n_jobs: int | None) -> "GaussianGram":
         """From a design's dense terms, whose column of ones becomes one of zeros."""
-        points, origin = np.empty((len(dense), dense.shape[1] + 1), kind), np.zeros(dense.shape[1])
+        points = np.empty((len(dense), dense.shape[1] + 1), kind)
+        origin = np.zeros(dense.shape[1])
         origin[0] = 1
         fill_points(dense, np.arange(len(dense)), origin, math.sqrt(gamma / math.log(2)), points)
         is_wide = dense.shape[1] > LEAST_COLUMNS_FOR_PRODUCTS
@@ -73,10 +74,8 @@ class GaussianGram(Gram):
         )
 
     def block(self, rows: Array) -> Array:
-        out, points = (
-            np.empty((len(rows), padded_width(len(rows))), self.rows.dtype),
-            self._padded(rows),
-        )
+        out = np.empty((len(rows), padded_width(len(rows))), self.rows.dtype)
+        points = self._padded(rows)
         panels = self._panels(points[: len(rows)])
 
         def write(part: slice) -> None:
@@ -87,10 +86,8 @@ class GaussianGram(Gram):
 
     def lines(self, rows: Array) -> Lines:
         points = self.rows if len(rows) == len(self.rows) else self.rows.take(rows, axis=0)
-        matrix, places = (
-            np.empty((len(rows), padded_width(len(rows))), points.dtype),
-            np.full(len(rows) + 1, UNWRITTEN),
-        )
+        matrix = np.empty((len(rows), padded_width(len(rows))), points.dtype)
+        places = np.full(len(rows) + 1, UNWRITTEN)
         # Wide panels are slow to fetch, so more lines share each fetch.
         batch = np.zeros(
             (ABREAST * min(4, 1 + points.shape[1] // 200), points.shape[1]), points.dtype
@@ -111,10 +108,8 @@ class GaussianGram(Gram):
         panels = self._panels(self.rows.take(targets, axis=0))
 
         def scores_from(rows: Array, multipliers: Array) -> Array:
-            scores, points = (
-                np.zeros((len(panels), LINE_BYTES // panels.itemsize)),
-                self._padded(rows),
-            )
+            scores = np.zeros((len(panels), LINE_BYTES // panels.itemsize))
+            points = self._padded(rows)
             rounded = np.zeros(-(-len(rows) // ABREAST) * ABREAST, panels.dtype)
             rounded[: len(rows)] = multipliers
 
@@ -165,7 +160,8 @@ class PolynomialGram(Gram):
         others = self.rows[targets]
 
         def scores_from(rows: Array, multipliers: Array) -> Array:
-            sources, size = self.rows[rows].T, 1 + _CELLS_AT_ONCE // max(1, len(rows))
+            sources = self.rows[rows].T
+            size = 1 + _CELLS_AT_ONCE // max(1, len(rows))
             parts = (others[start : start + size] for start in range(0, len(others), size))
             return np.concatenate([self.raised(part @ sources) @ multipliers for part in parts])
 

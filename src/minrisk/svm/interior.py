@@ -56,23 +56,23 @@ def multipliers_of(design: Design, dual: Dual) -> Array:
             if not (error := max(products / len(design) * sizes.max(), unmet)) < 1e3 * least:
                 break
             if error < least:
-                best, least = _on_bounds(state, dual, np.minimum(dual.caps, 1 / sizes)), error
+                best = _on_bounds(state, dual, np.minimum(dual.caps, 1 / sizes))
+                least = error
             if error < 1e-14:
                 break
     return best
 
 
 def _iterates(design: Design, dual: Dual) -> Iterator[_Iterate]:
-    signs, caps, stop = dual.signs, dual.caps, stop_flag()
-    coefficients, (scores, weights, pulls) = (
-        np.zeros((design.n_terms, 1)),
-        np.zeros((3, len(signs))),
-    )
-    state, change = (
-        np.array([caps / 2, caps / 2, signs**2, 2 * signs**2]),
-        np.zeros((4, len(signs))),
-    )
-    amounts, penalised = np.empty((1, len(signs))), np.ones((design.n_terms, 1))
+    signs = dual.signs
+    caps = dual.caps
+    stop = stop_flag()
+    coefficients = np.zeros((design.n_terms, 1))
+    scores, weights, pulls = np.zeros((3, len(signs)))
+    state = np.array([caps / 2, caps / 2, signs**2, 2 * signs**2])
+    change = np.zeros((4, len(signs)))
+    amounts = np.empty((1, len(signs)))
+    penalised = np.ones((design.n_terms, 1))
     penalised[0], unmet, share, shifts = 0, 1.0, 0.0, scores
     curvature = np.diag(penalised[:, 0])
     for _ in range(_MOST_STEPS):
@@ -80,11 +80,9 @@ def _iterates(design: Design, dual: Dual) -> Iterator[_Iterate]:
         yield _Iterate(state, coefficients, scores, products, unmet)
         if stop[0]:
             raise KeyboardInterrupt
-        factor, target, restraint = (
-            Factor(design.gram(weights) + curvature),
-            0.0,
-            penalised * coefficients,
-        )
+        factor = Factor(design.gram(weights) + curvature)
+        target = 0.0
+        restraint = penalised * coefficients
         for is_corrector in False, True:
             _pull(state, change, target, weights, signs, scores, pulls, amounts[0])
             move = factor(design.sums(amounts) - restraint)

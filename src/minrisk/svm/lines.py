@@ -25,7 +25,8 @@ class Lines(NamedTuple):
     @classmethod
     def of(cls, matrix: Array) -> "Lines":
         """With all of them written."""
-        none, places = np.empty((0, 0), matrix.dtype), np.arange(len(matrix) + 1)
+        none = np.empty((0, 0), matrix.dtype)
+        places = np.arange(len(matrix) + 1)
         return cls(
             matrix, places, matrix.diagonal().astype(float), none, none, 0, none, none.ravel()
         )

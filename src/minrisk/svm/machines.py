@@ -54,7 +54,8 @@ class Machines(Rebuilt):
 
     def _by_pair(self, sums: Array) -> Array:
         """From the sums over each class's support vectors, against each other class."""
-        (first, second), others = class_pairs(self.n_classes), self.n_classes - 1
+        first, second = class_pairs(self.n_classes)
+        others = self.n_classes - 1
         return (
             sums[:, first * others + second - 1]
             + sums[:, second * others + first]
@@ -63,7 +64,8 @@ class Machines(Rebuilt):
 
     @functools.cached_property
     def _sums(self) -> KernelSums:
-        index, others = Index(self.vectors * np.sqrt(self.function.gamma)), self.n_classes - 1
+        index = Index(self.vectors * np.sqrt(self.function.gamma))
+        others = self.n_classes - 1
         masses = Masses.of(
             index.point_of_row, self.labels * others, self.multipliers.T, self.n_classes * others
         )
@@ -71,7 +73,8 @@ class Machines(Rebuilt):
 
     def _polynomial_sums(self, rows: Array) -> Array:
         """Not by BLAS, whose rounding depends on the other rows in the batch."""
-        function, sums = self.function, np.zeros((len(rows), self.n_classes, self.n_classes - 1))
+        function = self.function
+        sums = np.zeros((len(rows), self.n_classes, self.n_classes - 1))
         for label in range(self.n_classes):
             is_own = self.labels == label
             gram = PolynomialGram(
@@ -84,7 +87,9 @@ class Machines(Rebuilt):
         return sums.reshape(len(rows), self.n_classes * (self.n_classes - 1))
 
     def check(self, n_classes: int, n_terms: int) -> None:
-        n_pairs, n_vectors, labels = n_classes * (n_classes - 1) // 2, len(self.labels), self.labels
+        n_pairs = n_classes * (n_classes - 1) // 2
+        n_vectors = len(self.labels)
+        labels = self.labels
         shape = (1 + n_terms, n_pairs) if self.function.name == LINEAR else (n_vectors, n_terms)
         require(
             self.function.name in KERNELS

@@ -30,7 +30,8 @@ def class_pairs(n_classes: int) -> tuple[Array, Array]:
 
 def list_pairs(labels: Array, weights: Array, n_classes: int, costs: Array | None) -> list[Pair]:
     """A row's C goes with its weight, and with the cost of taking it for the other class."""
-    members, pairs = [np.flatnonzero(labels == label) for label in range(n_classes)], []
+    members = [np.flatnonzero(labels == label) for label in range(n_classes)]
+    pairs = []
     regrets = (
         np.ones((n_classes, n_classes)) if costs is None else costs - costs.diagonal()[:, None]
     )

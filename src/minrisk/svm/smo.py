@@ -33,14 +33,18 @@ def optimise(
 
     It stops once no row that can rise needs `tolerance` more than one that can fall.
     """
-    diagonal, rise_bars, fall_bars, written_bars = space[0], space[1], space[2], space[3]
+    diagonal = space[0]
+    rise_bars = space[1]
+    fall_bars = space[2]
+    written_bars = space[3]
     for i in range(len(needed)):
-        diagonal[i], rise_bars[i], fall_bars[i], written_bars[i] = 0.0, _BARRED, _BARRED, _BARRED
+        diagonal[i] = 0.0
+        rise_bars[i] = _BARRED
+        fall_bars[i] = _BARRED
+        written_bars[i] = _BARRED
         if i < len(multipliers):
-            diagonal[i], written_bars[i] = (
-                lines.diagonal[i],
-                _BARRED * (lines.places[i] != UNWRITTEN),
-            )
+            diagonal[i] = lines.diagonal[i]
+            written_bars[i] = _BARRED * (lines.places[i] != UNWRITTEN)
             _note_bars(i, multipliers, lows, highs, rise_bars, fall_bars)
     riser = _neediest(1.0, needed, rise_bars, rise_bars)
     for step in range(most_steps):
@@ -55,7 +59,8 @@ def optimise(
         if lines.places[faller] == UNWRITTEN:
             _write_lines(faller, needed, space, lines)
         curvature = max(diagonal[riser] + diagonal[faller] - 2 * np.float64(risen[faller]), 1e-12)
-        room_up, room_down = highs[riser] - multipliers[riser], multipliers[faller] - lows[faller]
+        room_up = highs[riser] - multipliers[riser]
+        room_down = multipliers[faller] - lows[faller]
         move = min((needed[riser] - needed[faller]) / curvature, room_up, room_down)
         multipliers[riser] = (
             highs[riser] if move >= room_up * (1 - 1e-13) else multipliers[riser] + move
@@ -84,10 +89,12 @@ def _write_lines(row: int, needed: Array, space: Array, lines: Lines) -> None:
 
 @inlined
 def _neediest(sign: float, needed: Array, bars: Array, other_bars: Array) -> int:
-    best, numbers = vectors.filled(-np.inf), vectors.widen(vectors.lane_numbers(), np.int64)
+    best = vectors.filled(-np.inf)
+    numbers = vectors.widen(vectors.lane_numbers(), np.int64)
     for i in range(0, len(needed), LANES):
         wants = vectors.multiply_add(load(needed, i), sign, load(bars, i) + load(other_bars, i))
-        best, numbers = vectors.maximum(_numbered(wants, numbers), best), numbers + LANES
+        best = vectors.maximum(_numbered(wants, numbers), best)
+        numbers = numbers + LANES
     return bits_of(_greatest(best)) & MOST_ROWS - 1
 
 
@@ -104,17 +111,16 @@ def _shift_and_choose(
     risen: Array, fallen: Array, move: float, rise_bars: Array, needed: Array
 ) -> int:
     """Apply a step, and return the next row to rise."""
-    best, numbers = vectors.filled(-np.inf), vectors.widen(vectors.lane_numbers(), np.int64)
+    best = vectors.filled(-np.inf)
+    numbers = vectors.widen(vectors.lane_numbers(), np.int64)
     for i in range(0, len(needed), LANES):
         change = vectors.extend(load(fallen, i), np.float64) - vectors.extend(
             load(risen, i), np.float64
         )
         now = vectors.multiply_add(change, move, load(needed, i))
         vectors.store(needed, i, now)
-        best, numbers = (
-            vectors.maximum(_numbered(now + load(rise_bars, i), numbers), best),
-            numbers + LANES,
-        )
+        best = vectors.maximum(_numbered(now + load(rise_bars, i), numbers), best)
+        numbers = numbers + LANES
     return bits_of(_greatest(best)) & MOST_ROWS - 1
 
 
@@ -124,11 +130,9 @@ def _choose_partner(
 ) -> tuple[int, float]:
     """The row to fall, and the greatest gap to any that can."""
     best = widest = vectors.filled(-np.inf)
-    numbers, own_need, own_size = (
-        vectors.widen(vectors.lane_numbers(), np.int64),
-        needed[riser],
-        diagonal[riser],
-    )
+    numbers = vectors.widen(vectors.lane_numbers(), np.int64)
+    own_need = needed[riser]
+    own_size = diagonal[riser]
     for i in range(0, len(needed), LANES):
         gaps = own_need - load(needed, i) + load(fall_bars, i)
         curvatures = vectors.multiply_add(
@@ -136,7 +140,8 @@ def _choose_partner(
         )
         usable = vectors.maximum(gaps, 0.0)
         gains = vectors.multiply_add(usable, usable / vectors.maximum(curvatures, 1e-12), 1e-300)
-        best, numbers = vectors.maximum(_numbered(gains, numbers), best), numbers + LANES
+        best = vectors.maximum(_numbered(gains, numbers), best)
+        numbers = numbers + LANES
         widest = vectors.maximum(gaps, widest)
     return bits_of(_greatest(best)) & MOST_ROWS - 1, _greatest(widest)
 

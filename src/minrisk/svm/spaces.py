@@ -91,7 +91,8 @@ class Space:
         if is_narrow:
             return self._by_interior_point(dual)
         if (features := self._as_features) is not None:
-            rows, gram = np.flatnonzero(dual.caps), self._gram(True)
+            rows = np.flatnonzero(dual.caps)
+            gram = self._gram(True)
             found = interior.multipliers_of(
                 features.take(rows), Dual(dual.signs[rows], dual.caps[rows])
             )
@@ -121,10 +122,8 @@ class Space:
 
     def _by_interior_point(self, dual: Dual) -> Solution:
         design = self.design
-        gap_share, rows = (
-            max(1e-12, self.tolerance * (1 if self.is_shared else 1e-6)),
-            np.flatnonzero(dual.caps),
-        )
+        gap_share = max(1e-12, self.tolerance * (1 if self.is_shared else 1e-6))
+        rows = np.flatnonzero(dual.caps)
         if len(rows) == len(design):
             return interior.solve(design, dual, gap_share)
         part = interior.solve(design.take(rows), Dual(dual.signs[rows], dual.caps[rows]), gap_share)
@@ -135,14 +134,15 @@ class Space:
     @functools.cached_property
     def _as_features(self) -> Design | None:
         """Columns whose linear kernel is this one, by pivoted Cholesky, if a few will do."""
-        gram, everyone, stop = self._gram(True), np.arange(len(self.design)), stop_flag()
+        gram = self._gram(True)
+        everyone = np.arange(len(self.design))
+        stop = stop_flag()
         parts = np.array_split(everyone, 1 + len(everyone) // 64)
-        left, score = (
-            np.concatenate([gram.block(part).diagonal() for part in parts]),
-            gram.scorer(everyone),
-        )
+        left = np.concatenate([gram.block(part).diagonal() for part in parts])
+        score = gram.scorer(everyone)
         most = min(len(left), FEW_ROWS, int(_MOST_FEATURE_CELLS / len(left)))
-        columns, negligible = np.ones((1 + most, len(left))), 1e-13 * left.max()
+        columns = np.ones((1 + most, len(left)))
+        negligible = 1e-13 * left.max()
         for rank in range(most + 1):
             if left[pivot := left.argmax()] <= negligible:
                 return Design(columns[: 1 + rank].T.copy(), None, self.design.n_jobs)
@@ -185,7 +185,8 @@ class Space:
         elif function.name == POLY:
             gram = PolynomialGram(self._scaled, function.offset, function.degree)
         # Reading a value from memory takes as long as working it out from some thirty columns.
-        is_few, is_dear = n_rows <= FEW_ROWS, self.design.n_terms > (32 if self.is_shared else 150)
+        is_few = n_rows <= FEW_ROWS
+        is_dear = self.design.n_terms > (32 if self.is_shared else 150)
         is_worth_it = (is_dear and not is_few) or (
             self.is_shared and (is_few or function.name == POLY)
         )

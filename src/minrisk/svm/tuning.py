@@ -49,11 +49,9 @@ class HeldOut:
     def __init__(
         self, space: Space, pairs: list[Pair], labels: Array, n_classes: int, folds: Sequence[Fold]
     ) -> None:
-        self.space, self.pairs, self.folds = (
-            dataclasses.replace(space, is_shared=True),
-            pairs,
-            folds,
-        )
+        self.space = dataclasses.replace(space, is_shared=True)
+        self.pairs = pairs
+        self.folds = folds
         self.labels, self.n_classes, self.C = labels, n_classes, np.inf
         self.counts = np.array([np.bincount(fold.train, minlength=len(labels)) for fold in folds])
         self.solutions = [[no_solution(len(pair.rows)) for _ in folds] for pair in pairs]
@@ -75,7 +73,8 @@ class HeldOut:
         def fit_pair(pair: Pair) -> list[tuple[Solution, float]]:
             part, solutions = self.parts[pair.number], self.solutions[pair.number]
             part = part if self.keeps_caches else dataclasses.replace(part)
-            signs, caps = pair.dual.signs, C * pair.dual.caps * self.counts.take(pair.rows, axis=1)
+            signs = pair.dual.signs
+            caps = C * pair.dual.caps * self.counts.take(pair.rows, axis=1)
             has_first, has_second = caps @ (signs < 0) > 0, caps @ (signs > 0) > 0
 
             def fit_fold(fold: int) -> tuple[Solution, float]:

@@ -26,8 +26,11 @@ NOT_CONVERGED = "The fit did not converge. A smaller C, or scale=True, would hel
 
 def solve(gram: Gram, dual: Dual, start: Solution, tolerance: float, most_steps: int) -> Solution:
     """Until no multiplier that can rise is needed by `tolerance` more than one that can fall."""
-    lows, highs, multipliers = dual.lows, dual.highs, start.multipliers.copy()
-    needed, everyone = dual.signs - start.scores, np.arange(len(lows))
+    lows = dual.lows
+    highs = dual.highs
+    multipliers = start.multipliers.copy()
+    needed = dual.signs - start.scores
+    everyone = np.arange(len(lows))
     if len(lows) <= FEW_ROWS:
         steps = _optimise(
             gram.lines(everyone), lows, highs, tolerance, most_steps, multipliers, needed
@@ -39,7 +42,8 @@ def solve(gram: Gram, dual: Dual, start: Solution, tolerance: float, most_steps:
     score_all = gram.scorer(everyone)
     while (gap := _gap(*_wants(multipliers, needed, lows, highs))) >= tolerance:
         # Stopping short at first brings back early the rows that were wrongly set aside.
-        before, aim = multipliers.copy(), tolerance if gap < 100 * tolerance else 30 * tolerance
+        before = multipliers.copy()
+        aim = tolerance if gap < 100 * tolerance else 30 * tolerance
         most_steps = _solve_shrinking(
             gram, lows, highs, aim, most_steps, multipliers, needed.copy()
         )
@@ -60,7 +64,9 @@ def _solve_shrinking(
     needed: Array,
 ) -> int:
     """Improve the multipliers in `out`, and return the steps that are left."""
-    rows, multipliers, kept = np.arange(len(out)), out.copy(), np.empty(0, np.intp)
+    rows = np.arange(len(out))
+    multipliers = out.copy()
+    kept = np.empty(0, np.intp)
     score = None
     while True:
         rising, falling = _wants(multipliers, needed, lows, highs)
@@ -80,7 +86,8 @@ def _solve_shrinking(
 
         fresh = _worst(rising, falling, kept)
         chosen = np.sort(np.concatenate([kept, fresh]))
-        after, aim = multipliers[chosen], max(tolerance / 2, _LOCAL_GAIN * gap)
+        after = multipliers[chosen]
+        aim = max(tolerance / 2, _LOCAL_GAIN * gap)
         budget = min(most_steps, 100 * len(chosen))
         steps = _optimise(
             Lines.of(gram.block(rows[chosen])),
@@ -91,7 +98,8 @@ def _solve_shrinking(
             after,
             needed[chosen],
         )
-        changes, most_steps = after - multipliers[chosen], most_steps - max(steps, len(chosen))
+        changes = after - multipliers[chosen]
+        most_steps = most_steps - max(steps, len(chosen))
         needed -= score(rows[chosen[changes != 0]], changes[changes != 0])
         out[rows[chosen]] = multipliers[chosen] = after
         # Of the rows to keep, those off their bounds are the likeliest to move again.
@@ -113,10 +121,8 @@ def _gap(rising: Array, falling: Array) -> float:
 
 def _worst(rising: Array, falling: Array, kept: Array) -> Array:
     """The rows that fill a working set, from both ends."""
-    count, is_chosen = (
-        (_WORKING_SET - len(kept)) // 2,
-        np.full(len(rising), len(rising) <= _WORKING_SET),
-    )
+    count = (_WORKING_SET - len(kept)) // 2
+    is_chosen = np.full(len(rising), len(rising) <= _WORKING_SET)
     if len(rising) > _WORKING_SET:
         for wants in -rising, falling.copy():
             wants[kept] = np.inf
@@ -137,7 +143,9 @@ def _optimise(
     multipliers: Array,
     needed: Array,
 ) -> int:
-    space, stop, n_steps = np.zeros((5, lines.matrix.shape[1])), stop_flag(), 0
+    space = np.zeros((5, lines.matrix.shape[1]))
+    stop = stop_flag()
+    n_steps = 0
     space[4, : len(needed)], is_done = needed, False
     while not is_done:  # in short calls, so that Ctrl-C is heard
         allowed = min(_STEPS_A_CALL, most_steps - n_steps)

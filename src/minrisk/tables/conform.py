@@ -41,7 +41,8 @@ def conform(X: TableLike, schema: Schema, model_name: str, keep_sparse: bool = F
         return table.matrix
 
     table = as_table(table)
-    matrix, news = np.array(table.matrix, np.float64, order="K"), []
+    matrix = np.array(table.matrix, np.float64, order="K")
+    news = []
     for j, kind in enumerate(schema.kinds):
         series = Series(given.kinds[j], table.matrix[:, j], given.levels.get(j, ()))
         if kind == CATEGORY:

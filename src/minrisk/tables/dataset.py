@@ -47,10 +47,13 @@ class Dataset:
         require_length(target.values, len(table), "y")
         require(costs is None or target.classes is not None, "Costs are for classes, not numbers.")
         matrix = None if target.classes is None else cost_matrix(costs, target.classes)
-        weights, numbers = read_weights(sample_weight, len(table)), read_groups(groups, len(table))
+        weights = read_weights(sample_weight, len(table))
+        numbers = read_groups(groups, len(table))
         is_kept = weights > 0
         if not is_kept.all():
-            table, target, weights = table.take(is_kept), target.take(is_kept), weights[is_kept]
+            table = table.take(is_kept)
+            target = target.take(is_kept)
+            weights = weights[is_kept]
             numbers = None if numbers is None else number_groups(numbers[is_kept])
         return cls(table.without_unused_levels(), target, matrix, weights, numbers, is_kept)
 

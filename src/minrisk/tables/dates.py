@@ -66,7 +66,8 @@ def _days(texts: pl.Series) -> pl.Series:
     doubt = "could be in either century"
     for other in readings:
         if other.null_count() == best.null_count() == texts.null_count() and not other.equals(best):
-            is_doubtful, doubt = other != best, "could have its day and month in another order"
+            is_doubtful = other != best
+            doubt = "could have its day and month in another order"
     if is_doubtful.any():
         raise InputError(
             f"In column {texts.name!r}, {texts.filter(is_doubtful)[0]!r} {doubt}. "

@@ -78,7 +78,8 @@ def _rows(text: str, separator: str, first_line: int = 1, strict: bool = False) 
 def _choose_separator(text: str, separators: str) -> tuple[str, list[Row]]:
     """The separator that gives the most rows one width, and the first rows."""
     head = "".join(itertools.islice(io.StringIO(text[:_CHARACTERS_SAMPLED]), 5 * _ROWS_SAMPLED))
-    samples, failure = {}, InputError("It is empty.")
+    samples = {}
+    failure = InputError("It is empty.")
     for separator in [each for each in separators if each in head or each == ","]:
         try:
             samples[separator] = list(itertools.islice(_rows(head, separator), _ROWS_SAMPLED))

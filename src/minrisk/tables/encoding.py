@@ -50,7 +50,8 @@ class Encoding:
         n_jobs: int | None = 1,
     ) -> "Encoding":
         matrix, schema = table.matrix, table.schema
-        is_dense, (means, deviations) = ~schema.is_category, np.zeros((2, matrix.shape[1]))
+        is_dense = ~schema.is_category
+        means, deviations = np.zeros((2, matrix.shape[1]))
         if table.is_sparse:
             means, deviations, _ = moments_of_sparse(matrix, weights)
             # One with missing values, or far from 0 for its spread, needs what dense ones get.
@@ -134,7 +135,8 @@ class Encoding:
 
     def write_dense_terms(self, matrix: Any, out: Array, first: int, n_jobs: int | None) -> None:
         """Write them to the columns of `out` from `first` on."""
-        numbers, flags = self.numbers, slice(first + len(self.numbers), first + self.n_dense)
+        numbers = self.numbers
+        flags = slice(first + len(self.numbers), first + self.n_dense)
         steps = self.means[numbers], self.centres[numbers], 1 / self.scales[numbers]
 
         def write(rows: slice) -> None:
@@ -162,7 +164,8 @@ class Encoding:
         for i, each in enumerate(self.categories):
             places[:, i] = each.places(matrix[:, each.column], len(self.schema.levels[each.column]))
         widths = np.array([len(each) for each in self.categories], np.int32)
-        is_known, firsts = places >= 0, widths.cumsum(dtype=np.int32) - widths
+        is_known = places >= 0
+        firsts = widths.cumsum(dtype=np.int32) - widths
         terms = scipy.sparse.csr_array(
             (
                 is_known.ravel().astype(float),

@@ -117,7 +117,8 @@ def read_sheet(path: Path, sheet: str | None, decimal: str | None) -> str:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             knows_merges = path.suffix.lower() != ".ods"
             found = book.get_sheet_by_name(_sheet_name(book, sheet), load_merged_cells=knows_merges)
-            rows, merges = found.to_python(), found.merged_cell_ranges or []
+            rows = found.to_python()
+            merges = found.merged_cell_ranges or []
     except CalamineError as error:
         raise InputError(f"It cannot be read as a workbook: {error}.") from None
     top, left = found.start or (0, 0)

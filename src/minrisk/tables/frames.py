@@ -89,7 +89,8 @@ def _from_pandas(frame: Any, wanted: Sequence[str] | None) -> Table:
     if names is not None:
         require_distinct(names)
         if wanted is not None and names != tuple(wanted):
-            frame, names = frame.iloc[:, find_columns(wanted, names)], tuple(wanted)
+            frame = frame.iloc[:, find_columns(wanted, names)]
+            names = tuple(wanted)
     dtypes = set(frame.dtypes.tolist())
     if dtypes and all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in dtypes):
         return _of_numbers(frame.to_numpy(np.result_type(np.float32, *dtypes)), names)
@@ -104,7 +105,8 @@ def _from_polars(X: Any, wanted: Sequence[str] | None) -> Table:
     frame = X if isinstance(X, pl.DataFrame) else pl.DataFrame(X)
     names = tuple(frame.columns)
     if wanted is not None and names != tuple(wanted):
-        frame, names = frame[:, find_columns(wanted, names)], tuple(wanted)
+        frame = frame[:, find_columns(wanted, names)]
+        names = tuple(wanted)
     dtypes = set(frame.dtypes)
     if dtypes and (dtypes <= {pl.Float64, pl.Int64} or dtypes == {pl.Float32}):
         return _of_numbers(frame.to_numpy(), names)

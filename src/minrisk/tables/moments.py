@@ -74,9 +74,11 @@ def _about(
         _add_powers(plain_rows(matrix, rows, columns), weights[rows], origins, 1 / units, sums)
         return sums
 
-    blocks, work = row_blocks(len(weights), len(columns)), len(weights) * len(columns) / 8
+    blocks = row_blocks(len(weights), len(columns))
+    work = len(weights) * len(columns) / 8
     sums, *others = run_tasks(sum_block, blocks, n_jobs=n_jobs, work=work, label="Encoding")
-    sums, (means, deviations) = sum(others, sums), np.empty((2, len(columns)))
+    sums = sum(others, sums)
+    means, deviations = np.empty((2, len(columns)))
     is_sound = np.empty(len(columns), bool)
     _from_powers(sums, weights.sum(), origins, units, means, deviations, is_sound)
     return Moments(means, deviations, sums[0] > 0), is_sound
@@ -93,7 +95,8 @@ def _from_powers(
     is_sound: Array,
 ) -> None:
     for j in range(len(origins)):
-        mean, mean_square = sums[1, j] / (total - sums[0, j]), sums[2, j] / (total - sums[0, j])
+        mean = sums[1, j] / (total - sums[0, j])
+        mean_square = sums[2, j] / (total - sums[0, j])
         variance = max(mean_square - mean**2, _ROUNDING * mean_square)
         least = max(1e-3 * mean_square, 1e-200 + (4 * _ROUNDING * origins[j]) ** 2)
         is_constant = sums[0, j] == sums[3, j] == 0
@@ -105,7 +108,8 @@ def _from_powers(
 def moments_of_sparse(matrix: Any, weights: Array) -> Moments:
     """Right for columns that are complete, and have no offset or extreme unit to lose digits to."""
     means, squares = np.zeros((2, matrix.shape[1]))
-    starts, shares = matrix.indptr.astype(np.int64), weights / weights.sum()
+    starts = matrix.indptr.astype(np.int64)
+    shares = weights / weights.sum()
     columns = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
     _add_sparse_powers(starts, columns, np.ascontiguousarray(matrix.data), shares, means, squares)
     with np.errstate(all="ignore"):
@@ -124,11 +128,15 @@ def _add_powers(
             for i in range(len(block)):
                 value = (block[i, j] - origins[j]) * shrinkings[j]
                 if value == value:
-                    first, second = first + weights[i] * value, second + weights[i] * value * value
+                    first = first + weights[i] * value
+                    second = second + weights[i] * value * value
                     size += abs(value)
                 else:
                     absent += weights[i]
-            missing[j], firsts[j], seconds[j], sizes[j] = absent, first, second, size
+            missing[j] = absent
+            firsts[j] = first
+            seconds[j] = second
+            sizes[j] = size
         return
     for i in range(len(block)):
         weight = weights[i]

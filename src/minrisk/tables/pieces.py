@@ -40,10 +40,8 @@ def read_pieces(
 def _parquet_pieces(path: Path) -> Iterator[Piece]:
     with parquet_errors():
         whole = without_row_labels(pl.scan_parquet(path, glob=False, hive_partitioning=False))
-        n_rows, size = (
-            whole.select(pl.len()).collect().item(),
-            1 + int(BYTES_A_PIECE * _CELLS_A_BYTE / (1 + whole.collect_schema().len())),
-        )
+        n_rows = whole.select(pl.len()).collect().item()
+        size = 1 + int(BYTES_A_PIECE * _CELLS_A_BYTE / (1 + whole.collect_schema().len()))
         for start in range(0, max(1, n_rows), size):
             cells = whole.slice(start, size).collect()
             yield Piece(TableFile(cells, None), len(cells))

@@ -36,7 +36,8 @@ class Schema:
         given = (
             list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
         )
-        names, most = [self.name(j) for j in range(len(self.kinds))], len(self.kinds) - 1
+        names = [self.name(j) for j in range(len(self.kinds))]
+        most = len(self.kinds) - 1
         require(given, "Name at least one column.")
         places = (
             find_columns([each], names)[0]
@@ -100,10 +101,8 @@ class Table:
         """For ascending columns."""
         if len(columns) == self.matrix.shape[1]:
             return self
-        (names, kinds, levels), places = (
-            (self.schema.names, self.schema.kinds, self.schema.levels),
-            columns.tolist(),
-        )
+        names, kinds, levels = (self.schema.names, self.schema.kinds, self.schema.levels)
+        places = columns.tolist()
         schema = Schema(
             names and tuple(names[j] for j in places),
             tuple(kinds[j] for j in places),
@@ -112,7 +111,8 @@ class Table:
         return Table(self.matrix[:, columns], schema, self.is_fold, self.source)
 
     def without_unused_levels(self) -> "Table":
-        matrix, levels = self.matrix, dict(self.schema.levels)
+        matrix = self.matrix
+        levels = dict(self.schema.levels)
         for j, names in self.schema.levels.items():
             codes = level_codes(matrix[:, j])
             is_used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
@@ -155,7 +155,8 @@ def require_distinct(names: Sequence[str]) -> None:
 
 def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     """The positions of these columns among `names`. An absent one is an error."""
-    places, claimed = match_spellings(wanted, names), set(wanted)
+    places = match_spellings(wanted, names)
+    claimed = set(wanted)
     found = []
     for name, place in zip(wanted, places, strict=True):
         if place is None or (names[place] != name and names[place] in claimed):

@@ -14,7 +14,8 @@ from minrisk.tables.spellings import BOOLEANS, MISSING_AMONG_NUMBERS, MISSING_AN
 
 #: Among this many different numbers or dates, a few other words are slips, and not levels.
 _VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05
-_COULD_GROUP, _SPOILT = r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$", r"^(0\d+|\d{17,})$"
+_COULD_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$"
+_SPOILT = r"^(0\d+|\d{17,})$"
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -28,7 +29,9 @@ def type_columns(
     for column in cells:
         if column.name in plain:
             continue
-        name, texts, kind = column.name, column.str.strip_chars(), kinds.get(column.name)
+        name = column.name
+        texts = column.str.strip_chars()
+        kind = kinds.get(column.name)
         if kind == CATEGORY:  # a model knows whether NA or ? is one of its levels
             typed[name] = _without(texts, ("",))
             continue
@@ -37,7 +40,8 @@ def type_columns(
         if other is None and (kind or not _is_code(present)):
             marks = _possible_marks(present, kind, [decimal] if decimal else [POINT, COMMA])
             if marks:
-                numeric[name], other = (present, marks), present
+                numeric[name] = (present, marks)
+                other = present
         typed[name] = _as_text(texts) if other is None else other
 
     # 1.234 and 1,234 can be read either way, so the file's other columns decide.
@@ -55,7 +59,9 @@ def _plain_numbers(
 ) -> tuple[dict[str, pl.Series], bool]:
     """The columns that leave no doubt, many at a time; and whether any has a decimal point."""
     columns = [each for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
-    plain, has_points, size = {}, False, 1 + _CELLS_AT_ONCE // (1 + len(cells))
+    plain = {}
+    has_points = False
+    size = 1 + _CELLS_AT_ONCE // (1 + len(cells))
     for some in (columns[start : start + size] for start in range(0, len(columns), size)):
         texts = pl.concat(some, rechunk=True)
         reals, wholes = texts.cast(pl.Float64, strict=False), texts.cast(pl.Int64, strict=False)
@@ -121,7 +127,8 @@ def _all_fit(texts: pl.Series, fits: pl.Series, what: str, is_meant: bool) -> bo
     is_stray = texts.is_not_null() & ~fits.fill_null(False)
     if not is_stray.any():
         return True
-    strays, good = texts.filter(is_stray), texts.filter(~is_stray).drop_nulls()
+    strays = texts.filter(is_stray)
+    good = texts.filter(~is_stray).drop_nulls()
     are_few = strays.n_unique() <= _FEW_WORDS or len(strays) <= _FEW_ROWS * texts.count()
     # A second header or a footer shows as one word at an end, or as the column's own name.
     is_at_an_end = len(strays) == 1 and (is_stray[0] or is_stray[-1])

@@ -31,7 +31,8 @@ def gather_eight(buffer: Array, rank_bytes: int, rows: Array, start: int) -> Vec
 @inlined
 def gather_ranks(table: Ranks, j: int, rows: Array, out: Array) -> tuple[int, int]:
     """Copy out the rows' ranks. Return the lowest and highest, missing values aside."""
-    buffer, rank_bytes = table.fine[unsigned(j)], table.columns[unsigned(j)].rank_bytes
+    buffer = table.fine[unsigned(j)]
+    rank_bytes = table.columns[unsigned(j)].rank_bytes
     below_lowest, highest = vectors.filled(np.uint32(2**31)), vectors.filled(np.uint32(1))
     for start in range(0, len(rows), LANES):
         ranks = vectors.where(

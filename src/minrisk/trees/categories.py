@@ -48,7 +48,8 @@ def take_levels(histogram: Array, plane: int, n_bins: int, levels: Levels, state
                 place = unsigned(word * plane + slot)
                 levels.sums[unsigned(n_levels * n_words + word)] = histogram[place]
                 histogram[place] = 0
-            levels.bins[unsigned(n_levels)], levels.entry[unsigned(n_levels)] = slot, n_levels
+            levels.bins[unsigned(n_levels)] = slot
+            levels.entry[unsigned(n_levels)] = n_levels
             n_levels += 1
     state.n_entries = n_levels
     return n_levels
@@ -60,7 +61,9 @@ def find_deviations(is_numeric: bool, fields: Array, levels: Levels, state: Reco
 
     Return the sum of squares between levels.
     """
-    n_fields, mask, between = state.n_fields, (1 << state.field_bits) - 1, 0.0
+    n_fields = state.n_fields
+    mask = (1 << state.field_bits) - 1
+    between = 0.0
     last_mask = -1 if is_numeric else mask  # a sum of responses takes the rest of its word
     for level in range(state.n_entries):
         sums = levels.sums[level * state.n_words :]

@@ -65,7 +65,8 @@ def _assign_cells(columns: Array, cells: Array) -> int:
             n_levels = column.n_values if column.is_category else NUMBER
             if is_wide(n_levels) != wants_wide:
                 continue
-            column.cell, is_doubled = n_cells, column.has_missing and not column.is_category
+            column.cell = n_cells
+            is_doubled = column.has_missing and not column.is_category
             for copy in range(1 + is_doubled):
                 cell = cells[n_cells]
                 cell.column, cell.n_levels = j, n_levels
@@ -80,8 +81,10 @@ def fill_row(layout: Cells, values: Array, words: Array) -> None:
     cells = layout.cells
     words[0] = -1
     for i in range(1, len(cells)):
-        value, n_levels = np.float64(values[np.uint32(cells[i].column)]), cells[i].n_levels
-        key, mask = key_of(cells[i].missing if np.isnan(value) else value), -1
+        value = np.float64(values[np.uint32(cells[i].column)])
+        n_levels = cells[i].n_levels
+        key = key_of(cells[i].missing if np.isnan(value) else value)
+        mask = -1
         if not layout.has_categories:
             words[i] = key
             continue

@@ -57,12 +57,11 @@ def list_column(
     `coarse_block` is where its coarse bins were tallied, or -1.
     """
     column, tally, listed = table.columns[j], search.tally, search.cuts
-    histogram, plane = tally.coarse_histogram[unsigned(max(0, coarse_block)) :], COARSE_PLANE
-    binning, occupied, is_coarse = (
-        _Binning(BLOCK, 1, 0, False),
-        0,
-        False,
-    )
+    histogram = tally.coarse_histogram[unsigned(max(0, coarse_block)) :]
+    plane = COARSE_PLANE
+    binning = _Binning(BLOCK, 1, 0, False)
+    occupied = 0
+    is_coarse = False
     if coarse_block >= 0:
         occupied = occupied_bins(histogram, plane, state)
         is_coarse = _is_fine_enough(occupied, table.last_ranks[j])
@@ -83,10 +82,8 @@ def list_column(
     first_bin, has_missing = 0, False
     while first_bin < n_bins:
         if not is_coarse:
-            ranks, amounts = (
-                search.bins.ranks[: len(rows)],
-                tally.amounts if rule.n_classes > 2 else tokens,
-            )
+            ranks = search.bins.ranks[: len(rows)]
+            amounts = tally.amounts if rule.n_classes > 2 else tokens
             tally_fine(ranks, amounts, lowest, shift, first_bin, plane, tally, state)
         if column.is_category:
             _score_levels(rule, search, state, tokens, column, j, histogram, plane, binning)
@@ -116,7 +113,8 @@ def _is_fine_enough(occupied: int, last_ranks: Array) -> bool:
     """Whether the node spans several coarse bins, or only bins that hold one value each."""
     if occupied == 1:
         return True
-    before, last = trailing_zeros(occupied >> 1), bit_length(occupied) - 1
+    before = trailing_zeros(occupied >> 1)
+    last = bit_length(occupied) - 1
     n_ranks = signed(last_ranks[unsigned(last)]) - signed(last_ranks[unsigned(before)])
     return (last - before >= ENOUGH_COARSE_BINS) | (last - before == n_ranks)
 

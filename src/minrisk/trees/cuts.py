@@ -42,7 +42,8 @@ def start_column(histogram: Array, plane: int, cuts: Cuts, state: Record) -> boo
     """Return whether any row is missing."""
     any_missing = 0
     for word in range(state.n_words):
-        cuts.running[word], cuts.missing[word] = 0, histogram[unsigned(word * plane)]
+        cuts.running[word] = 0
+        cuts.missing[word] = histogram[unsigned(word * plane)]
         any_missing |= histogram[unsigned(word * plane)]
     return any_missing != 0
 
@@ -54,7 +55,10 @@ def list_block(
     """List a cut after each occupied bin of a block, and empty those bins."""
     n_before = state.n_cuts
     for word in range(state.n_words):
-        left, running, pending, n_cuts = cuts.left[word], cuts.running[word], occupied, n_before
+        left = cuts.left[word]
+        running = cuts.running[word]
+        pending = occupied
+        n_cuts = n_before
         while pending:
             place = trailing_zeros(pending)
             pending &= pending - 1
@@ -81,7 +85,10 @@ def list_again_with_missing_right(n_before: int, cuts: Cuts, state: Record) -> N
 @inlined
 def score_cuts(criterion: int, credit: float, fields: Array, cuts: Cuts, state: Record) -> bool:
     """Empty the list. Keep its best cut, and return True, if that beats the best so far."""
-    n_cuts, n_words, least, most = state.n_cuts, state.n_words, state.min_size, state.max_size
+    n_cuts = state.n_cuts
+    n_words = state.n_words
+    least = state.min_size
+    most = state.max_size
     for word in range(n_words):  # cuts with nothing on the left fill out the last eight
         vectors.store(cuts.left[word], n_cuts, vectors.filled(0))
     best = vectors.filled(-1.0)

@@ -46,7 +46,8 @@ def predict_block(
     `skipped` is empty, or has for each tree a bit for each row that the tree is not to predict.
     `out` is flat, with the same number of entries for each row. Means go to one, or to one a tree.
     """
-    layout, n_rows = Cells(cells, cell_bits, first_wide, has_categories), len(matrix)
+    layout = Cells(cells, cell_bits, first_wide, has_categories)
+    n_rows = len(matrix)
     row_words, width = len(words) // n_rows, len(out) // n_rows
     for row in range(n_rows):
         fill_row(layout, matrix[row], words[row * row_words :])
@@ -55,7 +56,8 @@ def predict_block(
     while tree < len(roots):
         n_walkers = 0
         while n_walkers < _WALKERS and tree < len(roots):
-            root, last_row = roots[tree], min(n_rows, first_row + _WALKERS - n_walkers)
+            root = roots[tree]
+            last_row = min(n_rows, first_row + _WALKERS - n_walkers)
             if first_row == 0:
                 _stream_in(
                     nodes[root : roots[tree + 1] if tree + 1 < len(roots) else len(nodes)], n_rows
@@ -64,11 +66,9 @@ def predict_block(
             for row in range(first_row, last_row):
                 i = unsigned(n_walkers)
                 # A tag holds the walker's number, and where its row's words start.
-                at[i], tags[i], targets[i] = (
-                    root,
-                    n_walkers << 32 | row * row_words,
-                    row * width + column,
-                )
+                at[i] = root
+                tags[i] = n_walkers << 32 | row * row_words
+                targets[i] = row * width + column
                 n_walkers += len(skipped) == 0 or not (skipped[tree, row >> 3] >> (row & 7)) & 1
             tree, first_row = (tree + 1, 0) if last_row == n_rows else (tree, last_row)
         # Each call is compiled to a loop of its own, with no test that it does not need.
@@ -103,7 +103,8 @@ def _walk(
     trees = (nodes, layout.cell_bits, layout.first_wide, needs)
     while n_walking:
         for spare in range(_ABREAST):
-            at[unsigned(n_walking + spare)], tags[unsigned(n_walking + spare)] = at[0], tags[0]
+            at[unsigned(n_walking + spare)] = at[0]
+            tags[unsigned(n_walking + spare)] = tags[0]
         for first in range(0, n_walking, _ABREAST):
             here, tag = at[unsigned(first) :], tags[unsigned(first) :]
             # Named one by one, so that they stay in registers.
@@ -129,12 +130,14 @@ def _walk(
 @inlined
 def _step(trees: tuple[Array, int, int, int], words: Array, at: int, tag: int) -> int:
     nodes, cell_bits, first_wide, needs = trees
-    link, payload = signed(nodes[unsigned(at)].link), nodes[unsigned(at)].payload
+    link = signed(nodes[unsigned(at)].link)
+    payload = nodes[unsigned(at)].payload
     cell, start = link & ((1 << cell_bits) - 1), tag & LOW_HALF
     if needs == _KEYS:
         goes_right = unsigned(payload) > unsigned(words[unsigned(start + cell)])
     else:
-        key, mask = words[unsigned(start + 2 * cell)], words[unsigned(start + 2 * cell + 1)]
+        key = words[unsigned(start + 2 * cell)]
+        mask = words[unsigned(start + 2 * cell + 1)]
         goes_right = unsigned(payload & mask) > unsigned(key)
     moves = (cell - first_wide) >> 63 if needs == _LISTS else -1
     return at + (link >> cell_bits & moves) + goes_right
@@ -149,7 +152,8 @@ def _pass_wide_splits(
         waiting[unsigned(n_waiting)] = i
         n_waiting += nodes[unsigned(at[i])].link & cell_mask >= layout.first_wide
     for i in waiting[:n_waiting]:
-        node, start = nodes[unsigned(at[unsigned(i)])], tags[unsigned(i)] & LOW_HALF
+        node = nodes[unsigned(at[unsigned(i)])]
+        start = tags[unsigned(i)] & LOW_HALF
         level = words[unsigned(start + 2 * (node.link & cell_mask))]
         at[unsigned(i)] += (node.link >> layout.cell_bits) + _is_listed(level, levels, node.payload)
 

@@ -90,7 +90,8 @@ class FittedTree(Tuned):
         return self.tree_.estimates[self.tree_.leaves(matrix, self.n_jobs)]
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        (sections, facts), rules = super()._explain(), self.rules()
+        sections, facts = super()._explain()
+        rules = self.rules()
         return [rules, *sections], {"n_leaves": self.n_leaves_, "rules": rules.split("\n"), **facts}
 
     def _check_learnt(self) -> None:

@@ -32,13 +32,15 @@ def grow_trees(
     stop: Array,
 ) -> None:
     """Grow a tree for each seed. If `harvest.levels` proves too short, `n_levels` says so."""
-    state, (nodes, to_visit, priorities, waiting) = states[0], frontier
+    state = states[0]
+    nodes, to_visit, priorities, waiting = frontier
     state.n_nodes, state.n_shares, state.n_levels = 0, rule.n_classes, 0
     for tree in range(len(seeds)):
         state.random = draw_counts(resampling, seeds[tree], sample.counts)
         load_sample(data, rule, sample, state, nodes[0])
         _draw_tree_columns(table.columns, rule, search, state, nodes[0])
-        harvest.roots[tree], packed = state.n_nodes, harvest.nodes[state.n_nodes :]
+        harvest.roots[tree] = state.n_nodes
+        packed = harvest.nodes[state.n_nodes :]
         to_visit[0], n_to_visit, n_waiting, n_leaves = 0, 1, 0, 1
 
         while n_to_visit or n_waiting:
@@ -73,7 +75,8 @@ def grow_trees(
                     to_visit[0], n_to_visit = slot, 1
                     continue
 
-            left_index, left_slot = 2 * n_leaves - 1, n_leaves if rule.max_leaves else slot + 1
+            left_index = 2 * n_leaves - 1
+            left_slot = n_leaves if rule.max_leaves else slot + 1
             packed[node.index].link = (left_index - node.index) << cell_bits | node.cell
             packed[node.index].payload = node.payload
             harvest.gains[tree, node.column] += node.gain
@@ -88,13 +91,13 @@ def grow_trees(
 @inlined
 def _make_children(node: Record, left: Record, left_index: int) -> None:
     """The node itself becomes its right child."""
-    left.index, left.start, left.end, left.total = (
-        left_index,
-        node.start,
-        node.middle,
-        node.left_total,
-    )
-    node.index, node.start, node.total = left_index + 1, node.middle, node.total - node.left_total
+    left.index = left_index
+    left.start = node.start
+    left.end = node.middle
+    left.total = node.left_total
+    node.index = left_index + 1
+    node.start = node.middle
+    node.total = node.total - node.left_total
     left.depth = node.depth = node.depth + 1
     left.field_bits, left.scale = node.field_bits, node.scale
 

@@ -72,7 +72,8 @@ def batch_grower(
 
 def tree_grower(table: RankedTable, rule: Rule) -> Callable[[Rows], PackedTrees]:
     """A function that grows one tree on every row of positive weight."""
-    grow, every_row = batch_grower(table, rule, 1), Resampling.of_all(len(table.matrix))
+    grow = batch_grower(table, rule, 1)
+    every_row = Resampling.of_all(len(table.matrix))
     return lambda data: grow(data, every_row, np.zeros(1, np.int64)).trees
 
 
@@ -135,7 +136,9 @@ class _Grower:
         self.harvest.shares[: rule.n_classes] = pure_shares(rule.n_classes)
 
     def grow(self, data: Rows, resampling: Resampling, seeds: Array) -> Grown:
-        table, layout, states = self.table, self.table.layout, np.zeros(1, records.STATE)
+        table = self.table
+        layout = self.table.layout
+        states = np.zeros(1, records.STATE)
         while True:
             self.harvest.gains[:] = 0
             grow_trees(
@@ -143,7 +146,9 @@ class _Grower:
                 self.sample, self.search, self.frontier, self.harvest, states, stop_flag(),
             )  # fmt: skip
             state = states[0]
-            n_nodes, n_shares, n_levels = state["n_nodes"], state["n_shares"], state["n_levels"]
+            n_nodes = state["n_nodes"]
+            n_shares = state["n_shares"]
+            n_levels = state["n_levels"]
             if n_levels <= len(self.harvest.levels):
                 break
             self.harvest = self.harvest._replace(levels=np.empty(2 * n_levels, np.int32))

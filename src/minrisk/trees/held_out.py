@@ -41,10 +41,8 @@ def risk_curve(
 
     def sum_fold(fold: HeldOut) -> Array:
         order = np.argsort(units[fold.rows], kind="stable")
-        rows, splits = (
-            fold.rows[order],
-            np.flatnonzero(fold.left_children != np.arange(len(fold.strengths))),
-        )
+        rows = fold.rows[order]
+        splits = np.flatnonzero(fold.left_children != np.arange(len(fold.strengths)))
         parents, leaf_from = np.zeros((2, len(fold.strengths)), np.int64)
         parents[fold.left_children[splits]] = parents[fold.left_children[splits] + 1] = splits
         leaf_from[splits] = np.searchsorted(levels, fold.strengths[splits])
@@ -86,7 +84,8 @@ def _note_changes(
     for i in range(len(leaves)):
         node, loss = leaves[i], 0.0
         while True:
-            step, new_loss = leaf_from[node], _loss(response[i], decisions[node], is_class, costs)
+            step = leaf_from[node]
+            new_loss = _loss(response[i], decisions[node], is_class, costs)
             if new_loss != loss:
                 if np.isnan(pending[step]):
                     pending[step] = 0.0

@@ -21,7 +21,8 @@ def tally_coarse(
 
     One pass for four shares the reads of each row, and gives the processor four chains to overlap.
     """
-    histogram, last = tally.coarse_histogram, len(columns) - 1
+    histogram = tally.coarse_histogram
+    last = len(columns) - 1
     codes = (
         coarse[columns[0]],
         coarse[columns[unsigned(min(1, last))]],
@@ -61,7 +62,10 @@ def _tally_some(
 ) -> None:
     for i in range(len(rows)):
         row, amount = rows[i], amounts[i]
-        first, second, third, fourth = codes[0][row], codes[1][row], codes[2][row], codes[3][row]
+        first = codes[0][row]
+        second = codes[1][row]
+        third = codes[2][row]
+        fourth = codes[3][row]
         plane = signed(words[i]) * COARSE_PLANE if len(words) else 0
         histogram[unsigned(plane + first)] += amount
         if n_columns > 1:

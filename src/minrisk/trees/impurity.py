@@ -42,16 +42,16 @@ def variance_gain(left: Array, start: int, fields: Array, state: Record) -> tupl
 def gini_gain(left: Array, start: int, fields: Array, state: Record) -> tuple[Vector, Vector]:
     """Gini's impurity is the summed variance of the class indicators: the same, over classes."""
     if state.n_fields == 2:  # twice the variance of either indicator
-        first, second = (
-            _left_sum(left, start, fields[0], state),
-            _left_sum(left, start, fields[1], state),
-        )
-        both, contrast = first + second, first * fields[1].total - second * fields[0].total
+        first = _left_sum(left, start, fields[0], state)
+        second = _left_sum(left, start, fields[1], state)
+        both = first + second
+        contrast = first * fields[1].total - second * fields[0].total
         return both, 2 * (contrast * contrast) / (both * (state.weight - both))
     left_weight = squares = products = vectors.filled(0.0)
     total_squares, weight = 0.0, state.weight
     for i in range(state.n_fields):
-        on_left, total = _left_sum(left, start, fields[i], state), fields[i].total
+        on_left = _left_sum(left, start, fields[i], state)
+        total = fields[i].total
         left_weight += on_left
         squares += on_left * on_left
         products += on_left * total
@@ -71,7 +71,8 @@ def other_gain(
     left_weight = logs = most_left = most_right = vectors.filled(0.0)
     most, weight = 0.0, state.weight
     for i in range(state.n_fields):
-        on_left, total = _left_sum(left, start, fields[i], state), fields[i].total
+        on_left = _left_sum(left, start, fields[i], state)
+        total = fields[i].total
         left_weight += on_left
         if criterion == ENTROPY:
             logs += _split_entropy(on_left, total)

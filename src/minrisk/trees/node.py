@@ -110,7 +110,8 @@ def load_node(
         _declare_two_fields(tally, state, node)
     scale = node.scale if rule.n_classes == 0 else 1.0
     state.gain_unit = 1 / (weight * scale * state.units_per_weight) / scale
-    state.min_size, state.max_size = rule.min_leaf_size, weight - rule.min_leaf_size
+    state.min_size = rule.min_leaf_size
+    state.max_size = weight - rule.min_leaf_size
     if state.has_sizes:
         _load_sizes(data, rule, counts, tally, state, rows)
     return True
@@ -120,8 +121,12 @@ def load_node(
 def _declare_two_fields(tally: Tally, state: Record, node: Record) -> None:
     state.n_words, state.n_fields, state.field_bits = 1, 2, node.field_bits
     low, high = tally.fields[0], tally.fields[1]
-    low.word, low.shift, low.total = 0, 0, node.total & ((1 << node.field_bits) - 1)
-    high.word, high.shift, high.total = 0, node.field_bits, node.total >> node.field_bits
+    low.word = 0
+    low.shift = 0
+    low.total = node.total & ((1 << node.field_bits) - 1)
+    high.word = 0
+    high.shift = node.field_bits
+    high.total = node.total >> node.field_bits
 
 
 @inlined
@@ -181,10 +186,13 @@ def _count_classes(rule: Rule, tally: Tally, state: Record, tokens: Array) -> in
 
 @inlined
 def _pack_classes(tally: Tally, state: Record, tokens: Array, weight: int) -> None:
-    field_bits, word, shift = bit_length(weight), 0, 0
+    field_bits = bit_length(weight)
+    word = 0
+    shift = 0
     for i in range(state.n_fields):
         is_full = shift + field_bits > 64
-        word, shift = word + is_full, 0 if is_full else shift
+        word = word + is_full
+        shift = 0 if is_full else shift
         field = tally.fields[i]
         field.word, field.shift = word, shift
         tally.field_of_class[unsigned(field.label)] = word << 6 | shift
@@ -193,7 +201,8 @@ def _pack_classes(tally: Tally, state: Record, tokens: Array, weight: int) -> No
     for i in range(len(tokens)):
         token = tokens[i]
         place = tally.field_of_class[unsigned(token >> 32)]
-        tally.amounts[i], tally.words[i] = (token & LOW_HALF) << (place & 63), place >> 6
+        tally.amounts[i] = (token & LOW_HALF) << (place & 63)
+        tally.words[i] = place >> 6
 
 
 @subroutine
@@ -213,7 +222,8 @@ def _load_sizes(
 
     They are in steps of a least leaf. No row need count for more than one such leaf.
     """
-    steps_per_leaf, total = float(1 << (51 - bit_length(len(rows)))), 0.0
+    steps_per_leaf = float(1 << (51 - bit_length(len(rows))))
+    total = 0.0
     for i in range(len(rows)):
         size = counts[rows[i]] * max(1.0, data.weights[rows[i]])
         tally.sizes[i] = np.ceil(min(size / rule.min_leaf_size, 1.0) * steps_per_leaf)

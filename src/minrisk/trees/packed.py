@@ -199,7 +199,8 @@ class PackedTrees:
         sizes = np.diff(self.roots, append=len(self.nodes))
         require(self.roots[0] == 0 and (sizes > 0).all(), "its trees overlap")
         is_split, cells_read = ~self.is_leaf, self.cells_read
-        splits, left = np.flatnonzero(is_split), self.left_children[is_split]
+        splits = np.flatnonzero(is_split)
+        left = self.left_children[is_split]
         ends = np.repeat(self.roots + sizes, sizes)[is_split]
         require(((splits < left) & (left + 1 < ends)).all(), "a child lies outside its tree")
         n_parents = np.bincount(np.r_[self.roots, left, left + 1], minlength=len(self.nodes))

@@ -19,9 +19,12 @@ def list_by_pairs(
     table: Ranks, search: Search, state: Record, node: Record, rows: Array, amounts: Array, j: int
 ) -> bool:
     """List a cut after each row. Return False, and list none, if the column is constant."""
-    column, keys, cuts = table.columns[j], search.bins.ranks[: len(rows)], search.cuts
+    column = table.columns[j]
+    keys = search.bins.ranks[: len(rows)]
+    cuts = search.cuts
     # The coarse bins are still in cache from the node's ancestors, and the fine ranks may not be.
-    is_coarse, varies = not lies_in(range_of(node), search.fine_over[j]), False
+    is_coarse = not lies_in(range_of(node), search.fine_over[j])
+    varies = False
     if is_coarse:
         reach = 0 if column.n_values < BLOCK else ENOUGH_COARSE_BINS // 2
         varies, is_spread = _gather(table.coarse[j], 1, reach, rows, keys)
@@ -33,7 +36,8 @@ def list_by_pairs(
 
     n_before = state.n_cuts
     for start in range(0, len(rows), LANES):
-        last_left, left = vectors.widen(vectors.load(keys, start), np.int64), vectors.filled(0)
+        last_left = vectors.widen(vectors.load(keys, start), np.int64)
+        left = vectors.filled(0)
         for i in range(len(rows)):
             left += vectors.where(last_left >= keys[i], vectors.filled(amounts[i]), 0)
         vectors.store(cuts.left[0], n_before + start, left)
@@ -51,7 +55,9 @@ def list_by_pairs(
 @inlined
 def _gather(buffer: Array, width: int, reach: int, rows: Array, keys: Array) -> tuple[bool, bool]:
     """Copy out the rows' keys. Return whether any differs from the first, and by over `reach`."""
-    first, differing, beyond_reach = np.uint32(0), 0, 0
+    first = np.uint32(0)
+    differing = 0
+    beyond_reach = 0
     for start in range(0, len(rows), LANES):
         eight = gather_eight(buffer, width, rows, start)
         vectors.store(keys, start, eight)

@@ -26,7 +26,9 @@ def apply_split(
 ) -> None:
     j, is_coarse, missing_right, last_left = read_cut(state.cut)
     column, sides = table.columns[j], search.bins.ranks
-    node.column, node.cell, node.gain = j, column.cell, gain_of(state.score) * state.gain_unit
+    node.column = j
+    node.cell = column.cell
+    node.gain = gain_of(state.score) * state.gain_unit
     going_right = search.levels.going_right[: state.n_right_levels]
     right_bins, missing_seen = 0, True
     if not is_coarse:
@@ -65,15 +67,15 @@ def _side_by_rank(
     below = left_row = right_row = missing = vectors.filled(np.uint32(0))
     above = below - 1
     for start in range(0, len(rows), LANES):
-        keys, inside = vectors.load(ranks, start) - lowering, is_inside(start, len(rows))
+        keys = vectors.load(ranks, start) - lowering
+        inside = is_inside(start, len(rows))
         vectors.store(ranks, start, vectors.widen(keys >= first_right, np.uint32))
         missing |= vectors.widen(inside & (keys == -lowering), np.uint32)
         beyond = keys - first_right  # wraps round for rows on the left
-        is_below, is_above = inside & (beyond > below), inside & (beyond < above)
-        below, above = (
-            vectors.where(is_below, beyond, below),
-            vectors.where(is_above, beyond, above),
-        )
+        is_below = inside & (beyond > below)
+        is_above = inside & (beyond < above)
+        below = vectors.where(is_below, beyond, below)
+        above = vectors.where(is_above, beyond, above)
         left_row = vectors.where(is_below, vectors.load(rows, start), left_row)
         right_row = vectors.where(is_above, vectors.load(rows, start), right_row)
     low = vectors.greatest(vectors.where(below == vectors.greatest(below), left_row, 0))
@@ -108,9 +110,12 @@ def _move_rows(sample: Sample, node: Record, coarse: Array, right_bins: int, sid
     Rows go right by a mask of coarse bins or, if that is 0, as `sides` says. Each child comes out
     ascending or descending, which keeps later reads in cache. Return the coarse bins that occur.
     """
-    line, start, n_rows = node.depth & 1, unsigned(node.start), node.end - node.start
+    line = node.depth & 1
+    start = unsigned(node.start)
+    n_rows = node.end - node.start
     rows, tokens = sample.rows[line][start:], sample.tokens[line][start:]
-    out_rows, out_tokens = sample.rows[1 - line][start:], sample.tokens[1 - line][start:]
+    out_rows = sample.rows[1 - line][start:]
+    out_tokens = sample.tokens[1 - line][start:]
     low, high, right_total, occupied = 0, n_rows - 1, 0, 0
     for i in range(n_rows):
         row, token = rows[i], tokens[i]
@@ -122,5 +127,6 @@ def _move_rows(sample: Sample, node: Record, coarse: Array, right_bins: int, sid
         low += 1 - is_right
         high -= is_right
         right_total += token & -is_right
-    node.middle, node.left_total = node.start + low, node.total - right_total
+    node.middle = node.start + low
+    node.left_total = node.total - right_total
     return occupied

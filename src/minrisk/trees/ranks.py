@@ -33,7 +33,8 @@ def rank_columns(
     table.columns["is_category"] = is_category
 
     # Neighbouring columns may share cache lines, but a task's scratch space must stay small.
-    most_columns, work = max(_CELLS_PER_TASK // n_rows, min(8, n_columns // 16)), 4 * matrix.size
+    most_columns = max(_CELLS_PER_TASK // n_rows, min(8, n_columns // 16))
+    work = 4 * matrix.size
     width = even_share(n_columns, most_columns, n_jobs, work)
     scratch = PerThread(
         lambda: (
@@ -44,7 +45,8 @@ def rank_columns(
     )
 
     def rank(block: slice) -> None:
-        part, (lines, slots, by_rank) = Ranks(*(array[block] for array in table)), scratch()
+        part = Ranks(*(array[block] for array in table))
+        lines, slots, by_rank = scratch()
         values, distinct = lines[:, : len(part.columns)]
         np.add(matrix[:, block].T, 0.0, out=values)  # adding zero turns -0.0 into 0.0
         distinct[:] = values
@@ -93,7 +95,10 @@ def _write_ranks(
         slot_bits = _index_values(known[: column.n_values], slots)
         for rank in range(column.n_values + 1):
             counts[rank] = 0
-        least, weighted_sum, fine, rank_bytes = known[0], 0.0, out.fine[j], column.rank_bytes
+        least = known[0]
+        weighted_sum = 0.0
+        fine = out.fine[j]
+        rank_bytes = column.rank_bytes
         for row in range(len(line)):
             value = line[row]
             rank = 0 if np.isnan(value) else signed(slots[_slot_of(value, known, slots, slot_bits)])
@@ -123,8 +128,10 @@ def _choose_bins(
     Bins are equal steps on a scale that is half rows and half distinct values. So a common value,
     such as zero, has a bin to itself, and yet leaves bins for the rest.
     """
-    n_values, n_present = len(counts) - 1, n_rows - signed(counts[0])
-    per_value, per_row = (BLOCK - 1) / 2 / n_values, (BLOCK - 1) / 2 / n_present
+    n_values = len(counts) - 1
+    n_present = n_rows - signed(counts[0])
+    per_value = (BLOCK - 1) / 2 / n_values
+    per_row = (BLOCK - 1) / 2 / n_present
     counts[0], last_ranks[0] = 0, 0
     edge_rows[0, 0] = edge_rows[0, 1] = row_of_rank[0]
     slot, previous_step, n_below = 0, -1, 0
@@ -133,8 +140,11 @@ def _choose_bins(
         if step != previous_step or n_values < BLOCK:
             slot += 1
             edge_rows[slot, 0] = row_of_rank[rank]
-        n_below, previous_step = n_below + signed(counts[rank]), step
-        counts[rank], last_ranks[slot], edge_rows[slot, 1] = slot, rank, row_of_rank[rank]
+        n_below = n_below + signed(counts[rank])
+        previous_step = step
+        counts[rank] = slot
+        last_ranks[slot] = rank
+        edge_rows[slot, 1] = row_of_rank[rank]
 
 
 @subroutine

@@ -63,10 +63,8 @@ class _Levels:
         return _Levels(self.listed - going_right, False), _Levels(self.listed & going_right, False)
 
     def text(self, name: str, levels: tuple[str, ...]) -> str:
-        allowed, takes_missing = (
-            self.listed - {_MISSING},
-            (_MISSING in self.listed) != self.is_inverted,
-        )
+        allowed = self.listed - {_MISSING}
+        takes_missing = (_MISSING in self.listed) != self.is_inverted
         if self.is_inverted:
             if 2 * len(allowed) < len(levels):  # naming the others is shorter
                 tests = [f"{name} not in {_set_text(allowed, levels)}"] if allowed else []
@@ -95,7 +93,8 @@ class Step(NamedTuple):
 
 
 def write_rules(tree: Tree, schema: Schema, predictions: Array, classes: Array | None) -> list[str]:
-    lines, outcome_of = [], outcomes_of(tree, predictions, classes)
+    lines = []
+    outcome_of = outcomes_of(tree, predictions, classes)
     for step in walk(tree.packed, schema):
         if step.is_leaf:
             outcome, support = outcome_of(step.node)
@@ -114,7 +113,8 @@ def outcomes_of(
     digits = _digits_for(tree.estimates[:, 0])
 
     def outcome_of(node: int) -> tuple[str, str]:
-        prediction, support = predictions[node], f"n = {figure(tree.weights[node])}"
+        prediction = predictions[node]
+        support = f"n = {figure(tree.weights[node])}"
         if classes is None:
             return show(prediction) if show else f"{prediction:.{digits}g}", support
         outcome = str(classes[prediction])
@@ -125,7 +125,8 @@ def outcomes_of(
 
 def _digits_for(means: Array) -> int:
     """Six, and more where an offset would hide the differences between leaves."""
-    largest, spread = np.abs(means).max(), np.ptp(means)
+    largest = np.abs(means).max()
+    spread = np.ptp(means)
     return min(17, 6 + int(np.log10(max(1, largest / spread)))) if spread else 15
 
 
@@ -147,7 +148,9 @@ def walk(
         if is_leaf or depth == max_depth:
             continue
         j, _, missing = packed.cells[cells_read[node]].item()
-        name, kind, so_far = schema.name(j), schema.kinds[j], path[j][0] if j in path else None
+        name = schema.name(j)
+        kind = schema.kinds[j]
+        so_far = path[j][0] if j in path else None
         sides: list[tuple[_Interval | _Levels, str]]
         if kind == CATEGORY:
             levels = so_far if isinstance(so_far, _Levels) else _Levels()

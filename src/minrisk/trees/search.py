@@ -83,7 +83,8 @@ def _find_centre(table: Ranks, search: Search, state: Record, rows: Array) -> bo
         if table.columns[j].n_values > 1 and not table.columns[j].is_category:
             lowest, highest = gather_ranks(table, j, rows, search.bins.ranks)
             if lowest < highest:
-                state.score, state.cut = 0, name_cut(j, False, (lowest + highest) // 2)
+                state.score = 0
+                state.cut = name_cut(j, False, (lowest + highest) // 2)
                 return True
     return False
 
@@ -128,5 +129,6 @@ def shuffle_one(order: Array, place: int, n_candidates: int, random: int) -> tup
     """One step of a Fisher-Yates shuffle. Return the generator's state and the column drawn."""
     random, skip = random_below(random, n_candidates - place)
     drawn = order[unsigned(place + skip)]
-    order[unsigned(place + skip)], order[unsigned(place)] = order[unsigned(place)], drawn
+    order[unsigned(place + skip)] = order[unsigned(place)]
+    order[unsigned(place)] = drawn
     return random, drawn

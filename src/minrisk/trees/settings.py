@@ -27,7 +27,8 @@ def exact_rule(settings: Mapping[str, Any], data: Dataset) -> Rule:
     criteria = _FOR_CLASSES if data.n_classes else _FOR_NUMBERS
     min_leaf_size = _size("min_samples_leaf", settings["min_samples_leaf"], 1, data)
     min_split_size = _size("min_samples_split", settings["min_samples_split"], 2, data)
-    max_depth, max_leaves = settings["max_depth"], settings["max_leaf_nodes"]
+    max_depth = settings["max_depth"]
+    max_leaves = settings["max_leaf_nodes"]
     n_columns = data.table.matrix.shape[1]
     return Rule(
         criterion=criteria[one_of("criterion", settings["criterion"], criteria)],

@@ -75,7 +75,8 @@ class Sizer:
     def _grow(
         self, rule: Rule, find: Strengths, folds: Sequence[Fold]
     ) -> tuple[Whole, list[HeldOut]]:
-        data, tree_work = self.data, growing_work(len(self.data), rule)
+        data = self.data
+        tree_work = growing_work(len(self.data), rule)
         n_jobs = self.n_jobs if tree_work > _MOSTLY_PYTHON else 1
         shared = tree_grower(self.table, rule)
 
@@ -89,7 +90,8 @@ class Sizer:
             )
             leaves = packed.leaves(self.table.matrix, 1 if folds else n_jobs)[:, 0]
             tree = Tree.fill(packed, leaves, data, weights)
-            strengths, decisions = find(tree, leaves, weights), data.decide(tree.estimates)
+            strengths = find(tree, leaves, weights)
+            decisions = data.decide(tree.estimates)
             if fold is None:
                 risk = data.losses(decisions[leaves]) @ weights / tree.weights[0]
                 return Whole(tree, strengths, risk)
@@ -113,7 +115,8 @@ def cut_back(
     """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
     tree, strengths, full_risk = whole
     is_split = ~tree.packed.is_leaf
-    path, curve = PruningPath.of(strengths[is_split], full_risk), None
+    path = PruningPath.of(strengths[is_split], full_risk)
+    curve = None
     if isinstance(prune, str):
         risks, ses = risk_curve(held_out, path.typical_alphas, data, n_jobs)
         curve = Curve.choose("prune", path.alphas, risks, ses, within_one_se=prune == "1se")

@@ -28,9 +28,11 @@ def values_of(keys: Array) -> Array:
 @subroutine
 def note_decimals(values: Array, column: Record) -> None:
     """Note to how many places these ascending values were written down, and in what precision."""
-    column.decimals, column.is_single = _decimals(values, False), False
+    column.decimals = _decimals(values, False)
+    column.is_single = False
     if column.decimals == _NOT_DECIMAL:
-        column.decimals, column.is_single = _decimals(values, True), True
+        column.decimals = _decimals(values, True)
+        column.is_single = True
 
 
 @inlined

@@ -25,10 +25,12 @@ class Tree:
         node_weights = np.bincount(leaves, weights, n_nodes)
         if data.n_classes:
             sums = np.bincount(leaves * data.n_classes + y, weights, n_nodes * data.n_classes)
-            origins, sums = np.zeros(n_nodes), sums.reshape(n_nodes, -1)
+            origins = np.zeros(n_nodes)
+            sums = sums.reshape(n_nodes, -1)
         else:
             # Deviations from one of a leaf's own values keep the digits that an offset would take.
-            origins, is_counted = np.zeros(n_nodes), weights > 0
+            origins = np.zeros(n_nodes)
+            is_counted = weights > 0
             origins[leaves[is_counted]] = y[is_counted]
             sums = np.bincount(leaves, weights * (y - origins[leaves]), n_nodes)[:, None].copy()
         _sums_to_means(packed.left_children, node_weights, origins, sums)
@@ -65,7 +67,8 @@ class Tree:
 
     def subtree(self, stays_split: Array) -> "Tree":
         """Keep only these splits, whose ancestors must be among them."""
-        packed, n_kept = self.packed, 1 + 2 * np.count_nonzero(stays_split)
+        packed = self.packed
+        n_kept = 1 + 2 * np.count_nonzero(stays_split)
         nodes = np.zeros(n_kept, packed.nodes.dtype)
         parents = np.full(len(stays_split), -1, np.int32)
         _copy_splits(packed.nodes, packed.cell_bits, stays_split, parents, nodes)
