@@ -8,7 +8,17 @@ from pathlib import Path
 from benchmarks import datasets
 from benchmarks.measuring import Results
 
-_FAMILIES = ("trees", "linear", "smoothers", "svm", "coverage", "exact", "comparing", "clusters")
+_FAMILIES = (
+    "trees",
+    "linear",
+    "smoothers",
+    "svm",
+    "coverage",
+    "exact",
+    "comparing",
+    "clusters",
+    "survey",
+)
 # Some machines set these to work round old BLAS builds, and they slow current ones.
 _SLOWING_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 

@@ -6,6 +6,22 @@ import numpy as np
 import polars as pl
 
 import minrisk as mr
+from minrisk.storage.codec import MODELS
+
+_QUICKER = {
+    "Bagging": {"n_estimators": 5},
+    "Inference": {"n_estimators": 40},
+    "Optimal": {"max_depth": 2},
+    "ZeroOne": {"time_limit": 0.5},
+}
+
+
+def quick_estimators():
+    """One of each kind."""
+    return [
+        kind(**next((each for start, each in _QUICKER.items() if name.startswith(start)), {}))
+        for name, kind in MODELS.items()
+    ]
 
 
 def mixed_table(seed, n=200, n_classes=2, n_levels=5):

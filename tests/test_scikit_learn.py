@@ -1,24 +1,17 @@
-import numpy as np
-from helpers import forest, full_tree, mixed_table
+import pytest
+from helpers import forest, full_tree, mixed_table, quick_estimators
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import StackingClassifier
+from sklearn.inspection import partial_dependence, permutation_importance
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import minrisk as mr
-from minrisk.storage.codec import MODELS
 
-QUICKER = {
-    "Bagging": {"n_estimators": 5},
-    "Inference": {"n_estimators": 40},
-    "Optimal": {"max_depth": 2},
-    "ZeroOne": {"time_limit": 0.5},
-}
-ESTIMATORS = [
-    kind(**next((each for start, each in QUICKER.items() if name.startswith(start)), {}))
-    for name, kind in MODELS.items()
-]
+ESTIMATORS = quick_estimators()
 ESTIMATORS += [mr.LogisticRegression(C=1), mr.LinearRegression(alpha=1)]
 ESTIMATORS += [full_tree(0), full_tree(2), forest(0, bootstrap=False), forest(2, bootstrap=False)]
 ESTIMATORS += [
@@ -71,7 +64,16 @@ def test_a_search_over_a_pipeline_takes_a_raw_table():
     assert search.fit(X.to_pandas(), y).best_params_ == {"forestclassifier__max_depth": 6}
 
 
-def test_calibration():
+@pytest.mark.parametrize(
+    "model", [forest(), mr.LogisticRegression(), mr.KNNClassifier(), mr.SVMClassifier(C=1)]
+)
+def test_calibration_stacking_and_inspection_take_a_raw_table(model):
     X, y = mixed_table(0, 300)
-    calibrated = CalibratedClassifierCV(forest(), cv=3).fit(X.to_pandas(), y)
-    assert np.mean(calibrated.predict(X.to_pandas()) == y) > 0.8
+    X = X.to_pandas().astype({"tied": float})
+    calibrated = CalibratedClassifierCV(model, cv=3).fit(X, y)
+    stack = StackingClassifier([("own", model), ("tree", full_tree())], mr.LogisticRegression())
+    assert calibrated.score(X, y) > 0.75 < stack.fit(X, y).score(X, y)
+    fitted = clone(model).fit(X, y)
+    assert permutation_importance(fitted, X, y, random_state=0).importances_mean[0] > 0.05
+    [curve] = partial_dependence(fitted, X, ["smooth"], grid_resolution=5)["average"]
+    assert curve[-1] > curve[0] + 0.3

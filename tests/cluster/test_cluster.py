@@ -43,6 +43,7 @@ def sorted_frame(n_classes, n=3000):
     [
         lambda **given: forest(3, **given),
         lambda **given: mr.BaggingClassifier(n_estimators=4, **given),
+        lambda **given: mr.InferenceForestClassifier(4, n_corrections=1, **given),
     ],
 )
 def test_an_ensemble_is_the_same_on_a_cluster(client, make, tmp_path):
@@ -112,6 +113,30 @@ def test_logistic_by_partition_equals_the_local_fit(client, n_classes, weights, 
     assert model.standard_errors_ == pytest.approx(local.standard_errors_, rel=1e-6, nan_ok=True)
 
 
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_separated_classes_get_firths_fit_by_partition_too(n_classes):
+    frame = sorted_frame(n_classes).drop(columns="w")
+    frame.loc[[700, 710], "level"], frame["tied"] = "only here", frame["tied"] * 1e-6
+    local = mr.LogisticRegression(scale=False).fit(frame.drop(columns="y"), frame["y"])
+    model = mr.dask.fit(
+        mr.LogisticRegression(scale=False), dd.from_pandas(frame, 3), "y", client="synchronous"
+    )
+    assert (model.penalty_, local.penalty_) == ("firth", "firth")
+    assert model.reason_.endswith("by 'level'")
+    assert model.coef_ == pytest.approx(local.coef_, rel=1e-6)
+
+
+def test_the_table_is_sent_once_however_many_forests_are_tried(client, monkeypatch):
+    X, y = np.random.default_rng(0).normal(size=(3000, 10)), np.arange(3000) % 2
+    sent, scatter = [], client.scatter
+    monkeypatch.setattr(
+        client, "scatter", lambda data, **rest: scatter(sent.extend(data) or data, **rest)
+    )
+    model = forest(min_samples_leaf="oob").fit(X, y, client=client)
+    assert len(model.tuning_) > 3
+    assert sum(np.shape(each) == X.shape for each in sent if isinstance(each, np.ndarray)) == 1
+
+
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_a_forest_by_partition_is_not_harmed_by_sorting(client, n_classes, tmp_path):
     frame = sorted_frame(n_classes).drop(columns="w")
@@ -135,8 +160,8 @@ def test_a_forest_by_partition_is_not_harmed_by_sorting(client, n_classes, tmp_p
     ("model", "message"),
     [
         (mr.KNNClassifier(), "cannot be fitted by partition"),
-        (mr.LogisticRegression(C=1), "takes no penalty"),
-        (mr.LogisticRegression(), "separated"),
+        (mr.LogisticRegression(C=1), "takes no ridge"),
+        (mr.LogisticRegression(penalty=None), "separated by 'x'"),
         (mr.ForestClassifier(oob_score=True), "no out-of-bag"),
     ],
 )

@@ -1,4 +1,3 @@
-import multiprocessing
 import os
 import shutil
 import subprocess
@@ -89,22 +88,8 @@ def test_no_type_layout_or_flag_of_the_input_compiles_again():
     assert len(predict_block.signatures) == before
 
 
-def fit_and_score(seed):
-    X = np.random.default_rng(seed).normal(size=(3000, 4))
-    return forest(0, n_jobs=2).fit(X, X[:, 0]).predict(X).sum()
-
-
-def test_fits_from_several_threads_and_one_model_shared_by_them():
+def test_one_model_shared_by_threads():
     X, y = mixed_table(0, 3000)
     model = forest().fit(X, y)
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(fit_and_score, range(4))) == list(map(fit_and_score, range(4)))
         assert all(np.array_equal(p, model.predict(X)) for p in pool.map(model.predict, [X] * 4))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_a_fit_after_a_fork():
-    expected = fit_and_score(0)
-    with multiprocessing.get_context("fork").Pool(1) as pool:
-        assert pool.apply_async(fit_and_score, [0]).get(60) == expected

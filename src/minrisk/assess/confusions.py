@@ -35,14 +35,17 @@ class Confusion(Displayed):
 
     @property
     def risk(self) -> float:
+        """The mean cost or, without costs, the error rate."""
         return self.overall.risk
 
     @property
     def se(self) -> float:
+        """The standard error of `risk`."""
         return self.overall.se
 
     @property
     def error_rate(self) -> float:
+        """The share of the weight that is misclassified."""
         return self._rates()["error rate"][0]
 
     @property

@@ -10,7 +10,7 @@ from minrisk.assess.crossvalidation import with_costs
 from minrisk.assess.registry import METHODS, default_methods, make_model
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
-from minrisk.core.settings import is_whole, is_word, own_generator, whole_number
+from minrisk.core.settings import count_that_fits, is_whole, is_word, own_generator
 from minrisk.core.typing import Array, Costs
 from minrisk.tables.dataset import Dataset
 
@@ -80,10 +80,8 @@ def choose_folds(
             if is_whole(cv, at_least=2)
             else 1
         )
-    require(
-        whole_number("repeats", repeats, 1) == 1 or is_whole(cv, at_least=2),
-        "To be repeated, cv must be a number.",
-    )
+    repeats = count_that_fits("repeats", repeats, 1, 1000 + 32 * len(data))
+    require(repeats == 1 or is_whole(cv, at_least=2), "To be repeated, cv must be a number.")
     rounds = [
         data.folds(cv, seed)
         for seed in [random_state, *(own_generator(random_state, i) for i in range(1, repeats))]

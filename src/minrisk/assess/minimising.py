@@ -9,11 +9,10 @@ import polars as pl
 
 from minrisk.assess.risks import loss_for, risk
 from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
-from minrisk.core.errors import InputError, require
+from minrisk.core.errors import InputError, naming, require
 from minrisk.core.progress import progress
 from minrisk.core.settings import is_real, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
-from minrisk.tables.reading import naming
 from minrisk.tables.targets import holds_classes
 
 _METHODS = {"log": "predict_proba", "hinge": "decision_function"}
@@ -35,10 +34,12 @@ class Minimum(Displayed):
 
     @property
     def risk(self) -> float:
+        """That of the best, without its penalty."""
         return self.table["risk"][0]
 
     @property
     def se(self) -> float:
+        """The standard error of `risk`."""
         return self.table["se"][0]
 
     def sections(self) -> list[Section]:

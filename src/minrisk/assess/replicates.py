@@ -29,10 +29,12 @@ class Bootstrap(Displayed):
 
     @property
     def se(self) -> Any:
+        """The replicates' standard deviation."""
         return (self.replicates - self.estimate).std(axis=0, ddof=1)
 
     @property
     def bias(self) -> Any:
+        """Their mean, less the estimate."""
         return (self.replicates - self.estimate).mean(axis=0)
 
     def interval(self, level: float = 0.95, method: str = "bca") -> Array:

@@ -14,7 +14,7 @@ from sklearn.utils import _safe_indexing
 from minrisk.assess.replicates import Bootstrap
 from minrisk.core.errors import InputError, require
 from minrisk.core.executor import count_threads, run_in_turn, run_tasks
-from minrisk.core.settings import generator, whole_number
+from minrisk.core.settings import count_that_fits, generator
 from minrisk.core.typing import Array, VectorLike
 from minrisk.tables.targets import number_groups, read_groups, read_weights
 
@@ -115,7 +115,8 @@ def bootstrap(
         return attempt(np.bincount(drawn, minlength=n_units))
 
     rng = generator(random_state)
-    seeds = rng.integers(2**63, size=whole_number("n_resamples", n_resamples, 2)).tolist()
+    n_resamples = count_that_fits("n_resamples", n_resamples, 2, 200 + 2 * estimate.nbytes)
+    seeds = rng.integers(2**63, size=n_resamples).tolist()
     blocks, strata_of_blocks = _jackknife_blocks(
         members, min(_MOST_JACKKNIFE_FITS, max(100, len(seeds))), rng
     )

@@ -38,18 +38,22 @@ class Comparison(Displayed):
 
     @property
     def best_method_(self) -> str:
+        """The name of `best_`."""
         return self.table["method"][0]
 
     @property
     def measure(self) -> str:
+        """What the risks are means of."""
         return self._data.measure
 
     @property
     def n_rows(self) -> int:
+        """How many rows were used."""
         return len(self._data)
 
     @property
     def procedure(self) -> str:
+        """A sentence that says how the methods were compared."""
         repeated = f", repeated {self.n_repeats} times" if self.n_repeats > 1 else ""
         return (
             f"{self.task.capitalize()} on {self.n_rows:,} rows, "

@@ -92,9 +92,8 @@ def _losses_of_scores(
         f"predicted is for {scores.shape[1]} classes, and y holds {listing(present)}. "
         "Say which they are, with classes=.",
     )
-    is_own = np.array([labels.index(label) for label in present])[target.values, None] == np.arange(
-        len(labels)
-    )
+    places = np.array([labels.index(label) for label in present])
+    is_own = places[target.values, None] == np.arange(len(labels))
     if not is_log:
         return np.maximum(0, 1 + np.where(is_own, -np.inf, scores).max(axis=1) - scores[is_own])
     require(

@@ -23,9 +23,8 @@ def scored_columns(model: Any, X: TableLike, level: float | None = None) -> dict
     if isinstance(model, Classifier) and hasattr(model, "predict_proba"):
         probabilities = model.predict_proba(X)
         names = [f"probability_{level_name(label)}" for label in model.classes_.tolist()]
-        columns = {"prediction": model._decide(probabilities)} | dict(
-            zip(names, probabilities.T, strict=True)
-        )
+        columns = {"prediction": model._decide(probabilities)}
+        columns |= dict(zip(names, probabilities.T, strict=True))
     else:
         names = []
         columns = {"prediction": model.predict(X)}

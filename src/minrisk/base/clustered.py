@@ -6,6 +6,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from minrisk.base.estimators import Model
+from minrisk.core.cluster import sending_once
 from minrisk.core.typing import TableLike, VectorLike
 
 
@@ -27,7 +28,8 @@ class Clustered(Model):
         own = self.client
         self.client = own if client is None else client
         try:
-            return super().fit(X, y, sample_weight, groups)
+            with sending_once():
+                return super().fit(X, y, sample_weight, groups)
         finally:
             self.client = own
 

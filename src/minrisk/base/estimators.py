@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
 from minrisk.core.errors import listing, require
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.conform import conform
 from minrisk.tables.dataset import Dataset
@@ -73,10 +74,12 @@ class Model(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        """How many columns it was fitted to."""
         return len(self.schema_.kinds)
 
     @property
     def feature_names_in_(self) -> Array:
+        """Their names, if they had any."""
         if self.schema_.names is None:
             raise AttributeError("The model was fitted on columns without names.")
         return np.array(self.schema_.names, dtype=object)
@@ -142,7 +145,9 @@ class Model(BaseEstimator):
         raise NotImplementedError
 
     def _estimate_from(self, X: TableLike) -> Array:
-        return self._estimate(self._matrix(X))
+        matrix = self._matrix(X)
+        require_memory(8 * matrix.shape[0] * self._n_classes, "An answer for each row")
+        return self._estimate(matrix)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         """What suits this model to show: for people, and as plain data."""

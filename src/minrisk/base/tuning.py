@@ -36,9 +36,8 @@ class Curve:
         """Choose the simplest candidate whose risk is the least, or within one SE of it."""
         values, risks, ses = (np.asarray(column, float) for column in (values, risks, ses))
         size = np.abs(risks[np.isfinite(risks)]).max(initial=0)
-        best = np.flatnonzero(
-            risks <= risks.min() + _TIED * min(size, 1e4 * abs(risks.min()) or size)
-        )[-1]
+        rounding = _TIED * min(size, 1e4 * abs(risks.min()) or size)
+        best = np.flatnonzero(risks <= risks.min() + rounding)[-1]
         if within_one_se and ses[best] > 0:
             best = np.flatnonzero(risks <= (risks[best] + ses[best]) * (1 + _TIED))[-1]
         return cls(parameter, values, risks, ses, int(best))

@@ -44,8 +44,8 @@ def compare(
     """Cross-validate every method on a table, and fit the best."""
     import minrisk
     from minrisk.cli.inputs import read_training
-    from minrisk.core.errors import require
-    from minrisk.tables.reading import TableFile, naming
+    from minrisk.core.errors import naming, require
+    from minrisk.tables.reading import TableFile
 
     check_destination(save, file)
     check_destination(report, file)

@@ -23,7 +23,8 @@ def evaluate(
     import minrisk
     from minrisk.base.estimators import Classifier
     from minrisk.cli.inputs import read_labelled
-    from minrisk.tables.reading import TableFile, naming
+    from minrisk.core.errors import naming
+    from minrisk.tables.reading import TableFile
 
     model = minrisk.load(model_file)
     with naming(file):

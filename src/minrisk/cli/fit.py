@@ -36,8 +36,8 @@ def fit(
     from minrisk.assess.screening import left_out_notes, screen
     from minrisk.assess.tasks import CLASSIFICATION, read_for_task
     from minrisk.cli.inputs import parse_settings, read_training
-    from minrisk.core.errors import require
-    from minrisk.tables.reading import TableFile, naming
+    from minrisk.core.errors import naming, require
+    from minrisk.tables.reading import TableFile
 
     check_destination(save, file)
     with naming(file):

@@ -51,9 +51,8 @@ def read_training(
         f"{target!r} cannot be the target and also the groups or weights.",
     )
     dropped = source.find(drop or [])
-    kinds = dict.fromkeys([*source.find(text or []), *dropped], CATEGORY) | _side_kinds(
-        groups, weights
-    )
+    kinds = dict.fromkeys([*source.find(text or []), *dropped], CATEGORY)
+    kinds |= _side_kinds(groups, weights)
     if task == REGRESSION:
         kinds[target] = NUMBER
     table = source.typed(kinds, decimal)

@@ -26,8 +26,9 @@ def predict(
     """Write a table's rows again, with predictions and probabilities."""
     import minrisk
     from minrisk.assess.scoring import require_intervals
+    from minrisk.core.errors import naming
     from minrisk.tables.pieces import read_pieces
-    from minrisk.tables.reading import is_parquet, naming
+    from minrisk.tables.reading import is_parquet
     from minrisk.tables.writing import write_table
 
     check_destination(output, file, model_file)
@@ -38,12 +39,12 @@ def predict(
     def scored_pieces() -> Iterator[Any]:
         n_before = 0
         with naming(file):
-            for source, n_rows in read_pieces(file, sheet, encoding, decimal):
+            for source in read_pieces(file, sheet, encoding, decimal):
                 later = naming(f"Counting from after row {n_before:,}")
                 with later if n_before else contextlib.nullcontext():
                     scored = _score(source, model, interval, decimal, is_typed)
-                yield scored.head(n_rows)
-                n_before += n_rows
+                yield scored
+                n_before += len(scored)
 
     write_table(scored_pieces(), None if output == Path("-") else output)
 

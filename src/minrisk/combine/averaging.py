@@ -32,9 +32,11 @@ class _Averaging(Ensemble):
 
     @property
     def named_estimators_(self) -> dict[str, Any]:
+        """The fitted members, by name."""
         return dict(zip(self.names_, self.estimators_, strict=True))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The settings and, if `deep`, each member's as `name__setting`."""
         settings = super().get_params(deep=False)
         for name, model in _named(self.estimators) if deep else ():
             own = (
@@ -46,6 +48,7 @@ class _Averaging(Ensemble):
         return settings
 
     def set_params(self, **settings: Any) -> Self:
+        """Change settings, or members by their names."""
         self.estimators = settings.pop("estimators", self.estimators)
         named = _named(self.estimators)
         if any(name in settings for name, _ in named):

@@ -13,7 +13,7 @@ from minrisk.combine.members import Member, checked, takes_the_source
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
-from minrisk.core.settings import flag, generator, whole_number
+from minrisk.core.settings import count_that_fits, flag, generator
 from minrisk.core.typing import Costs
 from minrisk.forests.settings import count_columns, forest_resampling
 from minrisk.forests.voting import OutOfBag, require_out_of_bag
@@ -21,6 +21,7 @@ from minrisk.tables.dataset import Dataset
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
 _WORK_A_CELL = 10
+_LEAST_BYTES_A_MEMBER = 2000
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -41,7 +42,7 @@ class _Bagging(OutOfBag, Ensemble, Clustered):
         given = default if self.estimator is None else self.estimator
         model = checked("estimator", given, data)
         n_columns = self.n_features_in_
-        n_members = whole_number("n_estimators", self.n_estimators, 1)
+        n_members = count_that_fits("n_estimators", self.n_estimators, 1, _LEAST_BYTES_A_MEMBER)
         resampling = forest_resampling(vars(self), data)
         n_drawn = count_columns(self.max_features, n_columns)
         require(

@@ -28,6 +28,7 @@ class Ensemble(Model):
 
     @property
     def estimators_(self) -> list[Any]:
+        """The fitted members."""
         return [member.model for member in self.members_]
 
     def _keeps_sparse(self, as_fitted: bool) -> bool:
@@ -60,9 +61,8 @@ class Ensemble(Model):
         return np.eye(self._n_classes)[bayes_rule(estimates, costs if self.is_plurality_ else None)]
 
     def _decide(self, probabilities: Array) -> Array:
-        return self.classes_[
-            bayes_rule(probabilities, None if self.is_plurality_ else self.cost_matrix_)
-        ]
+        costs = None if self.is_plurality_ else self.cost_matrix_
+        return self.classes_[bayes_rule(probabilities, costs)]
 
     def _votes(self, table: Table) -> Iterator[Array]:
         size = _MEMBERS_A_THREAD * count_threads(self.n_jobs)
@@ -87,7 +87,8 @@ class Ensemble(Model):
         if len(table) == 0:
             return np.zeros((0, max(1, self._n_classes)))
         votes = self._votes(table)
-        first, total = next(votes), 0.0  # from the first, so that an offset takes no digits
+        first = next(votes)  # the others are measured from it, so that an offset takes no digits
+        total = 0.0
         for share, vote in zip(self.shares_[1:], votes, strict=True):
             total = total + share * (vote - first)
         return np.clip(first + total, 0, 1).round(14) if self._n_classes else first + total

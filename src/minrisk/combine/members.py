@@ -119,10 +119,8 @@ def _inputs(table: Table, encoding: Encoding | None, model: Any) -> Any:
     given, rows = table.source
     if table.is_sparse:
         return table.matrix
-    if (
-        table.schema.names
-        and (labels := getattr(given, "column_names", getattr(given, "columns", None))) is not None
-    ):
+    labels = getattr(given, "column_names", getattr(given, "columns", None))
+    if table.schema.names and labels is not None:
         given = _safe_indexing(
             given, find_columns(table.schema.names, list(map(str, labels))), axis=1
         )

@@ -1,7 +1,8 @@
 """The errors and warnings that minrisk raises."""
 
+import contextlib
 import difflib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 
 class InputError(ValueError):
@@ -31,6 +32,15 @@ class UnseenLevelWarning(UserWarning):
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)
+
+
+@contextlib.contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Put the name of a file, or of another place, in front of any complaint about it."""
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def listing(items: Sequence[object], most: int = 8) -> str:

@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 import joblib
 import numpy as np
 
-from minrisk.core.cluster import is_on_a_worker, run_on_cluster
+from minrisk.core.cluster import count_cluster_threads, is_on_a_worker, run_on_cluster
 from minrisk.core.progress import progress
 from minrisk.core.settings import is_whole, refuse
 from minrisk.core.typing import Array
@@ -49,8 +49,10 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def count_threads(n_jobs: int | None) -> int:
+def count_threads(n_jobs: int | None, client: Any = None) -> int:
     """None and -1 mean every core that the process may use, -2 all but one, and so on."""
+    if client is not None:
+        return count_cluster_threads(client)
     if is_on_a_worker.get():
         return 1
     if n_jobs is None:

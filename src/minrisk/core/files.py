@@ -33,6 +33,8 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             os.fsync(stream.fileno())
         draft.replace(target)
     except OSError as error:
+        if error.filename is not None and Path(error.filename) != draft:  # it is of another file
+            raise
         raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         with contextlib.suppress(OSError):

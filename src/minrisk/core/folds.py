@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minrisk.core.errors import require
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import generator, is_whole, refuse
 from minrisk.core.typing import Array
 
@@ -68,6 +69,7 @@ def make_folds(
     if is_whole(cv, at_least=2):
         strata = response if is_class else np.zeros(len(response), np.uint8)
         numbers = deal_folds(cv, strata, groups, random_state)
+        require_memory(numbers.nbytes * (1 + int(numbers.max())), f"cv={cv:,}")
         tests = (numbers == fold for fold in range(numbers.max() + 1))
         return [Fold(np.flatnonzero(~is_test), np.flatnonzero(is_test)) for is_test in tests]
     if hasattr(cv, "get_n_splits"):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.errors import InputError
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 
 _INTEGERS, _FLOATS = int | np.integer, float | np.floating
@@ -38,12 +39,19 @@ def refuse(name: str, value: object, allowed: str) -> InputError:
     return InputError(f"{name} must be {allowed}; got {value!r}.")
 
 
-def whole_number(name: str, value: Any, at_least: int, at_most: int | None = None) -> int:
+def whole_number(name: str, value: Any, at_least: int, at_most: int = 2**31 - 1) -> int:
+    if isinstance(value, _INTEGERS) and value > at_most:
+        raise refuse(name, value, f"at most {at_most:,}")
     if not is_whole(value, at_least):
         raise refuse(name, value, f"a whole number, at least {at_least}")
-    if at_most is not None and value > at_most:
-        raise refuse(name, value, f"at most {at_most:,}")
     return int(value)
+
+
+def count_that_fits(name: str, value: Any, at_least: int, bytes_each: float) -> int:
+    """A whole number of things that are all held in memory."""
+    count = whole_number(name, value, at_least)
+    require_memory(count * bytes_each, f"{name}={count:,}")
+    return count
 
 
 def one_of(name: str, value: Any, words: Collection[str]) -> str:

@@ -8,11 +8,12 @@ import dask
 import numpy as np
 
 from minrisk.core.errors import require
-from minrisk.core.settings import generator, is_word, whole_number
+from minrisk.core.settings import generator, is_word
 from minrisk.core.typing import Array
 from minrisk.dask.partitions import Partitions, Roles
 from minrisk.dask.survey import Survey
-from minrisk.forests.settings import count_of, forest_resampling, forest_rule
+from minrisk.forests.fitted import NO_DIGEST
+from minrisk.forests.settings import count_of, count_trees, forest_resampling, forest_rule
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
 from minrisk.trees.growth import Grown, RankedTable, grow_forest, training_rows
@@ -20,7 +21,6 @@ from minrisk.trees.packed import PackedTrees
 
 _TREES_A_SAMPLE = 10
 _USUAL_ROWS, _USUAL_CELLS = 100_000, 2_000_000
-_NO_DIGEST = (-1, -1)  # no rows can be passed as those of training
 
 
 def check_forest(model: Any) -> None:
@@ -33,7 +33,7 @@ def check_forest(model: Any) -> None:
 def fit_forest(model: Any, partitions: Partitions, whole: Survey) -> None:
     rng = generator(model.random_state)
     n_rows = int(whole.n_rows.sum())
-    seeds = rng.integers(2**63, size=whole_number("n_estimators", model.n_estimators, 1))
+    seeds = rng.integers(2**63, size=count_trees(model.n_estimators, model.n_features_in_))
     batches = [
         seeds[first : first + _TREES_A_SAMPLE] for first in range(0, len(seeds), _TREES_A_SAMPLE)
     ]
@@ -63,7 +63,7 @@ def fit_forest(model: Any, partitions: Partitions, whole: Survey) -> None:
     model.trees_ = dataclasses.replace(trees, cells=cells)
     model.seeds_ = seeds
     model.curves_ = ()
-    model.training_digest_ = _NO_DIGEST
+    model.training_digest_ = NO_DIGEST
     model.feature_importances_ = gains.sum(axis=0) / (gains.sum() or 1)
 
 

@@ -1,94 +1,146 @@
-"""The plain logistic maximum, from the sums of the partitions' gradients and information."""
+"""Logistic regression, from the sums of the partitions' gradients and information."""
 
 import copy
+import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from minrisk.core.blas import single_threaded_blas
-from minrisk.core.errors import SeparationError, require
+from minrisk.core.errors import ConvergenceError, SeparationError, require
 from minrisk.core.settings import flag, is_word
 from minrisk.core.typing import Array
 from minrisk.dask.partitions import Partitions, Roles
 from minrisk.dask.survey import Survey
+from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.inference import Inference
-from minrisk.linear.logistic import LogisticRegression
-from minrisk.linear.newton import Factor, Step, minimise
-from minrisk.linear.problem import Point
+from minrisk.linear.logistic import MOST_FOR_FIRTH, LogisticRegression
+from minrisk.linear.maximum import Separation
+from minrisk.linear.newton import Factor, NewtonSteps, minimise
+from minrisk.linear.problem import Point, damping_at
 from minrisk.linear.terms import reference_places
 
 _TOLERANCE = 1e-12  # in squared standard errors
 #: Under separation, each Newton step moves a standardised coefficient about as far as the last.
-_MOST_PASSES, _SETTLED = 40, 1e-3
-_SEPARATED = (
-    "The likelihood has no maximum: the classes are separated, perhaps by a rare level. A penalty "
-    "cannot be fitted by partition, so pool that level, or fit to a sample."
-)
+_MOST_STEPS, _SETTLED = 40, 1e-3
 
 
 def check_logistic(model: LogisticRegression) -> None:
+    flag("scale", model.scale)
     require(
-        model.penalty in ("auto", None) and is_word(model.C, "cv") and model.basis is None,
-        "By partition, LogisticRegression takes no penalty, C or basis.",
+        model.penalty in ("auto", "firth", None) and is_word(model.C, "cv") and model.basis is None,
+        "By partition, LogisticRegression takes no ridge or lasso penalty, and no basis.",
     )
 
 
 def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Survey) -> None:
     # As in a local fit, weights that sum to fewer than there are rows are only relative.
     unit = max(1.0, whole.n_rows.sum() / whole.weight)
-    model.curves_ = ()
-    model.reason_ = ""
-    model.basis_ = None
+    model.curves_, model.reason_, model.basis_ = (), "", None
     model.n_rows_ = unit * whole.weight
-    model.encoding_ = whole.encoding(flag("scale", model.scale))
+    model.encoding_ = whole.encoding()
     model.reference_places_ = reference_places(model.encoding_, model.reference)
     totals = model._remember_classes(unit * whole.class_weights)
     require(len(totals) > 1, "Every row is of one class.")
     model._require_few_coefficients(len(totals) - 1)
-    shape = (1 + model.encoding_.n_terms, len(totals) - 1)
-    outline = copy.copy(model)
-    passes = iter(range(_MOST_PASSES))
 
-    def objective(coefficients: Array) -> Point:
-        """The information rides in the place of the means."""
-        if next(passes, None) is None:
-            raise SeparationError(_SEPARATED)
-        sums = unit * partitions.total(partitions.map(_sums_of, outline, coefficients))
-        return Point(
-            coefficients, sums[-1, -1], sums[-1, :-1].reshape(shape), sums[:-1, :-1], totals
-        )
-
-    null = np.zeros(shape)
+    likelihood = _Likelihood(partitions, copy.copy(model), unit, totals)
+    null = np.zeros((1 + model.encoding_.n_terms, len(totals) - 1))
     null[0] = np.log(totals[1:] / totals[0])
-    start = objective(null)
+    start = likelihood.at(null)
+    of_first_output = start.means[:: null.shape[1], :: null.shape[1]].copy()
     with single_threaded_blas():
-        terms = independent_terms(
-            start.means[:: shape[1], :: shape[1]].copy(), model._terms.reported
-        )
-    free = np.arange(null.size).reshape(shape)[terms].ravel()
+        terms = independent_terms(of_first_output, model._terms.reported)
+    free = np.arange(null.size).reshape(null.shape)[terms].ravel()
 
-    def newton_step(point: Point) -> Step:
-        change = -Factor(point.means, free)(point.gradient)
-        return Step(change, -float(np.vdot(point.gradient, change)))
-
-    point, step = minimise(objective, newton_step, start, _TOLERANCE)
-    if np.abs(step.change).max() > _SETTLED:
-        raise SeparationError(_SEPARATED)
-    model.separated_ = False
-    model.standardised_ = point.coefficients + step.change
+    point, change = likelihood.maximum(start, free)
+    moves = np.abs(change).max(axis=1)
+    model.separated_ = bool(moves.max() > _SETTLED)
+    if model.separated_:
+        moving = 1 + np.flatnonzero(moves[1:] > moves[1:].max() / 10)
+        model.reason_ = f"the classes are separated {model._describe(Separation(moving, False))}"
+        _require_firth_will_do(model, len(terms), len(free))
+    if model.separated_ or model.penalty == "firth":
+        model.penalty_ = "firth"
+        point, change = likelihood.at(likelihood.firths_maximum(null, free)), 0 * change
+    model.standardised_ = point.coefficients + change
     model.log_likelihood_ = -float(point.value)
     model.inference_ = Inference(terms, point.means[np.ix_(free, free)], None, 0)
 
 
+def _require_firth_will_do(model: LogisticRegression, n_terms: int, n_free: int) -> None:
+    are_many = model._is_crowded(n_terms) or n_free > MOST_FOR_FIRTH
+    if model.penalty is None or (model.penalty == "auto" and are_many):
+        raise SeparationError(
+            f"The likelihood has no maximum, because {model.reason_}. Use penalty='firth'."
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Likelihood:
+    """In its points, the Hessian rides in the place of the means."""
+
+    partitions: Partitions
+    model: LogisticRegression
+    unit: float  # what the weights are multiplied by
+    totals: Array  # by class
+
+    def at(self, coefficients: Array, covariance: Array | None = None) -> Point:
+        """Given the covariance there, its gradient and Hessian are those of Firth's objective."""
+        parts = self.partitions.map(_sums_of, self.model, self.unit, coefficients, covariance)
+        sums = self.partitions.total(parts)
+        gradient = sums[-1, :-1].reshape(coefficients.shape)
+        return Point(coefficients, sums[-1, -1], gradient, sums[:-1, :-1], self.totals)
+
+    def maximum(self, start: Point, free: Array) -> tuple[Point, Array]:
+        """Where Newton's method ends, and the step that it would take next."""
+        steps, n_left = NewtonSteps(self._curvature(free), 0), _MOST_STEPS
+
+        def objective(coefficients: Array) -> Point:
+            nonlocal n_left
+            if (n_left := n_left - 1) < 0:
+                raise ConvergenceError("The fit did not converge. Is a value wildly out of range?")
+            return self.at(coefficients)
+
+        # Below this, every row of unit weight has more than half the probability for its class.
+        point, step = minimise(objective, steps, start, _TOLERANCE, floor=1e-3)
+        return point, step.change
+
+    def firths_maximum(self, start: Array, free: Array) -> Array:
+        def objective(coefficients: Array) -> Point:
+            point = self.at(coefficients)
+            factor = Factor(point.means, free)
+            if not factor.is_exact:
+                return point._replace(value=np.inf)
+            adjusted = self.at(coefficients, factor.inverse(coefficients.size))
+            return adjusted._replace(value=point.value - factor.log_determinant() / 2)
+
+        steps = NewtonSteps(self._curvature(free), 1, is_rough=True)
+        point, step = minimise(objective, steps, objective(start), _TOLERANCE)
+        return point.coefficients + step.change
+
+    def _curvature(self, free: Array) -> Callable[[Point], Factor]:
+        return lambda point: Factor(point.means, free, damping_at(point, self.totals.sum()))
+
+
 def _sums_of(
-    _: int, partition: Any, roles: Roles, model: LogisticRegression, coefficients: Array
+    _: int,
+    partition: Any,
+    roles: Roles,
+    model: LogisticRegression,
+    unit: float,
+    coefficients: Array,
+    covariance: Array | None,
 ) -> Array:
-    """The information, bordered by the gradient and the loss."""
+    """The Hessian, bordered by the gradient and the loss."""
     sums = np.zeros((coefficients.size + 1,) * 2)
     if (data := roles.read(partition, model)) is not None:
+        data = dataclasses.replace(data, weights=unit * data.weights)
         problem = model._problem(model._design(data.table.matrix, 1), data, is_symmetric=False)
         point = problem.at(coefficients)
+        point = point if covariance is None else firth.adjusted(problem, point, covariance)
         sums[:-1, :-1] = problem.hessian(point)
         sums[-1] = np.append(point.gradient, point.value)
     return sums

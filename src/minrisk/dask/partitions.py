@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import dask
 
 from minrisk.core.blas import single_threaded_blas
-from minrisk.core.errors import require
+from minrisk.core.errors import naming, require
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import find_columns
 
@@ -89,5 +89,5 @@ class _Shared:
 
 
 def _call(function: Callable[..., Any], number: int, partition: Any, shared: _Shared) -> Any:
-    with single_threaded_blas():
+    with single_threaded_blas(), naming(f"In partition {number}"):
         return function(number, partition, *shared.arguments)

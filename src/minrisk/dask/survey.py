@@ -42,17 +42,13 @@ class Survey:
     missing: Array  # the weight that is
     levels: dict[int, Array]
 
-    def encoding(self, scale: bool) -> Encoding:
+    def encoding(self) -> Encoding:
         schema, categories = self.outline.table.schema, []
         for j, (weights, sizes) in sorted(self.levels.items()):
             totals = np.r_[self.missing[j], weights]
             categories.append(Indicators.from_totals(j, totals, sizes, MOST_LEVELS))
         numbers = np.flatnonzero(~schema.is_category)
-        scales = (
-            np.where(self.deviations > 0, self.deviations, np.inf)
-            if scale
-            else np.ones(len(self.means))
-        )
+        scales = np.where(self.deviations > 0, self.deviations, np.inf)
         return Encoding(
             schema,
             numbers,
@@ -123,9 +119,8 @@ def _survey_part(_: int, partition: Any, roles: Roles, model: Any) -> _Part | No
         if data.n_classes
         else np.zeros(0)
     )
-    present, missing = np.array(
-        [(data.weights @ ~np.isnan(values), data.weights @ np.isnan(values)) for values in matrix.T]
-    ).T
+    present = np.array([data.weights @ ~np.isnan(values) for values in matrix.T])
+    missing = np.array([data.weights @ np.isnan(values) for values in matrix.T])
     target = dataclasses.replace(data.target, values=totals)
     return _Part(
         len(data), data.weights.sum(), schema, target, present, means, deviations, missing, levels

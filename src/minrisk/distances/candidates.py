@@ -95,10 +95,8 @@ def _sort_by_gaps(distances: Array, points: Array) -> None:
     while gap:
         for i in range(gap, len(distances)):
             distance, point, place = distances[unsigned(i)], points[unsigned(i)], i
-            while place >= gap and (distances[place - gap], points[place - gap]) > (
-                distance,
-                point,
-            ):
+            key = distance, point
+            while place >= gap and (distances[place - gap], points[place - gap]) > key:
                 distances[unsigned(place)] = distances[unsigned(place - gap)]
                 points[unsigned(place)] = points[unsigned(place - gap)]
                 place = place - gap

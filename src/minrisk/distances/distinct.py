@@ -36,9 +36,9 @@ def _number(words: Array, tags: Array, slots: Array, numbers: Array, firsts: Arr
     for i in range(len(words)):
         prefetch(slots, numbers[min(i + _AHEAD, len(words) - 1)])
         slot = numbers[i]
-        while slots[unsigned(slot)] and _differ(
-            words, tags, i, firsts[unsigned(slots[unsigned(slot)] - 1)]
-        ):
+        while slots[unsigned(slot)]:
+            if not _differ(words, tags, i, firsts[unsigned(slots[unsigned(slot)] - 1)]):
+                break
             slot = (slot + 1) & mask
         if not slots[unsigned(slot)]:
             firsts[n_distinct], n_distinct = i, n_distinct + 1

@@ -97,9 +97,8 @@ def enumerate_cells(points: Array, gains: Array, clock: Clock | None) -> Best:
         return Best(np.array([sign]), gain, gain)
     best = Best(np.zeros(n_columns), -np.inf, -np.inf)
     all_pivots = itertools.combinations(range(n_points), n_columns - 2)
-    while best.gain < ceiling and (
-        some := list(itertools.islice(all_pivots, 1 + _CELLS_AT_ONCE // n_points))
-    ):
+    n_at_once = 1 + _CELLS_AT_ONCE // n_points
+    while best.gain < ceiling and (some := list(itertools.islice(all_pivots, n_at_once))):
         if clock and clock.has_run_out():
             return best._replace(most=np.inf)
         _, sizes, axes = np.linalg.svd(

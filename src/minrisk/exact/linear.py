@@ -64,14 +64,17 @@ class ZeroOneLinearClassifier(Certified):
 
     @property
     def coef_(self) -> Array:
+        """One row, in the columns' own units."""
         return self._terms.report(self.standardised_)[1:].T
 
     @property
     def intercept_(self) -> Array:
+        """One value. A positive sum is the second class."""
         return self._terms.report(self.standardised_)[0]
 
     @property
     def coef_names_(self) -> list[str]:
+        """What each column of `coef_` is the coefficient of."""
         return self._terms.slope_names()
 
     @property
@@ -141,7 +144,8 @@ class ZeroOneLinearClassifier(Certified):
         points /= np.linalg.norm(points, axis=1, keepdims=True)
         span = span_of(points)
         most = float(gains[gains > 0].sum())
-        points, steps = points @ span, steps_to_enumerate(points @ span)
+        points = points @ span
+        steps = steps_to_enumerate(points)
         found = [-span[0], span[0]]  # the constant rules
 
         def best() -> Array:
@@ -163,10 +167,8 @@ class ZeroOneLinearClassifier(Certified):
             found.append(enumerated.direction)
             most = min(most, enumerated.most) if are_told_apart(points) else most
         is_right = (points @ best() > 0) == (gains > 0)
-        if (
-            np.ptp(np.sign(gains[is_right]))
-            and (wide := widest(np.sign(gains[is_right]), points[is_right])) is not None
-        ):
+        signs = np.sign(gains[is_right])
+        if np.ptp(signs) and (wide := widest(signs, points[is_right])) is not None:
             found.insert(0, wide)
         direction = span @ best()
         if np.ptp(np.sign(points @ best())) == 0:

@@ -80,9 +80,8 @@ def boost(
     origin = float(response[0] + np.average(response - response[0], weights=weights))
     # A row's response reaches its own out-of-bag corrections, through other rows' residuals, and
     # swells its residual. Random signs that are smoothed beside it measure by how much.
-    signs = rng.choice([-1.0, 1.0], (len(data), LANES - 1))[
-        slice(None) if data.groups is None else data.groups
-    ]
+    signs = rng.choice([-1.0, 1.0], (len(data), LANES - 1))
+    signs = signs if data.groups is None else signs[data.groups]
     residuals = np.column_stack([response - origin, signs])
     stages = []
     error = np.inf

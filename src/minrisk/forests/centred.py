@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.base.clustered import Clustered
 from minrisk.base.estimators import Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
-from minrisk.core.settings import generator, whole_number
+from minrisk.core.settings import generator
 from minrisk.core.typing import Array
+from minrisk.forests.settings import count_trees
 from minrisk.forests.voting import mean_vote
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
@@ -27,7 +29,7 @@ _FIXED = {
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class CentredForestRegressor(Regressor):
+class CentredForestRegressor(Regressor, Clustered):
     """Each node is cut in the middle of a column drawn at random, whatever the response.
 
     The middle is that of the node's range of ranks, which for uniform columns tends to the middle
@@ -39,7 +41,7 @@ class CentredForestRegressor(Regressor):
         A tree has up to 2 to this power of leaves.
     columns : names or positions, optional
         Those that may be drawn. By default, all but categories, which are never cut.
-    n_estimators, random_state, n_jobs : as for a forest
+    n_estimators, random_state, n_jobs, client : as for a forest
     """
 
     max_depth: int = 6
@@ -48,6 +50,7 @@ class CentredForestRegressor(Regressor):
     n_estimators: int = 100
     random_state: Any = 0
     n_jobs: int | None = None
+    client: Any = None
 
     def _fit(self, data: Dataset) -> None:
         matrix = data.table.matrix
@@ -59,12 +62,11 @@ class CentredForestRegressor(Regressor):
             dataclasses.replace(data, table=Table(matrix, self.schema_)), True, self.n_jobs
         )
         rule = exact_rule(vars(self) | _FIXED, data)._replace(criterion=CENTRED)
-        seeds = generator(self.random_state).integers(
-            2**63, size=whole_number("n_estimators", self.n_estimators, 1)
-        )
+        n_trees = count_trees(self.n_estimators, self.n_features_in_)
+        seeds = generator(self.random_state).integers(2**63, size=n_trees)
         rows = training_rows(data, data.weights)
         every_row = Resampling.of_all(len(data))
-        self.trees_ = grow_forest(table, rows, rule, every_row, seeds, self.n_jobs).trees
+        self.trees_, _ = grow_forest(table, rows, rule, every_row, seeds, self.n_jobs, self.client)
 
     def _estimate(self, matrix: Array) -> Array:
         return mean_vote(

@@ -10,10 +10,10 @@ from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import tune_in_turn
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
-from minrisk.core.settings import flag, generator, whole_number
+from minrisk.core.settings import flag, generator
 from minrisk.core.typing import Costs
 from minrisk.forests.fitted import FittedForest, digest_of
-from minrisk.forests.settings import candidates, forest_resampling, forest_rule
+from minrisk.forests.settings import candidates, count_trees, forest_resampling, forest_rule
 from minrisk.forests.voting import losses_out_of_bag, require_out_of_bag
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.growth import Grown, RankedTable, grow_forest, training_rows
@@ -38,7 +38,7 @@ class _RandomForest(FittedForest, Clustered):
     client: Any = None
 
     def _fit(self, data: Dataset) -> None:
-        n_trees = whole_number("n_estimators", self.n_estimators, 1)
+        n_trees = count_trees(self.n_estimators, self.n_features_in_)
         self.seeds_ = seeds = generator(self.random_state).integers(2**63, size=n_trees)
         grids = candidates(vars(self), data)
         # Until its turn comes, a setting to be tuned has its default.
@@ -56,9 +56,8 @@ class _RandomForest(FittedForest, Clustered):
         def grow(settings: dict[str, Any]) -> tuple[Grown, Resampling]:
             resampling = forest_resampling(settings, data)
             rule = forest_rule(settings, data, resampling)
-            return grow_forest(
-                table, rows, rule, resampling, seeds, self.n_jobs, self.client
-            ), resampling
+            grown = grow_forest(table, rows, rule, resampling, seeds, self.n_jobs, self.client)
+            return grown, resampling
 
         def assess(settings: dict[str, Any]) -> tuple[float, float]:
             grown, resampling = grow(settings)

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _MOST_IMPORTANCES_SHOWN = 20
 _CELLS_DIGESTED = 256
+NO_DIGEST = (-1, -1)
 
 
 def digest_of(data: Dataset, resampling: Resampling) -> tuple[int, int]:
@@ -131,6 +132,10 @@ class FittedForest(OutOfBag, Tuned):
         sample_weight: VectorLike | None,
         groups: VectorLike | None,
     ) -> tuple[Dataset, Resampling]:
+        require(
+            self.training_digest_ != NO_DIGEST,
+            "A forest that was fitted by partition cannot tell which rows each tree saw.",
+        )
         data = self._read_again(X, y, sample_weight, groups)
         data = dataclasses.replace(data, costs=getattr(self, "cost_matrix_", None))
         tuned = {curve.parameter: curve.value for curve in self.curves_}

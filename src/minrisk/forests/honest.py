@@ -5,7 +5,7 @@ leaves' means from the other half, so that no response is used for both.
 """
 
 import dataclasses
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import erfcx
@@ -48,6 +48,7 @@ class HonestGrower:
     rule: Rule
     halves: Array
     n_jobs: int | None
+    client: Any
 
     def grow(self, responses: Array, rng: np.random.Generator) -> Stage:
         """For rows × `LANES`. The trees are of the first column, and just smooth the others."""
@@ -56,9 +57,9 @@ class HonestGrower:
         seeds = self.halves | rng.integers(2**OWN_BITS, size=len(self.halves))
         # Batches depend on the rows alone, so that no sum depends on the number of threads.
         size = min(_MOST_TREES_A_BATCH, 4 + _ROWS_A_BATCH // n_rows, len(seeds))
-        grow = batch_grower(self.table, self.rule, size)
+        grow = batch_grower(self.table, self.rule, size, len(seeds))
         rows = training_rows(data, data.weights)
-        matrix = np.ascontiguousarray(self.table.matrix, float)
+        matrix = self.table.matrix
         resampling = honest_resampling(data)
 
         def grow_batch(own_seeds: Array) -> tuple[Grown, Array, Array]:
@@ -77,12 +78,17 @@ class HonestGrower:
         parts = []
         sums = np.zeros((n_rows, LANES))
         n_voters = np.zeros(n_rows)
-        at_once = _BATCHES_A_THREAD * count_threads(self.n_jobs)
+        at_once = _BATCHES_A_THREAD * count_threads(self.n_jobs, self.client)
         for first in range(0, len(batches), at_once):
             some = batches[first : first + at_once]
             work = len(some) * size * growing_work(n_rows, self.rule) / 4
             for grown, own_sums, own_voters in run_tasks(
-                grow_batch, some, n_jobs=self.n_jobs, work=work, label="Growing trees"
+                grow_batch,
+                some,
+                n_jobs=self.n_jobs,
+                work=work,
+                label="Growing trees",
+                client=self.client,
             ):
                 parts.append(grown)
                 sums += own_sums

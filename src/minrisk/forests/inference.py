@@ -8,15 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.base.clustered import Clustered
+from minrisk.base.estimators import Classifier, Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import check_level, generator, is_word, own_generator, whole_number
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.forests.boosting import Boosted, Boosting, boost
 from minrisk.forests.fitted import importances_report
 from minrisk.forests.honest import HonestGrower, draw_halves, honest_resampling
-from minrisk.forests.settings import forest_rule
+from minrisk.forests.settings import count_trees, forest_rule
 from minrisk.forests.significance import FeatureTest
 from minrisk.forests.spread import Spread
 from minrisk.forests.voting import OutOfBag
@@ -29,7 +31,7 @@ _LEAST_UNITS = 4
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _InferenceForest(OutOfBag, Model):
+class _InferenceForest(OutOfBag, Clustered):
     n_estimators: int = 400
     _: dataclasses.KW_ONLY
     n_corrections: int | str = "auto"
@@ -39,6 +41,7 @@ class _InferenceForest(OutOfBag, Model):
     max_leaf_nodes: int | None = None
     random_state: Any = 0
     n_jobs: int | None = None
+    client: Any = None
 
     def test_features(
         self,
@@ -83,6 +86,7 @@ class _InferenceForest(OutOfBag, Model):
     def _responses(self, data: Dataset) -> list[Array]:
         """The numbers to regress, or each class's indicator. Two classes need only one."""
         values = data.target.values
+        require_memory(32 * len(data) * data.n_classes, "A forest for each class")
         return [1.0 * (values == k) for k in self._classes_regressed] or [values]
 
     @property
@@ -101,14 +105,12 @@ class _InferenceForest(OutOfBag, Model):
             max_features = min(n_columns, math.isqrt(n_columns) + 20)
         settings = vars(self) | _FIXED | {"max_features": max_features}
         rule = forest_rule(settings, data.with_response(data.weights), resampling)
-        if (
-            most_leaf := max(1.0, resampling.n_draws // 4)
-        ) < rule.min_leaf_size and data.groups is None:
+        most_leaf = max(1.0, resampling.n_draws // 4)
+        if most_leaf < rule.min_leaf_size and data.groups is None:
             rule = rule._replace(min_leaf_size=float(most_leaf), min_split_size=2.0 * most_leaf)
-        halves = draw_halves(rng, whole_number("n_estimators", self.n_estimators, 4))
-        return HonestGrower(
-            data, RankedTable.of(data, False, self.n_jobs), rule, halves, self.n_jobs
-        )
+        halves = draw_halves(rng, count_trees(self.n_estimators, n_columns, 4))
+        table = RankedTable.of(data, False, self.n_jobs)
+        return HonestGrower(data, table, rule, halves, self.n_jobs, self.client)
 
     def _fit(self, data: Dataset) -> None:
         wanted = self.n_corrections
@@ -184,6 +186,8 @@ class InferenceForestRegressor(Regressor, _InferenceForest):
     random_state : int or None
     n_jobs : int, optional
         Threads. The default is every core that the process may use.
+    client : distributed.Client, optional
+        Grow the trees on this cluster.
 
     Attributes
     ----------
@@ -202,9 +206,8 @@ class InferenceForestRegressor(Regressor, _InferenceForest):
     def prediction_interval(self, X: TableLike, level: float = 0.95) -> Array:
         """Rows × 2: bounds on a new row's own value, infinite if the rows were too few to tell."""
         matrix = self._matrix(X)
-        return self._estimate(matrix) + self.spread_.offsets(
-            matrix, check_level(level), self.n_jobs
-        )
+        offsets = self.spread_.offsets(matrix, check_level(level), self.n_jobs)
+        return self._estimate(matrix) + offsets
 
     def _fit_intervals(
         self, grower: HonestGrower, fits: list[Boosting], rng: np.random.Generator
@@ -238,11 +241,8 @@ class InferenceForestClassifier(Classifier, _InferenceForest):
         # Where the neighbours are all of one class, trees agree and the standard error is 0. So the
         # interval also takes in Wilson's, for as many rows as typically share a leaf.
         pull = reaches[1] ** 2 / self.rows_a_leaf_
-        wilson = (
-            shares
-            + pull / 2
-            + np.sign(reaches) * np.sqrt(pull * shares * (1 - shares) + pull**2 / 4)
-        ) / (1 + pull)
+        half_width = np.sqrt(pull * shares * (1 - shares) + pull**2 / 4)
+        wilson = (shares + pull / 2 + np.sign(reaches) * half_width) / (1 + pull)
         wald = shares + errors[..., None] * reaches
         lows = np.minimum(wald, wilson)[..., 0]
         highs = np.maximum(wald, wilson)[..., 1]

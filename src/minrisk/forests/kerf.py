@@ -53,9 +53,8 @@ class _Pooled(FittedForest):
                 lists.append(np.rec.fromarrays([masses.slots, masses.amounts], dtype=SHARE))
                 lengths.append(np.diff(masses.starts))
             counts = np.concatenate(lengths)
-            batch.nodes["payload"][is_leaf] = (
-                self._leaf_width + counts.cumsum() - counts
-            ) << 32 | counts
+            firsts = self._leaf_width + counts.cumsum() - counts
+            batch.nodes["payload"][is_leaf] = firsts << 32 | counts
             return dataclasses.replace(
                 batch, shares=join_records(lists), n_classes=self._leaf_width
             )
@@ -115,15 +114,13 @@ def _sums_at(wanted: Array, keys: Array, amounts: Array) -> Array:
     """For each wanted key, the sum of the lines of amounts that have it."""
     distinct, places = np.unique(np.concatenate([keys, wanted]), return_inverse=True)
     members = (np.ones(len(keys)), places[: len(keys)], np.arange(len(keys) + 1))
-    return (scipy.sparse.csc_array(members, (len(distinct), len(keys))) @ amounts)[
-        places[len(keys) :]
-    ]
+    sums = scipy.sparse.csc_array(members, (len(distinct), len(keys))) @ amounts
+    return sums[places[len(keys) :]]
 
 
 def _as_hard(votes: Array) -> Array:
-    return votes.sum(axis=1, keepdims=True) * (
-        np.arange(votes.shape[1]) == votes.argmax(axis=1)[:, None]
-    )
+    is_winner = np.arange(votes.shape[1]) == votes.argmax(axis=1)[:, None]
+    return votes.sum(axis=1, keepdims=True) * is_winner
 
 
 def _to_the_greatest(masses: Masses) -> Masses:

@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.resamples import Resampling
-from minrisk.core.settings import flag, is_share, is_whole, is_word, one_of, refuse
+from minrisk.core.settings import count_that_fits, flag, is_share, is_whole, is_word, one_of, refuse
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.records import Rule
 from minrisk.trees.settings import exact_rule
 
 #: Deep in a forest's unpruned trees, even a few levels are enough to memorise a node.
 _TRUSTED_LEVELS = 16
+
+
+def count_trees(wanted: Any, n_columns: int, at_least: int = 1) -> int:
+    return count_that_fits("n_estimators", wanted, at_least, 100 + 16 * n_columns)
 
 
 def forest_resampling(settings: Mapping[str, Any], data: Dataset) -> Resampling:

@@ -29,6 +29,7 @@ class Basis(TransformerMixin, Unsupervised):
         return self._expand(self._matrix(X)).matrix
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of each column that `transform` gives."""
         self._require_fitted()
         return np.array(self._feature_names(), object)
 
@@ -70,9 +71,8 @@ class ForeignBasis(Basis):
         self.encoding_ = Encoding.learn(data.table, data.weights).in_given_units()
         self.transformer_ = clone(self.transformer)
         inputs = self.encoding_.in_column_order(data.table.matrix)
-        is_weighted = (data.weights != 1).any() and has_fit_parameter(
-            self.transformer, "sample_weight"
-        )
+        takes_weights = has_fit_parameter(self.transformer, "sample_weight")
+        is_weighted = takes_weights and (data.weights != 1).any()
         weights = {"sample_weight": data.weights} if is_weighted else {}
         try:
             self.transformer_.fit(inputs, None, **weights)
@@ -81,23 +81,20 @@ class ForeignBasis(Basis):
                 inputs, data.target.as_given(), **weights
             )
             self._needs_target = True
-        n_features = as_table(
-            self.transformer_.transform(inputs[:1]), keep_sparse=True
-        ).matrix.shape[1]
+        n_features = self._transformed(inputs[:1]).matrix.shape[1]
         self.names_ = [f"feature {number}" for number in range(1, n_features + 1)]
         if hasattr(self.transformer_, "get_feature_names_out"):
-            names = np.array(self.encoding_.names(), object)[
-                self.encoding_.sources.argsort(kind="stable")
-            ]
+            names = np.array(self.encoding_.names(), object)[self.encoding_.column_order]
             with contextlib.suppress(AttributeError):  # a pipeline may hold a step that has none
                 self.names_ = list(map(str, self.transformer_.get_feature_names_out(names)))
 
     def _expand(self, matrix: Array) -> Table:
-        table = as_table(
-            self.transformer_.transform(self.encoding_.in_column_order(matrix)), keep_sparse=True
-        )
+        table = self._transformed(self.encoding_.in_column_order(matrix))
         require(not table.schema.levels, "A basis must give numbers.")
         return Table(table.matrix, self._expanded_schema())
+
+    def _transformed(self, inputs: Array) -> Table:
+        return as_table(self.transformer_.transform(inputs), keep_sparse=True)
 
     def _feature_names(self) -> list[str]:
         return self.names_

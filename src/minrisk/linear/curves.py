@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.errors import require
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import is_whole, whole_number
 from minrisk.core.typing import Array, TableLike
 from minrisk.linear.bases import Basis
@@ -33,6 +34,7 @@ class _AdditiveBasis(Basis):
         return np.c_[features, encoding.sparse_terms(matrix).toarray()]
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """The name of each column that `transform` gives."""
         indicators = self.encoding_.names()[self.encoding_.n_dense :]
         return np.array([*self._feature_names(), *indicators], object)
 
@@ -62,6 +64,7 @@ class _AdditiveBasis(Basis):
         terms = self._dense_terms(matrix)
         widths = self._widths()
         start = 0
+        require_memory(8 * len(terms) * sum(widths), "The basis's features")
         out = np.empty((len(terms), sum(widths) + n_spare), order="F")
         for i, width in enumerate(widths):
             knots = self.knots_[i] if i < len(self.knots_) else np.empty(0)

@@ -58,9 +58,7 @@ class Design:
         """X·coefficients, for one output."""
         out = self.dense @ coefficients[: self.dense.shape[1], 0]
         if self.sparse is not None:
-            Block(slice(None), self.dense, self._sparse_rows).add_sparse_scores(
-                coefficients, out[None]
-            )
+            self._whole.add_sparse_scores(coefficients, out[None])
         return out
 
     def times(self, matrix: Array) -> Array:
@@ -96,6 +94,10 @@ class Design:
             return None
         terms = self.sparse.indices.astype(np.int32, copy=False).view(np.uint32)
         return SparseRows(self.sparse.indptr.astype(np.int64), terms, self.sparse.data)
+
+    @property
+    def _whole(self) -> Block:
+        return Block(slice(None), self.dense, self._sparse_rows)
 
     @functools.cached_property
     def blocks(self) -> list[Block]:
@@ -181,6 +183,5 @@ class Design:
         """Rows × outputs. A row's rounding does not depend on the others, as BLAS's would."""
         by_output = np.ascontiguousarray(coefficients[: self.dense.shape[1]].T)
         out = np.einsum("kj,ij->ki", by_output, self.dense, order="C")
-        whole = Block(slice(None), self.dense, self._sparse_rows)
-        whole.add_sparse_scores(np.ascontiguousarray(coefficients), out)
+        self._whole.add_sparse_scores(np.ascontiguousarray(coefficients), out)
         return out.T

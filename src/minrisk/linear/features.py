@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import generator, is_real, is_word, refuse, whole_number
 from minrisk.core.typing import Array, VectorLike
 from minrisk.linear.bases import Basis
@@ -89,6 +90,7 @@ class RadialBasis(_LearntBasis):
     def _features(self, encoded: Array) -> Array:
         from scipy.spatial.distance import cdist
 
+        require_memory(16 * len(encoded) * len(self.centres_), "The basis's features")
         return np.exp(-self.gamma_ * cdist(encoded, self.centres_, "sqeuclidean"))
 
     def _feature_names(self) -> list[str]:
@@ -117,6 +119,8 @@ class _NetworkBasis(_LearntBasis):
         """Each round draws its rows by weight, so the time does not grow with the table."""
         n_steps = whole_number("n_steps", self.n_steps, 1)
         random = generator(self.random_state)
+        widths = [inputs.shape[1], *network.hidden_layer_sizes, 1]
+        require_memory(32 * sum(a * b for a, b in itertools.pairwise(widths)), "The network")
         network.set_params(
             activation="tanh",
             batch_size=_BATCH,
@@ -141,6 +145,7 @@ class _NetworkBasis(_LearntBasis):
 
     def _features(self, encoded: Array) -> Array:
         for matrix, biases in self.layers_:
+            require_memory(16 * len(encoded) * len(biases), "The basis's features")
             encoded = np.tanh(_products(encoded, matrix) + biases)
         return encoded
 

@@ -20,8 +20,6 @@ _CELLS_AT_ONCE = 1 << 17
 
 
 def firth_objective(problem: Problem, free: Array) -> Callable[[Array], Point]:
-    n_terms, n_outputs = problem.shape
-    first, second = np.tril_indices(n_outputs)
     hopeless = 100 * (problem.total_weight + len(free))
 
     def objective(coefficients: Array) -> Point:
@@ -30,37 +28,41 @@ def firth_objective(problem: Problem, free: Array) -> Callable[[Array], Point]:
         factor = Factor(problem.hessian(point), free) if point.value < hopeless else None
         if factor is None or not factor.is_exact:
             return point._replace(value=np.inf)
-        covariance = factor.inverse(problem.n_coefficients).reshape(problem.shape * 2)
-        parts = covariance[:, first, :, second]
-        parts = np.ascontiguousarray(parts + parts.transpose(0, 2, 1)) / 2
-        means = np.empty_like(point.means)
-        weights = point.weights.copy()
-
-        def add(block: Block, sums: Array) -> None:
-            # With Q the covariance of a row's scores and W its Hessian, the log determinant has
-            # the slope of tr(QW) with Q held fixed. That comes to each class's leverage, less its
-            # share of the row's.
-            p, weight = point.means[:, block.rows], point.weights[block.rows]
-            Q = np.empty((n_outputs, *p.shape))
-            Q[first, second] = Q[second, first] = forms = block.forms(parts)
-            Qp = np.einsum("kli,li->ki", Q, p)
-            spreads = np.vstack([0 * weight, forms[first == second] - 2 * Qp]) + (p * Qp).sum(
-                axis=0
-            )
-            counts = weight * np.vstack([np.maximum(1 - p.sum(axis=0), 0), p])
-            leverages = counts * spreads
-            block.add_sums(leverages[1:] - p * leverages.sum(axis=0), sums)
-            counts *= _stiffening(spreads / 2)
-            weights[block.rows] = counts.sum(axis=0)
-            means[:, block.rows] = counts[1:] / weights[block.rows]
-
-        slope = problem.design.sum_blocks(
-            add, problem.shape, len(first) * n_terms, _CELLS_AT_ONCE // n_outputs**2
-        )
-        value = point.value - factor.log_determinant() / 2
-        return Point(coefficients, value, point.gradient - slope / 2, means, weights)
+        point = adjusted(problem, point, factor.inverse(problem.n_coefficients))
+        return point._replace(value=point.value - factor.log_determinant() / 2)
 
     return objective
+
+
+def adjusted(problem: Problem, point: Point, covariance: Array) -> Point:
+    """With these rows' share of the penalty in its gradient, and in what its Hessian is made of."""
+    n_terms, n_outputs = problem.shape
+    first, second = np.tril_indices(n_outputs)
+    parts = covariance.reshape(problem.shape * 2)[:, first, :, second]
+    parts = np.ascontiguousarray(parts + parts.transpose(0, 2, 1)) / 2
+    means = np.empty_like(point.means)
+    weights = point.weights.copy()
+
+    def add(block: Block, sums: Array) -> None:
+        # With Q the covariance of a row's scores and W its Hessian, the log determinant has the
+        # slope of tr(QW) with Q held fixed. That comes to each class's leverage, less its share of
+        # the row's.
+        p, weight = point.means[:, block.rows], point.weights[block.rows]
+        Q = np.empty((n_outputs, *p.shape))
+        Q[first, second] = Q[second, first] = forms = block.forms(parts)
+        Qp = np.einsum("kli,li->ki", Q, p)
+        spreads = np.vstack([0 * weight, forms[first == second] - 2 * Qp]) + (p * Qp).sum(axis=0)
+        counts = weight * np.vstack([np.maximum(1 - p.sum(axis=0), 0), p])
+        leverages = counts * spreads
+        block.add_sums(leverages[1:] - p * leverages.sum(axis=0), sums)
+        counts *= _stiffening(spreads / 2)
+        weights[block.rows] = counts.sum(axis=0)
+        means[:, block.rows] = counts[1:] / weights[block.rows]
+
+    slope = problem.design.sum_blocks(
+        add, problem.shape, len(first) * n_terms, _CELLS_AT_ONCE // n_outputs**2
+    )
+    return Point(point.coefficients, point.value, point.gradient - slope / 2, means, weights)
 
 
 def _stiffening(ratios: Array) -> Array:

@@ -18,7 +18,7 @@ def log_odds_and_errors(
     matrices = np.ascontiguousarray((by_outputs + by_outputs.swapaxes(2, 3)) / 2).reshape(
         -1, n_terms, n_terms
     )
-    with single_threaded_blas():
+    with single_threaded_blas(), np.errstate(over="ignore", invalid="ignore"):
         forms = np.hstack([block.forms(matrices) for block in design.blocks])
     of_scores = forms.reshape(n_outputs, n_outputs, n_rows)
     scores = np.c_[np.zeros(n_rows), design.scores(coefficients)]
@@ -28,4 +28,4 @@ def log_odds_and_errors(
         slopes = (is_own - softmax(others, axis=1))[:, 1:]
         log_odds[:, k] = scores[:, k] - logsumexp(others, axis=1)
         variances[:, k] = np.einsum("ij,jli,il->i", slopes, of_scores, slopes)
-    return log_odds, np.sqrt(np.maximum(variances, 0))
+    return log_odds, np.sqrt(np.where(np.isfinite(variances), np.maximum(variances, 0), np.inf))

@@ -54,14 +54,17 @@ class LinearRegression(Regressor, LinearModel):
 
     @property
     def coef_(self) -> Array:
+        """For each of `coef_names_`, in its column's own units."""
         return self._terms.report(self.standardised_)[1:, 0]
 
     @property
     def intercept_(self) -> float:
+        """The mean where every number is 0, and every category at its reference level."""
         return float(self._terms.report(self.standardised_)[0, 0])
 
     @property
     def standard_errors_(self) -> Array:
+        """The intercept's, and then those of `coef_`. They are NaN for ridge."""
         return self._standard_errors(self._residual_variance)[:, 0]
 
     def summary(self, *, level: float = 0.95) -> Summary:

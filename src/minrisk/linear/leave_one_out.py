@@ -31,9 +31,8 @@ def leave_one_out_path(problem: Problem, strengths: Array) -> Path:
     def assess(block: Block) -> None:
         turned = block.scores(axes)[:, : len(block.dense)]
         residuals = response[block.rows] - along_axes @ turned
-        leverages = weights[block.rows] * (
-            1 / gram[0, 0] + shrinkings @ np.square(turned, out=turned)
-        )
+        squares = np.square(turned, out=turned)
+        leverages = weights[block.rows] * (1 / gram[0, 0] + shrinkings @ squares)
         losses[:, block.rows] = (residuals / np.maximum(1 - leverages, 1e-12)) ** 2
 
     blocks = design.in_blocks_of(_CELLS_AT_ONCE // design.n_terms)

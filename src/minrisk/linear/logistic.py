@@ -8,6 +8,7 @@ from scipy.special import expit, log_softmax, ndtri
 
 from minrisk.base.estimators import Classifier
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import check_level, is_real, positive_values
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.linear.design import Design
@@ -26,7 +27,7 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.moments import row_blocks
 
 #: With more coefficients than this, "auto" takes ridge for Firth's fit, which would be slow.
-_MOST_FOR_FIRTH = 1000
+MOST_FOR_FIRTH = 1000
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -70,14 +71,17 @@ class LogisticRegression(Classifier, LinearModel):
 
     @property
     def coef_(self) -> Array:
+        """On the log odds: one row for the second of two classes, or a row for each class."""
         return self._by_class(self._terms.report(self.standardised_), 0.0)[:, 1:]
 
     @property
     def intercept_(self) -> Array:
+        """For each row of `coef_`."""
         return self._intercepts(self._terms.report(self.standardised_)[:1])[:, 0]
 
     @property
     def standard_errors_(self) -> Array:
+        """The intercept's, and then those of `coef_`. They are NaN where none is valid."""
         errors = self._by_class(self._standard_errors(), np.nan)
         errors = errors if self._has_valid_inference else errors * np.nan
         return errors[0] if len(errors) == 1 else errors
@@ -88,6 +92,7 @@ class LogisticRegression(Classifier, LinearModel):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def predict_log_proba(self, X: TableLike) -> Array:
+        """The logs of `predict_proba`, which stay finite in the far tails."""
         return log_softmax(self._for_every_class(self._scores(self._matrix(X)), -np.inf), axis=1)
 
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
@@ -167,6 +172,7 @@ class LogisticRegression(Classifier, LinearModel):
     def _problem(self, design: Design, data: Dataset, is_symmetric: bool) -> Problem:
         labels, n_present = data.target.values, len(self.present_)
         labels = labels if n_present == data.n_classes else self.present_.searchsorted(labels)
+        require_memory(32 * len(design) * (n_present - 1), "Each row's probability of each class")
         loss = Multinomial(padded(labels), n_present, is_symmetric)
         design = dataclasses.replace(design, n_outputs=loss.n_outputs)
         return Problem(design, loss, padded(data.weights))
@@ -199,9 +205,8 @@ class LogisticRegression(Classifier, LinearModel):
             self._maximise(self._problem(design, data, False), penalty, data)
             return
         if penalty == "auto" and Cs is None:
-            self.reason_ = self._reason_for_ridge(len(totals) - 1) or self._maximise_if_possible(
-                design, data
-            )
+            reason = self._reason_for_ridge(len(totals) - 1)
+            self.reason_ = reason or self._maximise_if_possible(design, data)
             if self.inference_ is not None:
                 return
         self.penalty_ = "l1" if penalty == "l1" else "l2"
@@ -230,9 +235,8 @@ class LogisticRegression(Classifier, LinearModel):
                 raise SeparationError(
                     f"The likelihood has no maximum, because {self.reason_}. {remedy}"
                 )
-            if penalty == "auto" and (
-                self._is_crowded(n_terms) or len(likelihood.free) > _MOST_FOR_FIRTH
-            ):
+            are_many = self._is_crowded(n_terms) or len(likelihood.free) > MOST_FOR_FIRTH
+            if penalty == "auto" and are_many:
                 self.reason_ += f", and {n_terms:,} terms are too many for Firth's fit"
                 return
         if penalty == "firth" or not isinstance(outcome, Maximum):

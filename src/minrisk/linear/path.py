@@ -101,9 +101,8 @@ class Validation:
         return path._replace(solutions=[s._replace(hessian=whole.hessian) for s in path.solutions])
 
     def _weights_in(self, fold: Fold) -> Array:
-        return self.problem.weights * padded(
-            np.bincount(fold.train, minlength=len(self.problem.design))
-        )
+        counts = np.bincount(fold.train, minlength=len(self.problem.design))
+        return self.problem.weights * padded(counts)
 
     def _tested_rows(self) -> list[Array]:
         """A row whose class its fold never saw would have an infinite loss at every strength."""

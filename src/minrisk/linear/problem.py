@@ -26,6 +26,13 @@ class Point(NamedTuple):
     weights: Array
 
 
+def damping_at(point: Point, sum_of_squared_weights: float) -> float:
+    """A ridge for the Hessian far from the minimum, where a full step would overshoot."""
+    size = float(np.linalg.norm(point.gradient))
+    noise = np.sqrt(sum_of_squared_weights * point.gradient.size) / 10
+    return size / 50 if size > noise else 0.0
+
+
 @dataclasses.dataclass(frozen=True)
 class Problem:
     design: Design
@@ -70,10 +77,7 @@ class Problem:
         return (forming + self.n_coefficients**3 / 12) / evaluating
 
     def damping(self, point: Point) -> float:
-        """A ridge for the Hessian far from the minimum, where a full step would overshoot."""
-        size = float(np.linalg.norm(point.gradient))
-        noise = np.sqrt(self.total_weight * self.unit_weight * self.n_coefficients) / 10
-        return size / 50 if size > noise else 0.0
+        return damping_at(point, self.total_weight * self.unit_weight)
 
     def null_coefficients(self) -> Array:
         """The best with an intercept alone."""

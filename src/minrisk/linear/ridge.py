@@ -97,10 +97,8 @@ class _ConjugateSteps:
             _add_multiple(-size / bend, bent, residual)
             gain += size**2 / bend
             # Nash's rule: stop when a step adds little beside the mean of those before it.
-            if (
-                n_steps * size**2 / bend
-                < min(0.5, np.power(gain / max(point.value, 1e-300), 0.25)) * gain
-            ):
+            little = min(0.5, np.power(gain / max(point.value, 1e-300), 0.25))
+            if n_steps * size**2 / bend < little * gain:
                 break
             shrunk = np.multiply(residual, shrinking, out=bent)
             size, previous = float(np.vdot(residual, shrunk)), size

@@ -45,6 +45,7 @@ class Summary(Displayed):
         return [*sections, f"{statistics[0].upper()}{statistics[1:]}.", *self.notes]
 
     def as_data(self) -> dict[str, Any]:
+        """The same as plain dicts and lists, for JSON."""
         table = self.table.fill_nan(None).to_dicts()
         return {
             "heading": self.heading,

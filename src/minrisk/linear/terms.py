@@ -86,9 +86,8 @@ class Terms:
     def _numbers(self) -> tuple[Array, Array]:
         """The terms that were scaled, and their columns."""
         encoding = self.encoding
-        terms = np.r_[
-            : len(encoding.numbers), encoding.n_dense + np.arange(len(encoding.scattered))
-        ]
+        scattered = encoding.n_dense + np.arange(len(encoding.scattered))
+        terms = np.r_[: len(encoding.numbers), scattered]
         return 1 + terms, self.sources[1 + terms]
 
     def units(self) -> Array:

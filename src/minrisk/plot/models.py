@@ -23,9 +23,10 @@ def tuning(model: Any, parameter: str | None = None, ax: Axes | None = None) -> 
     values = np.where(np.isfinite(curve.values), curve.values, 2 * finite.max(initial=1))
     _curve(ax, values, curve.risks, curve.ses, curve.chosen)
     if (positive := values[values > 0]).size and positive.max() > 60 * positive.min():
-        ax.set_xscale("log") if values.min() > 0 else ax.set_xscale(
-            "symlog", linthresh=positive.min()
-        )
+        if values.min() > 0:
+            ax.set_xscale("log")
+        else:
+            ax.set_xscale("symlog", linthresh=positive.min())
     ax.set(
         xlabel=curve.parameter + " (the last is no limit)" * (len(finite) < len(values)),
         ylabel="risk",

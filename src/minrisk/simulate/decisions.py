@@ -101,9 +101,8 @@ def training_error(
 
     sizes = [2**power for power in range(9)]
     small, large = ([draw(n_rows) for _ in range(n_repeats)] for n_rows in (200, 3200))
-    errors, risks, gaps = np.array(
-        [[fit(*sample, size) for size in sizes] for sample in small]
-    ).transpose(2, 1, 0)
+    by_sample = [[fit(*sample, size) for size in sizes] for sample in small]
+    errors, risks, gaps = np.transpose(by_sample)
     later_gaps = np.array([fit(*sample, 16)[2] for sample in large])
     fixed = [np.mean(labels != (chances[places] > 0.5)) for places, labels in small]
     penalties = np.array([[penalty(size, 200)] for size in sizes])

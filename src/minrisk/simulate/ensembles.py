@@ -29,9 +29,8 @@ def _errors(
 
     def error(n_rows: int) -> float:
         model = make(n_rows).set_params(random_state=int(rng.integers(2**31)))
-        return problem.excess_risk(
-            model.fit(*problem.sample(n_rows, rng)), n_rows=2000, random_state=rng
-        ).risk
+        model.fit(*problem.sample(n_rows, rng))
+        return problem.excess_risk(model, n_rows=2000, random_state=rng).risk
 
     return np.array([[error(int(n_rows)) for n_rows in sizes] for _ in range(n_repeats)])
 

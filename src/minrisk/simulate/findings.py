@@ -34,6 +34,7 @@ class Claim(NamedTuple):
 
     @property
     def holds(self) -> bool:
+        """Whether what was measured agrees with the prediction."""
         gap, room = self.measured - self.predicted, _ERRORS * self.se + 1e-12
         tests = {
             AT_MOST: gap <= room,
@@ -54,6 +55,7 @@ class Finding(Displayed):
 
     @property
     def holds(self) -> bool:
+        """Whether what was measured agrees with the prediction."""
         return all(claim.holds for claim in self.claims)
 
     @property

@@ -66,6 +66,7 @@ class RegressionProblem(_Problem):
             raise refuse("noise", self.noise, "a number, at least 0, or a function of X")
 
     def sample(self, n_rows: int, random_state: Any = 0) -> tuple[Any, Array]:
+        """X and y."""
         X = self._draw(rng := generator(random_state), n_rows)
         return X, self.regression_function(X) + self._deviations(X) * rng.normal(size=n_rows)
 
@@ -74,9 +75,11 @@ class RegressionProblem(_Problem):
         return _predictions(self.mean, X).astype(float)
 
     def bayes_rule(self, X: Any) -> Array:
+        """The best decision for each row."""
         return self.regression_function(X)
 
     def bayes_risk(self, *, n_rows: int = _N_ROWS, random_state: Any = 0) -> Risk:
+        """The least risk that any rule can have, with its Monte Carlo error."""
         return _mean(self._deviations(self.test_rows(n_rows, random_state)) ** 2, SQUARED)
 
     def excess_risk(self, model: Any, *, n_rows: int = _N_ROWS, random_state: Any = 0) -> Risk:
@@ -105,6 +108,7 @@ class ClassificationProblem(_Problem):
     classes: Sequence[Any] = (0, 1)
 
     def sample(self, n_rows: int, random_state: Any = 0) -> tuple[Any, Array]:
+        """X and y."""
         X = self._draw(rng := generator(random_state), n_rows)
         is_passed = self.probabilities(X).cumsum(axis=1)[:, :-1] <= rng.random((n_rows, 1))
         return X, np.asarray(self.classes)[is_passed.sum(axis=1)]
@@ -126,12 +130,14 @@ class ClassificationProblem(_Problem):
         return self.probabilities(X)[:, 1] if len(self.classes) == 2 else self.probabilities(X)
 
     def bayes_rule(self, X: Any, costs: Costs | None = None) -> Array:
+        """The best decision for each row."""
         classes = np.asarray(self.classes)
         return classes[bayes_rule(self.probabilities(X), cost_matrix(costs, classes))]
 
     def bayes_risk(
         self, costs: Costs | None = None, *, n_rows: int = _N_ROWS, random_state: Any = 0
     ) -> Risk:
+        """The least risk that any rule can have, with its Monte Carlo error."""
         expected = self._expected_costs(self.test_rows(n_rows, random_state), costs)
         return _mean(expected.min(axis=1), COSTS if costs else ZERO_ONE)
 

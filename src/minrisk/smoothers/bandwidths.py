@@ -49,9 +49,8 @@ def grid(rows: Array, weights: Array, profile: int) -> Array:
     sample = rows[:: 1 + n_rows // 2000]
     squares = ((sample - np.median(sample, axis=0)) ** 2).sum(axis=1)
     # A quantile, so that one wild value cannot set the scale for all the other rows.
-    radius = np.sqrt(np.quantile(squares, 0.9)) or typical_deviation(rows, weights) * np.sqrt(
-        n_columns
-    )
+    radius = np.sqrt(np.quantile(squares, 0.9))
+    radius = radius or typical_deviation(rows, weights) * np.sqrt(n_columns)
     widest = radius * (2 if profile == GAUSSIAN else 4)
     n_halvings = int(np.clip(np.log2(n_rows) / min(n_columns, 2), 6, 12))
     return widest * 2.0 ** (-np.arange(4 * n_halvings + 1) / 4)

@@ -53,9 +53,8 @@ class CosineDensity(Density, Tuned):
 
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
         matrix = data.table.matrix
-        self.encoding_ = Encoding.learn(
-            data.table, data.weights, most_levels=FEW_LEVELS
-        ).in_given_units()
+        encoding = Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS)
+        self.encoding_ = encoding.in_given_units()
         rows = self.encoding_.apply(matrix)
         survey = whole or Survey.of(np.array([rows.min(axis=0), rows.max(axis=0)]))
         limits = read_bounds(self.bounds, self.encoding_, matrix)

@@ -53,6 +53,7 @@ class KernelDensity(Density, KernelModel):
 
     @property
     def bandwidths_(self) -> Array:
+        """For each encoded column, in its own units."""
         return self.widths_ * self._units
 
     @property

@@ -8,6 +8,7 @@ import numpy as np
 
 from minrisk.core.caching import Rebuilt
 from minrisk.core.jit import writable
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.distances.candidates import Found
 from minrisk.distances.index import NO_EXCLUSION, SINGLE, Exclusion, Index
@@ -125,6 +126,7 @@ class Neighbourhood(Rebuilt):
         self, rows: Array, k: int, skipped: Array, n_jobs: int | None
     ) -> tuple[Array, Array]:
         """Distances and row numbers. Each query passes over its `skipped` row, or -1 for none."""
+        require_memory(40 * len(rows) * k, "These lists of neighbours")
         index = self._points[0]
         queries = self._placed(rows, is_query=True)
         members, starts = members_of(index.point_of_row)

@@ -75,10 +75,9 @@ def _ascend(
                 rows[place], rows[n_active] = rows[n_active], i
                 continue
             if moved != multipliers[i]:
+                move = moved - multipliers[i]
                 for entry in range(starts[i], starts[i + 1]):
-                    slopes[columns[unsigned(entry)]] += (moved - multipliers[i]) * values[
-                        unsigned(entry)
-                    ]
+                    slopes[columns[unsigned(entry)]] += move * values[unsigned(entry)]
                 worst = max(worst, abs(need))
                 multipliers[i] = moved
             place += 1

@@ -143,15 +143,12 @@ class SVMClassifier(FittedSVM):
 
     def _gammas(self, design: Design, data: Dataset) -> Array:
         """From the most flexible."""
-        if (
-            not is_word(self.gamma, "scale")
-            and (given := positive_values("gamma", self.gamma)) is not None
-        ):
+        given = None if is_word(self.gamma, "scale") else positive_values("gamma", self.gamma)
+        if given is not None:
             return given[::-1]
         deviations = moments_of(design.dense, np.arange(design.n_terms), data.weights).deviations
-        return (_GAMMA_FACTORS if self.gamma == "cv" else np.ones(1)) / (
-            deviations @ deviations or 1
-        )
+        factors = _GAMMA_FACTORS if self.gamma == "cv" else np.ones(1)
+        return factors / (deviations @ deviations or 1)
 
     def _tune(
         self, spaces: list[Space], Cs: Array | None, pairs: list[Pair], labels: Array, data: Dataset
@@ -184,9 +181,8 @@ class SVMClassifier(FittedSVM):
                 space, pairs, labels, len(self.present_), self.C_
             )
         except InseparableError as error:
-            first, second = self.classes_[
-                self.present_[np.array(class_pairs(len(self.present_)))[:, error.pair]]
-            ].tolist()
+            pair = np.array(class_pairs(len(self.present_)))[:, error.pair]
+            first, second = self.classes_[self.present_[pair]].tolist()
             raise InputError(
                 f"The classes {first!r} and {second!r} cannot be separated with the {self.kernel} "
                 "kernel, by any margin that can be found. Use a finite C."

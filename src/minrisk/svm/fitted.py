@@ -9,6 +9,7 @@ from minrisk.base.estimators import Classifier
 from minrisk.base.tuning import Tuned
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import require
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import (
     is_word,
 )
@@ -46,22 +47,27 @@ class FittedSVM(Classifier, Tuned):
 
     @property
     def dual_coef_(self) -> Array:
+        """(Classes − 1) × support vectors of y·λ, against each other class in turn."""
         return self.machines_.multipliers
 
     @property
     def gamma_(self) -> float:
+        """The one that was used."""
         return self.machines_.function.gamma
 
     @property
     def coef_(self) -> Array:
+        """For the linear kernel: a row for each pair of classes, in the columns' own units."""
         return self._in_own_units()[1:].T
 
     @property
     def coef_names_(self) -> list[str]:
+        """What each column of `coef_` is the coefficient of."""
         return self._terms.slope_names()
 
     @property
     def intercept_(self) -> Array:
+        """For each pair of classes."""
         return self.machines_.intercepts + (self._in_own_units()[0] if self._is_linear else 0)
 
     def decision_function(self, X: TableLike) -> Array:
@@ -116,9 +122,11 @@ class FittedSVM(Classifier, Tuned):
         design = Design.of(self.encoding_, matrix, self.n_jobs)
         if is_linear or design.sparse is None:
             return design
+        require_memory(16 * len(design) * design.n_terms, "The encoded rows")
         return Design(np.hstack([design.dense, design.sparse.toarray()]), None, self.n_jobs)
 
     def _pair_scores(self, matrix: Array) -> Array:
+        require_memory(16 * matrix.shape[0] * len(self.machines_.intercepts), "Each pair's scores")
         return self.machines_.scores(self._design(matrix, self._is_linear))
 
     def _for_every_class(self, by_present: Array, absent: float) -> Array:

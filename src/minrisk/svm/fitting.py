@@ -119,12 +119,14 @@ def _fit_pair(pair: Pair, space: Space, C: float) -> _Fitted:
     )
 
 
+def _has_a_row_in_both(rows: Array, signs: Array) -> bool:
+    return len(number_distinct(rows, signs > 0)[1]) > len(number_distinct(rows)[1])
+
+
 def _hard_margin(pair: Pair, space: Space) -> tuple[Dual, Solution]:
     """The soft margin at a C that no multiplier reaches. With a margin m, they sum to 1/m²."""
     signs, design = pair.dual.signs, space.design
-    if design.sparse is None and len(number_distinct(design.dense, signs > 0)[1]) > len(
-        number_distinct(design.dense)[1]
-    ):
+    if design.sparse is None and _has_a_row_in_both(design.dense, signs):
         raise InseparableError(pair.number)
     spread = 1.0
     if space.function.name != RBF:

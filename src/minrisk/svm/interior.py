@@ -163,9 +163,8 @@ def _follow(
         of_factors, of_others = change[part - 2], change[part]
         for i in range(len(pulls)):
             rise = sign * signs[i] * (pulls[i] - weights[i] * shifts[i])
-            of_others[i] = (target - of_factors[i] * of_others[i] - others[i] * rise) / factors[
-                i
-            ] - others[i]
+            product = target - of_factors[i] * of_others[i] - others[i] * rise
+            of_others[i] = product / factors[i] - others[i]
             of_factors[i] = rise
     share = 1.0
     for part in range(4):

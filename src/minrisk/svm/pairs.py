@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from minrisk.core.executor import count_threads, run_tasks
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.svm.dual import Dual
 from minrisk.svm.spaces import Space
@@ -30,6 +31,9 @@ def class_pairs(n_classes: int) -> tuple[Array, Array]:
 
 def list_pairs(labels: Array, weights: Array, n_classes: int, costs: Array | None) -> list[Pair]:
     """A row's C goes with its weight, and with the cost of taking it for the other class."""
+    require_memory(
+        (40 * len(labels) + 500 * n_classes) * (n_classes - 1), "A machine for each pair"
+    )
     members = [np.flatnonzero(labels == label) for label in range(n_classes)]
     pairs = []
     regrets = (

@@ -114,9 +114,8 @@ def _shift_and_choose(
     best = vectors.filled(-np.inf)
     numbers = vectors.widen(vectors.lane_numbers(), np.int64)
     for i in range(0, len(needed), LANES):
-        change = vectors.extend(load(fallen, i), np.float64) - vectors.extend(
-            load(risen, i), np.float64
-        )
+        change = vectors.extend(load(fallen, i), np.float64)
+        change -= vectors.extend(load(risen, i), np.float64)
         now = vectors.multiply_add(change, move, load(needed, i))
         vectors.store(needed, i, now)
         best = vectors.maximum(_numbered(now + load(rise_bars, i), numbers), best)

@@ -187,8 +187,7 @@ class Space:
         # Reading a value from memory takes as long as working it out from some thirty columns.
         is_few = n_rows <= FEW_ROWS
         is_dear = self.design.n_terms > (32 if self.is_shared else 150)
-        is_worth_it = (is_dear and not is_few) or (
-            self.is_shared and (is_few or function.name == POLY)
-        )
+        is_reused = self.is_shared and (is_few or function.name == POLY)
+        is_worth_it = is_reused or (is_dear and not is_few)
         fits = n_rows * padded_width(n_rows) * (8 if is_double else 4) <= self.cache_bytes
         return CachedGram(gram.block(np.arange(n_rows))) if is_worth_it and fits else gram

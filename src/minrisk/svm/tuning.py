@@ -139,6 +139,5 @@ def _has_turned(results: list[tuple[float, float]]) -> bool:
     risks = [risk for risk, _ in results]
     best = int(np.argmin(risks))
     n_since = len(risks) - 1 - best
-    return n_since >= _NO_GAIN_FOR + (best == 0) or (
-        n_since >= 2 and risks[-1] > sum(results[best])
-    )
+    is_plainly_worse = n_since >= 2 and risks[-1] > sum(results[best])
+    return is_plainly_worse or n_since >= _NO_GAIN_FOR + (best == 0)

@@ -29,15 +29,16 @@ def look_like_dates(texts: pl.Series) -> pl.Series:
     return texts.str.contains(_PARTS)
 
 
-def to_dates(texts: pl.Series) -> pl.Series | None:
+def to_dates(texts: pl.Series, known_forms: dict[str, str]) -> pl.Series | None:
     """Read in the spelling that fits most, with null for the rest, and in UTC if a zone is named.
 
-    None if the first few are not dates.
+    None if the first few are not dates. A column that is in `known_forms` keeps that spelling, and
+    any other joins them.
     """
     if not look_like_dates(texts.drop_nulls().head(_SAMPLE)).any():
         return None
     parts = texts.str.extract_groups(_PARTS).struct.unnest()
-    days = _days(parts["day"].alias(texts.name))
+    days = _days(parts["day"].alias(texts.name), known_forms)
     if parts["clock"].is_null().all():
         return days
     written = parts["clock"].str.replace(" ", "").fill_null("0:00")
@@ -48,23 +49,24 @@ def to_dates(texts: pl.Series) -> pl.Series | None:
     return days.cast(pl.Datetime("us")) + clock - (offset * 60_000_000).cast(pl.Duration("us"))
 
 
-def _days(texts: pl.Series) -> pl.Series:
+def _days(texts: pl.Series, known_forms: dict[str, str]) -> pl.Series:
     year_first, year_last = texts.str.contains(r"^\d{4}"), texts.str.contains(r"\d{4}$")
     is_short = ~(year_first | year_last)
-    readings = [
-        texts.set(~applies.fill_null(False), None).str.to_date(form, strict=False)
+    readings = {
+        form: texts.set(~applies.fill_null(False), None).str.to_date(form, strict=False)
         for applies, forms in (
             (year_first, _YEAR_FIRST),
             (year_last, _YEAR_LAST),
             (is_short, _SHORT_YEAR),
         )
-        if applies.any()
         for form in forms
-    ]
-    best = min(readings, key=pl.Series.null_count)
+        if (form == known_forms[texts.name] if texts.name in known_forms else applies.any())
+    }
+    known_forms[texts.name] = min(readings, key=lambda form: readings[form].null_count())
+    best = readings[known_forms[texts.name]]
     is_doubtful = is_short & (best > datetime.date(_LATEST_SHORT_YEAR, 1, 1))
     doubt = "could be in either century"
-    for other in readings:
+    for other in readings.values():
         if other.null_count() == best.null_count() == texts.null_count() and not other.equals(best):
             is_doubtful = other != best
             doubt = "could have its day and month in another order"

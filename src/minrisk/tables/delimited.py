@@ -5,16 +5,19 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import polars as pl
 
 from minrisk.core.errors import InputError, require
+from minrisk.core.memory import require_memory
 from minrisk.tables.schema import require_distinct
 from minrisk.tables.spellings import may_mean_missing
 
 _SEPARATORS = "\t;|, "  # of those that fit equally well, the one least likely inside a cell
 _ROWS_SAMPLED = 200
+_BYTES_A_CELL = 32
 _CHARACTERS_SAMPLED = 20_000_000
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*\s*")
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
@@ -24,40 +27,48 @@ _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 Row = tuple[int, list[str]]
 
 
-def read_cells(text: str, separators: str = _SEPARATORS) -> tuple[pl.DataFrame, str]:
-    """Every cell as it is written, and the separator. Titles and empty rows are left out."""
-    return next(read_cells_in_turn(iter([text]), separators))
+class Cells(NamedTuple):
+    """Each as it is written. Titles and empty rows are left out."""
+
+    frame: pl.DataFrame
+    separator: str
+    is_whole: bool  # the file has no others
 
 
-def read_cells_in_turn(
-    blocks: Iterator[str], separators: str = _SEPARATORS
-) -> Iterator[tuple[pl.DataFrame, str]]:
-    """The same for each block of whole rows. The first decides the separator and the columns."""
+def read_cells(blocks: Iterable[str], separators: str = _SEPARATORS) -> Iterator[Cells]:
+    """For each block of whole rows. The first decides the separator and the columns."""
+    blocks = iter(blocks)
     text = next(blocks)
     separator, sample = _choose_separator(text, separators)
     (_, header), *rows = sample[_find_header(sample) :]
-    names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(header)]
-    require_distinct(names)
-    for name in names:  # polars would take it for a pattern
-        require(
-            name != "*" and not (name[0] == "^" and name[-1] == "$"), f"Rename the column {name!r}."
-        )
-
+    names = _column_names(header)
     first_line = rows[0][0] if rows else 1
     body = text.split("\n", first_line - 1)[-1] if rows else ""
-    kept: list[int] = []
-    for block in itertools.chain([body], blocks):
+    unused = [j for j, written in enumerate(header) if not written.strip()]
+    for block, following in itertools.pairwise(itertools.chain([body], blocks, [None])):
+        assert block is not None
+        require_memory(_BYTES_A_CELL * block.count(separator), "Its cells")
         cells = _read_regular(block, separator, len(names))
         if cells is None:
             cells = _read_row_by_row(block, separator, len(names), first_line)
-        kept = kept or [
-            j
-            for j, written in enumerate(header)
-            if written.strip() or not _is_blank(cells[:, j]).all()
-        ]
-        _refuse_total(cells[:, kept[0]])
-        yield pl.DataFrame([cells.to_series(j).alias(names[j]) for j in kept]), separator
+        filled = [j for j in unused if not _is_blank(cells[:, j]).all()]
+        if filled and block is not body:
+            raise InputError(f"Column {filled[0] + 1} has values further down, but no name.")
+        unused = [j for j in unused if j not in filled]
+        kept = [each.alias(names[j]) for j, each in enumerate(cells) if j not in unused]
+        if following is None:
+            _refuse_total(kept[0])
+        yield Cells(pl.DataFrame(kept), separator, block is body and following is None)
         first_line += block.count("\n")
+
+
+def _column_names(header: list[str]) -> list[str]:
+    names = [name.strip() or f"column_{j + 1}" for j, name in enumerate(header)]
+    require_distinct(names)
+    for name in names:  # polars would take it for a pattern
+        is_pattern = name == "*" or (name[0] == "^" and name[-1] == "$")
+        require(not is_pattern, f"Rename the column {name!r}.")
+    return names
 
 
 def _rows(text: str, separator: str, first_line: int = 1, strict: bool = False) -> Iterator[Row]:

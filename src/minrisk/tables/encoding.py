@@ -17,6 +17,7 @@ import scipy.sparse
 from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
 from minrisk.core.jit import inlined, vector_kernel
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.indicators import MISSING, Indicators
 from minrisk.tables.moments import NARROW, moments_of, moments_of_sparse, plain_rows, row_blocks
@@ -87,9 +88,8 @@ class Encoding:
             plain_rows(matrix, slice(None, None, 1 + matrix.shape[0] // 16), self.numbers), axis=0
         )
         low, middle, high = sample[np.array([1, 2, 3]) * (len(sample) - 1) // 4] / 2
-        is_dragged = (np.abs(self.means[self.numbers] / 2 - middle) / 100 > high - low) & (
-            high > low
-        )
+        drags = np.abs(self.means[self.numbers] / 2 - middle)
+        is_dragged = (drags / 100 > high - low) & (high > low)
         centres = self.centres.copy()
         centres[self.numbers[is_dragged]] = 2 * middle[is_dragged]
         return dataclasses.replace(self, centres=centres)
@@ -108,6 +108,11 @@ class Encoding:
         repeated = [np.full(len(each), each.column) for each in self.categories]
         return np.concatenate([self.numbers, self.flagged, self.scattered, *repeated])
 
+    @property
+    def column_order(self) -> Array:
+        """The terms, in the order of their columns."""
+        return self.sources.argsort(kind="stable")
+
     def names(self) -> list[str]:
         name, levels = self.schema.name, self.schema.levels
         return [
@@ -123,6 +128,7 @@ class Encoding:
 
     def apply(self, matrix: Any, n_jobs: int | None = 1) -> Array:
         """Every term, for rows that are in the terms of the training schema."""
+        require_memory(8 * matrix.shape[0] * self.n_terms, "The encoded rows")
         out = np.empty((matrix.shape[0], self.n_terms))
         self.write_dense_terms(matrix, out, 0, n_jobs)
         if self.n_terms > self.n_dense:
@@ -131,7 +137,7 @@ class Encoding:
 
     def in_column_order(self, matrix: Any) -> Array:
         """The same, with each column's terms where it stood, as another library expects them."""
-        return self.apply(matrix)[:, self.sources.argsort(kind="stable")]
+        return self.apply(matrix)[:, self.column_order]
 
     def write_dense_terms(self, matrix: Any, out: Array, first: int, n_jobs: int | None) -> None:
         """Write them to the columns of `out` from `first` on."""
@@ -185,7 +191,8 @@ class Encoding:
         levels, n_columns = self.schema.levels, len(self.schema.kinds)
         lists = self.numbers, self.flagged, self.scattered
         require(
-            all(each.dtype.kind == "i" and (np.diff(each) > 0).all() for each in lists)
+            all(each.dtype.kind == "i" and each.ndim == 1 for each in lists)
+            and all((np.diff(each) > 0).all() for each in lists)
             and np.array_equal(
                 np.sort(np.r_[self.numbers, self.scattered]),
                 np.flatnonzero(~self.schema.is_category),

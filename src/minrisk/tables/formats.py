@@ -17,13 +17,15 @@ import numpy as np
 import polars as pl
 
 from minrisk.core.errors import InputError, listing, require, suggestion
+from minrisk.core.memory import require_memory
 from minrisk.tables.schema import match_spellings
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _MOST_BYTES, _BYTES_AT_ONCE = 1 << 32, 1 << 24
 _MOST_CELLS, _MOST_COLUMNS = 2 * 10**8, 100_000
-_MOST_LINES_A_CELL = 1000
+_INSIDE_A_CELL = r"(?<=[^\n,;\t|])(?<![,;\t|] )"
+_ROWS = re.compile(rf'(?:(?:[^"\n]++|{_INSIDE_A_CELL}"|(?:"[^"]*+")++(?!"))*+\n)*+')
 _NOT_TEXT = (
     "It is not text that can be read. Name its encoding (encoding=, --encoding), or give it its "
     "usual ending, such as .xlsx, .parquet or .gz."
@@ -34,41 +36,36 @@ _LIBSVM = re.compile(
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    pieces = _read_bytes(path, _MOST_BYTES)
-    data = next(pieces)
-    require(len(data) < _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
+    pieces, size = [], 0
+    for piece in _read_bytes(path, _BYTES_AT_ONCE):
+        pieces.append(piece)
+        size += len(piece)
+        require(size < _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
+        require_memory(4 * size, "Its text")
+    data = b"".join(pieces)
+    del pieces
     return "".join(_decoded([data], encoding or _encoding_of(data)))
 
 
 def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[str]:
     """Whole rows, about so many bytes at a time. The first block tells the encoding of all."""
-    pieces, rest = _read_bytes(path, size), ""
+    pieces = _read_bytes(path, size)
     first = next(pieces)
     if len(first) < size:
         yield "".join(_decoded([first], encoding or _encoding_of(first)))
         return
-    for text in _decoded(
-        itertools.chain([first], pieces), encoding or _encoding_of(first[: first.rfind(b"\n")])
-    ):
+    cut = first.rfind(b"\n")  # an even length is whole characters in UTF-16 too
+    encoding, rest = encoding or _encoding_of(first[: cut + cut % 2]), ""
+    for text in _decoded(itertools.chain([first], pieces), encoding):
         text = rest + text
-        end = _end_of_last_row(text)
+        # A quote that is never closed must not hold back the rest of the file.
+        rows = _ROWS.match(text) if '"' in text and len(rest) < size else None
+        end = rows.end() if rows else text.rfind("\n") + 1
         if end:
             yield text[:end]
         rest = text[end:]
     if rest:
         yield rest
-
-
-def _end_of_last_row(text: str) -> int:
-    """A line that ends inside quotes ends no row, unless a stray quote makes them all seem to."""
-    last = end = text.rfind("\n") + 1
-    n_quotes = text.count('"', 0, end)
-    for _ in range(_MOST_LINES_A_CELL):
-        if n_quotes % 2 == 0:
-            return end
-        end, after = text.rfind("\n", 0, end - 1) + 1, end
-        n_quotes -= text.count('"', end, after)
-    return last
 
 
 def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
@@ -117,6 +114,9 @@ def read_sheet(path: Path, sheet: str | None, decimal: str | None) -> str:
         with path.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
             knows_merges = path.suffix.lower() != ".ods"
             found = book.get_sheet_by_name(_sheet_name(book, sheet), load_merged_cells=knows_merges)
+            require_memory(
+                48 * found.height * found.width, "Its cells, from the first to the last,"
+            )
             rows = found.to_python()
             merges = found.merged_cell_ranges or []
     except CalamineError as error:
@@ -178,6 +178,5 @@ def read_libsvm(text: str) -> pl.DataFrame:
     first = int(0 not in matrix.indices)
     names = [f"x{j}" for j in range(first, matrix.shape[1])]
     table = pl.DataFrame(matrix[:, first:].toarray(), names, orient="row")
-    return table.insert_column(
-        0, pl.Series("target", labels, pl.Float64).cast(float if (labels % 1).any() else int)
-    )
+    are_whole = (np.abs(labels) < 2**53).all() and not (labels % 1).any()
+    return table.insert_column(0, pl.Series("target", labels.astype(int if are_whole else float)))

@@ -1,6 +1,7 @@
 """Reads a table from a file."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,14 +9,15 @@ from typing import NamedTuple
 
 import polars as pl
 
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, naming
 from minrisk.core.files import PathLike
+from minrisk.core.memory import require_memory
 from minrisk.core.settings import one_of
 from minrisk.tables import formats
 from minrisk.tables.delimited import read_cells
 from minrisk.tables.numerals import COMMA, POINT
 from minrisk.tables.schema import CATEGORY, find_columns
-from minrisk.tables.text_columns import type_columns
+from minrisk.tables.text_columns import Habits, type_columns
 
 
 def read_table(
@@ -53,6 +55,10 @@ def without_row_labels(frame: pl.LazyFrame) -> pl.LazyFrame:
     return frame.drop("__index_level_0__", strict=False)
 
 
+def shape_of(frame: pl.LazyFrame) -> tuple[int, int]:
+    return frame.select(pl.len()).collect().item(), frame.collect_schema().len()
+
+
 @contextlib.contextmanager
 def parquet_errors() -> Iterator[None]:
     try:
@@ -67,6 +73,8 @@ class TableFile(NamedTuple):
     cells: pl.DataFrame
     separator: str | None
     omits_zeros: bool = False
+    #: For a piece of a longer file, how the earlier ones were read.
+    habits: Habits | None = None
 
     @classmethod
     def open(
@@ -78,16 +86,16 @@ class TableFile(NamedTuple):
     ) -> "TableFile":
         file = Path(path).expanduser()
         if file.suffix.lower() in formats.WORKBOOKS:
-            return cls(*read_cells(formats.read_sheet(file, sheet, decimal), ","))
+            return cls(*next(read_cells([formats.read_sheet(file, sheet, decimal)], ","))[:2])
         if not is_parquet(file):
             text = formats.read_text(file, encoding)
-            return (
-                cls(formats.read_libsvm(text), None, True)
-                if formats.is_libsvm(text)
-                else cls(*read_cells(text))
-            )
+            if formats.is_libsvm(text):
+                return cls(formats.read_libsvm(text), None, True)
+            return cls(*next(read_cells([text]))[:2])
         with file.open("rb") as stream, parquet_errors():
-            return cls(without_row_labels(pl.read_parquet(stream).lazy()).collect(), None)
+            whole = without_row_labels(pl.scan_parquet(stream))
+            require_memory(8 * math.prod(shape_of(whole)), "Its cells")
+            return cls(whole.collect(), None)
 
     def with_columns(self, names: Sequence[str]) -> "TableFile":
         """In LIBSVM's format, a column that is never written is all zeros."""
@@ -111,6 +119,8 @@ class TableFile(NamedTuple):
 
     def best_effort(self, name: str, decimal: str | None) -> pl.Series:
         """A column of the kind that it fits, or in any doubt as it is stored."""
+        if self.habits is not None:  # a later piece may not fit
+            return self.cells[name]
         try:
             return self.only([name]).typed({}, decimal).to_series()
         except InputError:
@@ -121,7 +131,7 @@ class TableFile(NamedTuple):
         if decimal is not None:
             one_of("decimal", decimal, (POINT, COMMA))
         if self.separator is not None:
-            return type_columns(self.cells, kinds, self.separator, decimal)
+            return type_columns(self.cells, kinds, self.separator, decimal, self.habits or Habits())
         return self.cells.with_columns(
             _numbers_as_text(self.cells[name])
             for name, kind in kinds.items()
@@ -132,12 +142,3 @@ class TableFile(NamedTuple):
 def _numbers_as_text(numbers: pl.Series) -> pl.Series:
     present = numbers.fill_nan(None) if numbers.dtype.is_float() else numbers
     return present.cast(pl.String).str.strip_suffix(".0")
-
-
-@contextlib.contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Put the file's name in front of any complaint about its contents."""
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{path}: {error}") from None

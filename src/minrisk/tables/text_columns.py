@@ -1,11 +1,12 @@
 """Decides what each column of text holds: numbers, booleans, dates or levels."""
 
+import dataclasses
 from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
 
-from minrisk.core.errors import InputError
+from minrisk.core.errors import InputError, require
 from minrisk.tables import numerals
 from minrisk.tables.dates import look_like_dates, to_dates
 from minrisk.tables.numerals import COMMA, POINT
@@ -19,12 +20,35 @@ _SPOILT = r"^(0\d+|\d{17,})$"
 _CELLS_AT_ONCE = 1 << 20
 
 
+@dataclasses.dataclass
+class Habits:
+    """How a file's columns have been read so far, which the rest of it must agree with."""
+
+    marks: dict[str, str] = dataclasses.field(default_factory=dict)
+    date_forms: dict[str, str] = dataclasses.field(default_factory=dict)
+
+    def keep_mark(self, name: str, mark: str) -> str:
+        require(
+            self.marks.setdefault(name, mark) == mark,
+            f"Column {name!r} has the decimal mark {mark!r} here, but was read with the other "
+            "until now. Name the decimal mark (decimal=, --decimal).",
+        )
+        return mark
+
+
 def type_columns(
-    cells: pl.DataFrame, kinds: Mapping[str, str], separator: str, decimal: str | None
+    cells: pl.DataFrame,
+    kinds: Mapping[str, str],
+    separator: str,
+    decimal: str | None,
+    habits: Habits,
 ) -> pl.DataFrame:
     """Give each column the kind named for it, or else the kind that all its cells fit."""
     numeric: dict[str, tuple[pl.Series, list[str]]] = {}
-    plain, has_points = _plain_numbers(cells, kinds) if decimal != COMMA else ({}, False)
+    plain = _plain_numbers(cells, kinds) if decimal != COMMA else {}
+    for name, values in plain.items():
+        if values.dtype.is_float():
+            habits.keep_mark(name, POINT)
     typed = dict.fromkeys(cells.columns, pl.Series()) | plain
     for column in cells:
         if column.name in plain:
@@ -36,7 +60,7 @@ def type_columns(
             typed[name] = _without(texts, ("",))
             continue
         present = _without(texts, MISSING_AMONG_NUMBERS)
-        other = _as_booleans_or_dates(present, kind)
+        other = _as_booleans_or_dates(present, kind, habits)
         if other is None and (kind or not _is_code(present)):
             marks = _possible_marks(present, kind, [decimal] if decimal else [POINT, COMMA])
             if marks:
@@ -45,22 +69,22 @@ def type_columns(
         typed[name] = _as_text(texts) if other is None else other
 
     # 1.234 and 1,234 can be read either way, so the file's other columns decide.
-    certain = {marks[0] for _, marks in numeric.values() if len(marks) == 1} | (
-        {POINT} if has_points else set()
-    )
+    certain = {marks[0] for _, marks in numeric.values() if len(marks) == 1}
+    certain |= {*habits.marks.values()}
     for name, (texts, marks) in numeric.items():
-        mark = marks[0] if len(marks) == 1 else _likely_mark(texts, certain, separator)
+        mark, marked = marks[0], texts.filter(texts.str.contains("[.,]"))
+        if len(marked):
+            if len(marks) > 1:
+                mark = habits.marks.get(name) or _likely_mark(marked, certain, separator)
+            habits.keep_mark(name, mark)
         typed[name] = numerals.to_numbers(texts, mark)
     return pl.DataFrame(typed)
 
 
-def _plain_numbers(
-    cells: pl.DataFrame, kinds: Mapping[str, str]
-) -> tuple[dict[str, pl.Series], bool]:
-    """The columns that leave no doubt, many at a time; and whether any has a decimal point."""
+def _plain_numbers(cells: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, pl.Series]:
+    """The columns that leave no doubt, many at a time."""
     columns = [each for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
     plain = {}
-    has_points = False
     size = 1 + _CELLS_AT_ONCE // (1 + len(cells))
     for some in (columns[start : start + size] for start in range(0, len(columns), size)):
         texts = pl.concat(some, rechunk=True)
@@ -73,11 +97,9 @@ def _plain_numbers(
         passes = np.array([(each | texts.is_null()).to_numpy() for each in tests])
         are_plain, are_whole, could_group = np.array(passes.reshape(3, len(some), -1).all(axis=2))
         for j in (are_plain & (are_whole | ~could_group)).nonzero()[0].tolist():
-            plain[some[j].name] = (wholes if are_whole[j] else reals).slice(
-                j * len(cells), len(cells)
-            )
-            has_points |= not are_whole[j]
-    return plain, has_points
+            values = wholes if are_whole[j] else reals
+            plain[some[j].name] = values.slice(j * len(cells), len(cells))
+    return plain
 
 
 def _without(texts: pl.Series, markers: tuple[str, ...]) -> pl.Series:
@@ -102,7 +124,7 @@ def _as_text(texts: pl.Series) -> pl.Series:
     return texts if has_codes and not others.is_in(["YES"]).any() else texts.set(is_marker, None)
 
 
-def _as_booleans_or_dates(texts: pl.Series, kind: str | None) -> pl.Series | None:
+def _as_booleans_or_dates(texts: pl.Series, kind: str | None, habits: Habits) -> pl.Series | None:
     first = texts.drop_nulls().head(1).str.to_lowercase()
     if first.is_empty():
         return None
@@ -111,7 +133,7 @@ def _as_booleans_or_dates(texts: pl.Series, kind: str | None) -> pl.Series | Non
         values = texts.str.to_lowercase().replace_strict(spellings, default=None)
         if _all_fit(texts, values.is_not_null(), "true or false", is_meant=kind == BOOLEAN):
             return values
-    dates = to_dates(texts) if kind in (None, DATE) else None
+    dates = to_dates(texts, habits.date_forms) if kind in (None, DATE) else None
     if dates is None:
         if kind == DATE:
             _all_fit(texts, look_like_dates(texts), "dates", is_meant=True)
@@ -159,9 +181,8 @@ def _possible_marks(texts: pl.Series, kind: str | None, allowed: list[str]) -> l
     return [mark for mark, fits in fitting.items() if fits.all()]
 
 
-def _likely_mark(texts: pl.Series, certain: set[str], separator: str) -> str:
-    marked = texts.filter(texts.str.contains("[.,]"))
-    if marked.is_empty() or (separator == "," and POINT in marked[0]):
+def _likely_mark(marked: pl.Series, certain: set[str], separator: str) -> str:
+    if separator == "," and POINT in marked[0]:
         return POINT
     if len(certain) == 1:
         return next(iter(certain))
@@ -169,6 +190,6 @@ def _likely_mark(texts: pl.Series, certain: set[str], separator: str) -> str:
     if separator == "," or (separator != ";" and POINT in marked[0]):
         return POINT
     raise InputError(
-        f"In column {texts.name!r}, {marked[0]!r} could have decimals or thousands. "
+        f"In column {marked.name!r}, {marked[0]!r} could have decimals or thousands. "
         "Name the decimal mark (decimal=, --decimal)."
     )

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import polars as pl
 
@@ -37,11 +37,14 @@ def write_table(pieces: Iterable[pl.DataFrame], path: Path | None) -> None:
 def _write_parquet(pieces: Iterable[pl.DataFrame], stream: BinaryIO, near: Path) -> None:
     """By way of files beside it, since a later piece may need a wider type for a column."""
     with tempfile.TemporaryDirectory(prefix=".minrisk-", dir=near.expanduser()) as folder:
-        parts = []
+        parts, outlines = [], []
         for number, piece in enumerate(pieces):
             piece.write_parquet(part := Path(folder, str(number)), compression="lz4")
             parts.append(pl.scan_parquet(part, glob=False, hive_partitioning=False))
-        pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(stream)
+            outlines.append(pl.DataFrame([each.clear() for each in piece if each.count()]))
+        types: Any = dict(pl.concat(outlines, how="diagonal_relaxed").schema)
+        whole = pl.concat([part.cast(types) for part in parts], parallel=False)
+        whole.sink_parquet(stream)
 
 
 def _write_delimited(

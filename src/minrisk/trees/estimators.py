@@ -34,6 +34,7 @@ class FittedTree(Tuned):
 
     @property
     def n_leaves_(self) -> int:
+        """After any pruning."""
         return self.tree_.n_leaves
 
     @property

@@ -10,6 +10,7 @@ from numpy.typing import DTypeLike
 
 from minrisk.core.errors import require
 from minrisk.core.executor import PerThread, even_share, run_tasks, stop_flag
+from minrisk.core.memory import require_memory
 from minrisk.core.resamples import Resampling
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
@@ -63,16 +64,23 @@ def training_rows(data: Dataset, weights: Array) -> Rows:
 
 
 def batch_grower(
-    table: RankedTable, rule: Rule, most_trees: int
+    table: RankedTable, rule: Rule, most_trees: int, n_trees: int
 ) -> Callable[[Rows, Resampling, Array], Grown]:
-    """A function, for any thread, that grows a tree for each of some seeds."""
+    """A function, for any thread, that grows a batch of the trees: one for each of some seeds."""
     grower = PerThread(lambda: _Grower(table, rule, most_trees))
-    return lambda data, resampling, seeds: grower().grow(data, resampling, seeds)
+
+    def grow(data: Rows, resampling: Resampling, seeds: Array) -> Grown:
+        grown = grower().grow(data, resampling, seeds)
+        bytes_a_tree = (grown.trees.nodes.nbytes + grown.trees.shares.nbytes) / len(seeds)
+        require_memory(2 * bytes_a_tree * n_trees, "Growing and joining these trees")
+        return grown
+
+    return grow
 
 
 def tree_grower(table: RankedTable, rule: Rule) -> Callable[[Rows], PackedTrees]:
     """A function that grows one tree on every row of positive weight."""
-    grow = batch_grower(table, rule, 1)
+    grow = batch_grower(table, rule, 1, 1)
     every_row = Resampling.of_all(len(table.matrix))
     return lambda data: grow(data, every_row, np.zeros(1, np.int64)).trees
 
@@ -88,7 +96,7 @@ def grow_forest(
 ) -> Grown:
     work = growing_work(len(table.matrix), rule)
     batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs, len(seeds) * work)
-    grow = batch_grower(table, rule, batch_size)
+    grow = batch_grower(table, rule, batch_size, len(seeds))
     batches = run_tasks(
         lambda batch_seeds: grow(data, resampling, batch_seeds),
         [seeds[start : start + batch_size] for start in range(0, len(seeds), batch_size)],

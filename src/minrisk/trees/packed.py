@@ -17,6 +17,7 @@ import numpy as np
 
 from minrisk.core.errors import require
 from minrisk.core.executor import even_share, run_tasks
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.schema import Schema
 from minrisk.trees.cells import CELL, NUMBER, Cells
@@ -136,6 +137,7 @@ class PackedTrees:
         n_jobs: int | None,
         skipped: Array = _NONE_SKIPPED,
     ) -> Array:
+        require_memory(8 * len(matrix) * width, "An answer for each row")
         out = np.zeros((len(matrix), width))
         steps_per_row = len(self.roots) * _STEPS_PER_DESCENT + len(self.cells)
         if 0 < len(matrix) * steps_per_row < _FEW_STEPS:  # not worth dividing

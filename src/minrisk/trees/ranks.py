@@ -162,9 +162,8 @@ def _index_values(known: Array, slots: Array) -> int:
 def _slot_of(value: float, known: Array, slots: Array, slot_bits: int) -> int:
     """The slot that holds this value's rank, or the empty one where it belongs."""
     bits = bits_of(value)
-    slot = (unsigned(bits ^ (bits >> 32)) * unsigned(0x9E3779B97F4A7C15)) >> unsigned(
-        64 - slot_bits
-    )
+    mixed = unsigned(bits ^ (bits >> 32)) * unsigned(0x9E3779B97F4A7C15)
+    slot = mixed >> unsigned(64 - slot_bits)
     while slots[slot] != 0 and known[unsigned(slots[slot] - 1)] != value:
         slot = (slot + unsigned(1)) & unsigned((1 << slot_bits) - 1)
     return slot

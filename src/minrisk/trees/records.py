@@ -73,9 +73,7 @@ class Ranks(NamedTuple):
     fine: Array  # columns × bytes, each column's in as few bytes as it needs
     coarse: Array  # columns × rows: the ranks in 63 bins, which for few values are the ranks
     last_ranks: Array  # columns × coarse bins
-    edge_rows: (
-        Array  # columns × coarse bins × 2: a row with the bin's least value, and its greatest
-    )
+    edge_rows: Array  # columns × coarse bins × 2: rows with the bin's least and greatest values
 
 
 class Rule(NamedTuple):

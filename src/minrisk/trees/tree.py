@@ -7,6 +7,7 @@ import numpy as np
 from minrisk.core.costs import bayes_rule
 from minrisk.core.errors import require
 from minrisk.core.jit import kernel
+from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.packed import PackedTrees
@@ -24,6 +25,7 @@ class Tree:
         n_nodes, y = len(packed.nodes), data.target.values
         node_weights = np.bincount(leaves, weights, n_nodes)
         if data.n_classes:
+            require_memory(16 * n_nodes * data.n_classes, "Each node's class shares")
             sums = np.bincount(leaves * data.n_classes + y, weights, n_nodes * data.n_classes)
             origins = np.zeros(n_nodes)
             sums = sums.reshape(n_nodes, -1)

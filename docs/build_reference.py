@@ -1,0 +1,118 @@
+"""Writes reference.md from the docstrings. Run it as `python docs/build_reference.py`."""
+
+import inspect
+import re
+from pathlib import Path
+
+import minrisk as mr
+from minrisk.assess.confusions import Confusion
+from minrisk.assess.crossvalidation import CrossValidation
+from minrisk.assess.minimising import Minimum
+from minrisk.assess.replicates import Bootstrap
+from minrisk.assess.results import Comparison
+from minrisk.core.risk import Risk
+from minrisk.forests.significance import FeatureTest
+from minrisk.linear.summaries import Summary
+from minrisk.simulate.findings import Finding
+
+PAGE = Path(__file__).with_name("reference.md")
+_RESULTS = Comparison, CrossValidation, Risk, Confusion, Bootstrap, Minimum, Summary, FeatureTest
+_SHARED = {
+    "fit": mr.TreeClassifier,
+    "predict": mr.TreeClassifier,
+    "predict_proba": mr.TreeClassifier,
+    "n_features_in_": mr.TreeClassifier,
+    "feature_names_in_": mr.TreeClassifier,
+}
+_UNLISTED = {*_SHARED, "learnt", "sections", "get_params", "set_params"}
+
+
+def signature(name, function):
+    """Without its annotations, which an editor shows."""
+    whole = inspect.signature(function)
+    parameters = [
+        each.replace(annotation=each.empty)
+        for each in whole.parameters.values()
+        if each.name != "self"
+    ]
+    return f"`{name}{whole.replace(parameters=parameters, return_annotation=whole.empty)}`"
+
+
+def prose(docstring):
+    """numpydoc's sections become lists."""
+    text, *sections = re.split(r"\n\n(\w+)\n-+\n", inspect.cleandoc(docstring))
+    for heading, body in zip(sections[::2], sections[1::2], strict=True):
+        text += f"\n\n{heading}:\n"
+        for entry in re.split(r"\n(?! )", body):
+            head, *lines = entry.split("\n")
+            names, _, kind = head.partition(" : ")
+            words = ". ".join(filter(None, [kind, " ".join(map(str.strip, lines))]))
+            text += f"\n- `{names}`" + f": {words}" * bool(words)
+    return text
+
+
+def member(name, value):
+    head = f"`{name}`" if isinstance(value, property) else signature(name, value)
+    return f"- {head}: {' '.join(inspect.getdoc(value).split())}"
+
+
+def members(kind, described):
+    """Those that an earlier class shares are only named."""
+    lines, shared = [], {}
+    for name, value in inspect.getmembers(kind):
+        owner = next((each for each in kind.__mro__ if name in vars(each)), object)
+        is_ours = owner.__module__.startswith("minrisk") and not name.startswith("_")
+        is_listed = isinstance(value, property) or inspect.isfunction(value)
+        if is_ours and is_listed and name not in _UNLISTED:
+            first = described.setdefault((owner, name), kind.__name__)
+            if first == kind.__name__:
+                lines.append(member(name, value))
+            else:
+                shared.setdefault(first, []).append(f"`{name}`")
+    return lines + [
+        f"- {', '.join(names)}: as for [`{first}`](#{first.lower()})"
+        for first, names in shared.items()
+    ]
+
+
+def entry(name, value, described, is_called=True):
+    parts = [f"### {name}", signature(name, value)] if is_called else [f"### {name}"]
+    parts.append(prose(value.__doc__))
+    if inspect.isclass(value) and (lines := members(value, described)):
+        parts += ["Members:", "\n".join(lines)]
+    return "\n\n".join(parts)
+
+
+def page():
+    public = {name: getattr(mr, name) for name in mr.__all__}
+    errors = {
+        name: each for name, each in public.items() if each.__module__.endswith("core.errors")
+    }
+    functions = {name: each for name, each in public.items() if inspect.isfunction(each)}
+    estimators = {name: each for name, each in public.items() if hasattr(each, "fit")}
+    sections = [
+        ("Functions", functions, True),
+        ("Estimators", estimators, True),
+        ("Results", {each.__name__: each for each in (*_RESULTS, Finding)}, False),
+        ("Errors and warnings", errors, False),
+    ]
+    for module in mr.plot, mr.simulate, mr.dask:
+        own = {name: getattr(module, name) for name in module.__all__}
+        sections.append((module.__name__, {k: v for k, v in own.items() if callable(v)}, True))
+
+    parts = [
+        "# API reference",
+        "`python docs/build_reference.py` writes this page from the docstrings.",
+        "## What every estimator has",
+        "Beside scikit-learn's `get_params`, `set_params` and `score`, and where they suit it:",
+        "\n".join(member(name, getattr(kind, name)) for name, kind in _SHARED.items()),
+    ]
+    described = {}
+    for heading, values, is_called in sections:
+        parts.append(f"## {heading}")
+        parts += [entry(name, value, described, is_called) for name, value in values.items()]
+    return "\n\n".join(parts) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")
