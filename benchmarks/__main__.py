@@ -18,6 +18,7 @@ _FAMILIES = (
     "comparing",
     "clusters",
     "survey",
+    "interrupts",
 )
 # Some machines set these to work round old BLAS builds, and they slow current ones.
 _SLOWING_VARIABLES = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")

@@ -69,15 +69,14 @@ def write_part(folder, number):
 def many_rows():
     import dask.dataframe as dd
 
-    rows, n_parts = [], 4 * 2 * _WORKER_BYTES // (8 * _ROWS_A_PART * _N_COLUMNS)
+    rows = []
+    n_parts = 4 * 2 * _WORKER_BYTES // (8 * _ROWS_A_PART * _N_COLUMNS)
     with tempfile.TemporaryDirectory() as name, cluster(memory_limit=_WORKER_BYTES):
         for number in range(n_parts):
             write_part(Path(name), number)
         size = sum(path.stat().st_size for path in Path(name).iterdir())
-        frame, what = (
-            dd.read_parquet(name, blocksize=None),
-            f"{size / 1e9:.1f} GB, in {2 * _WORKER_BYTES / 1e9:.1f} GB of memory",
-        )
+        frame = dd.read_parquet(name, blocksize=None)
+        what = f"{size / 1e9:.1f} GB, in {2 * _WORKER_BYTES / 1e9:.1f} GB of memory"
         model, seconds = timed(lambda: mr.dask.fit(mr.LogisticRegression(), frame, "y"))
         rows.append(
             [

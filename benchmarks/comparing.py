@@ -20,7 +20,10 @@ import minrisk as mr
 from benchmarks import datasets
 from benchmarks.layout import speeds, table
 
-_MOST_ROWS_JUDGED, _MOST_SPLITS, _MOST_ROWS_TIMED, _N_NOISY = 5000, 4, 2000, 40
+_MOST_ROWS_JUDGED = 5000
+_MOST_SPLITS = 4
+_MOST_ROWS_TIMED = 2000
+_N_NOISY = 40
 _TIMED = ("penguins", "pima", "hitters", "magic", "california_housing", "clusters_30k")
 
 
@@ -38,10 +41,12 @@ def encoded(model):
 def peer_methods(X, y, is_class):
     """Those that scikit-learn has. Each tunes on five folds, but the tree on ten, as ours does."""
     kind = "Classifier" if is_class else "Regressor"
-    forest, lone = getattr(ensemble, f"RandomForest{kind}"), getattr(tree, f"DecisionTree{kind}")()
+    forest = getattr(ensemble, f"RandomForest{kind}")
+    lone = getattr(tree, f"DecisionTree{kind}")()
     path = lone.cost_complexity_pruning_path(encoded("passthrough").fit_transform(X), y).ccp_alphas
     alphas = np.unique(np.quantile(np.maximum(path, 0), np.linspace(0, 1, 30)))
-    sizes, Cs = {} if is_class else {"min_samples_leaf": 5}, 10 ** np.arange(-1, 2.1, 0.5)
+    sizes = {} if is_class else {"min_samples_leaf": 5}
+    Cs = 10 ** np.arange(-1, 2.1, 0.5)
     methods = {
         "tree": GridSearchCV(lone, {"ccp_alpha": alphas}, cv=10),
         "knn": GridSearchCV(
@@ -64,12 +69,11 @@ def peer_methods(X, y, is_class):
 
 def measure(job, library, source):
     frame = datasets.load(source).sample(frac=1, random_state=0)[:_MOST_ROWS_TIMED]
-    X, y, is_class = (
-        frame.drop(columns="target"),
-        datasets.response(frame),
-        not datasets.is_regression(frame),
-    )
-    methods, folds = peer_methods(X, y, is_class), list(KFold().split(X))
+    X = frame.drop(columns="target")
+    y = datasets.response(frame)
+    is_class = not datasets.is_regression(frame)
+    methods = peer_methods(X, y, is_class)
+    folds = list(KFold().split(X))
     if library == "minrisk":
         mr.compare(X[:150], y[:150], methods=list(methods), cv=2, repeats=1)
         started = time.perf_counter()
@@ -88,16 +92,12 @@ def measure(job, library, source):
 def choice(source):
     """The held-out risks of the model chosen and of scikit-learn's forest, and the first choice."""
     frame = datasets.load(source)
-    X, y, is_class = (
-        frame.drop(columns="target"),
-        datasets.response(frame),
-        not datasets.is_regression(frame),
-    )
-    forest, risks, chosen = (
-        ensemble.RandomForestClassifier if is_class else ensemble.RandomForestRegressor,
-        [],
-        [],
-    )
+    X = frame.drop(columns="target")
+    y = datasets.response(frame)
+    is_class = not datasets.is_regression(frame)
+    forest = ensemble.RandomForestClassifier if is_class else ensemble.RandomForestRegressor
+    risks = []
+    chosen = []
     for train, test in datasets.splits(len(y), repeated=len(y) < 1000)[:_MOST_SPLITS]:
         train, test = train[:_MOST_ROWS_JUDGED], test[: 4 * _MOST_ROWS_JUDGED]
         task = "classification" if is_class else "regression"  # classes come as codes

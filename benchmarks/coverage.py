@@ -77,10 +77,12 @@ def forests_for(problem):
 
 
 def confidence(name):
-    (n_rows, problem), results = DESIGNS[name], []
+    n_rows, problem = DESIGNS[name]
+    results = []
     ours, plain, method = forests_for(problem)
     for seed in range(_N_REPEATS):
-        (X, y), Z = problem.sample(n_rows, seed), problem.test_rows(_N_POINTS, seed)
+        X, y = problem.sample(n_rows, seed)
+        Z = problem.test_rows(_N_POINTS, seed)
         truth = getattr(problem, "probabilities", problem.regression_function)(Z)
         model = ours(random_state=seed).fit(X, y)
         lows, highs = np.moveaxis(model.confidence_interval(Z), -1, 0)
@@ -97,7 +99,9 @@ def confidence(name):
 def prediction(source):
     """The share covered: in all, and in the narrower and the wider half of the intervals."""
     frame = datasets.load(source)
-    X, y, parts = frame.drop(columns="target"), datasets.response(frame), []
+    X = frame.drop(columns="target")
+    y = datasets.response(frame)
+    parts = []
     for train, test in datasets.splits(len(y), repeated=True):
         train = train[:_MOST_ROWS]
         lows, highs = (

@@ -15,7 +15,8 @@ _TEST_ROWS_WANTED, _MOST_SPLITS = 8_000, 100
 
 def bag_of_words(n_rows: int, n_words: int, n_classes: int):
     """Documents of about 100 words by Zipf's law, as rows of log counts of unit length."""
-    rng, frequencies = np.random.default_rng(0), 1 / np.arange(10, n_words + 10)
+    rng = np.random.default_rng(0)
+    frequencies = 1 / np.arange(10, n_words + 10)
     rows = np.repeat(np.arange(n_rows), rng.poisson(100, n_rows) + 1)
     words = rng.permutation(n_words)[
         rng.choice(n_words, len(rows), p=frequencies / frequencies.sum())

@@ -21,7 +21,8 @@ from benchmarks import datasets
 from benchmarks.layout import beside_scikit_learn, speeds
 from benchmarks.measuring import time_and_memory
 
-_TOLERANCES, _AS_GOOD = 10.0 ** -np.arange(2, 11), 1e-6
+_TOLERANCES = 10.0 ** -np.arange(2, 11)
+_AS_GOOD = 1e-6
 _PATH = np.logspace(-4, 2, 10)
 _MOST_FOR_A_HESSIAN = 2000
 
@@ -61,7 +62,8 @@ def theirs(job, library, X, n_classes, folds):
         solvers = solvers[:1] if job == "plain" else solvers
     if scipy.sparse.issparse(X) or job == "lasso":
         solvers = ["liblinear"] * (n_classes == 2) + (["saga"] if job == "lasso" else solvers)
-    kind, settings = linear_model.LogisticRegression, {"C": np.inf if job == "plain" else 1}
+    kind = linear_model.LogisticRegression
+    settings = {"C": np.inf if job == "plain" else 1}
     if job == "path":
         kind = linear_model.LogisticRegressionCV
         settings = {"Cs": _PATH, "cv": folds, "scoring": "neg_log_loss"}
@@ -113,8 +115,10 @@ def loosest(make, is_good, X, y, patience):
 
 def measure(job, library, source):
     X, y = datasets.arrays(source)
-    [(train, _)], n_classes = datasets.splits(len(y), repeated=False), len(np.unique(y))
-    X, y = X[train] if scipy.sparse.issparse(X) else scale(X[train]), y[train]
+    [(train, _)] = datasets.splits(len(y), repeated=False)
+    n_classes = len(np.unique(y))
+    X = X[train] if scipy.sparse.issparse(X) else scale(X[train])
+    y = y[train]
     folds = list(StratifiedKFold(5).split(X, y)) if job == "path" else None
     model = ours(job, folds).fit(X, y)
     if job == "plain" and model.separated_:
@@ -147,10 +151,8 @@ def run(results, sources):
     def having(test):
         return [source for source, outline in outlines.items() if test(*outline)]
 
-    words, others = (
-        ["words_20k_2", "words_20k_5"],
-        ("oneDAL", "glum", "statsmodels"),
-    )
+    words = ["words_20k_2", "words_20k_5"]
+    others = ("oneDAL", "glum", "statsmodels")
     large, small = (
         having(lambda n, _, k, large=large: k == 2 and (n >= 20_000) == large)
         for large in (True, False)

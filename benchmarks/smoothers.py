@@ -46,7 +46,8 @@ def neighbours(job, library, X, y, Z):
         near = y[nearest(library, X, Z, _K)]
         if not is_class:
             return near.mean(axis=1)
-        cells, n_classes = near + (y.max() + 1) * np.arange(len(Z))[:, None], y.max() + 1
+        cells = near + (y.max() + 1) * np.arange(len(Z))[:, None]
+        n_classes = y.max() + 1
         return (
             np.bincount(cells.ravel(), minlength=len(Z) * n_classes)
             .reshape(len(Z), -1)
@@ -67,7 +68,9 @@ def kernel_classifier(library, X, y, Z):
         import minrisk
 
         return minrisk.KernelClassifier(bandwidth, scale=False).fit(X, y).predict(Z)
-    indicators, halves, predictions = np.eye(y.max() + 1)[y], (X**2).sum(axis=1) / 2, []
+    indicators = np.eye(y.max() + 1)[y]
+    halves = (X**2).sum(axis=1) / 2
+    predictions = []
     for start in range(0, len(Z), 128):
         exponents = Z[start : start + 128] @ X.T
         exponents -= halves

@@ -68,7 +68,8 @@ def run(results, sources):
     classes = [source for source, (n, _, k) in outlines.items() if k and n < 50_000]
     binary = [source for source in classes if outlines[source][2] == 2]
     narrow = [source for source in classes if outlines[source][0] > 500 > outlines[source][1]]
-    error, fit = ("Error above the best peer's", above_the_best("error", "+.4f")), {"Fit": "fit"}
+    error = ("Error above the best peer's", above_the_best("error", "+.4f"))
+    fit = {"Fit": "fit"}
     objective = ("Objective above the best peer's", above_the_best("objective", "+.2g"))
     jobs = [
         (

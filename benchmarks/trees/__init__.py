@@ -8,7 +8,8 @@ from benchmarks.trees import processes
 from benchmarks.trees.report import report
 
 # Beyond this they take minutes, and YDF's fast engine refuses the trees.
-_SLOW_PEERS, _MOST_ROWS_FOR_SLOW_PEERS = ("YDF", "ranger", "rpart"), 100_000
+_SLOW_PEERS = ("YDF", "ranger", "rpart")
+_MOST_ROWS_FOR_SLOW_PEERS = 100_000
 _FOR_THE_COMMAND_LINE = ("khan", "adult", "flights", "friedman_30k")
 _FOR_SCALING = ("friedman_30k", "friedman_300k", "clusters_30k", "clusters_300k")
 

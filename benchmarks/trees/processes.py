@@ -15,6 +15,7 @@ from {module} import {name} as Forest
 X = np.random.default_rng(0).normal(size=(200, 5))
 Forest().fit(X, X[:, 0] > 0).predict(X)
 """
+_EXAMPLE = Path(__file__).parents[2] / "examples" / "penguins.csv"
 _TREE_METHODS = [f"--method={name}" for name in ("baseline", "tree", "forest")]
 _PEER_SCRIPT = """
 import pickle, sys
@@ -53,9 +54,13 @@ def start_up():
         pairs = [
             (seconds("-c", ours, NUMBA_CACHE_DIR=cache), seconds("-c", theirs)) for _ in range(7)
         ]
+        small = _EXAMPLE, "--target", "species"
+        with tempfile.TemporaryDirectory() as other:
+            comparing = seconds("-m", "minrisk", "compare", *small, NUMBA_CACHE_DIR=other)
     warm, peer = map(min, zip(*pairs, strict=True))
     return {
         "cold": cold,
+        "cold compare": comparing,
         "warm": warm,
         "scikit-learn": peer,
         "help": seconds("-m", "minrisk", "--help", repeats=5),

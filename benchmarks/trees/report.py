@@ -77,7 +77,8 @@ def _errors(forests, trees, pruned):
 def _memory(forests, trees):
     rows = []
     for name in forests:
-        ([forest], peers), ([tree], tree_peers) = _sides(forests[name]), _sides(trees[name])
+        [forest], peers = _sides(forests[name])
+        [tree], tree_peers = _sides(trees[name])
         peer, tree_peer = peers["scikit-learn"], tree_peers["scikit-learn"]
         peaks = [
             f"{megabytes(a.get('memory', np.nan))} / {megabytes(b.get('memory', np.nan))}"
@@ -138,6 +139,7 @@ def _processes(commands, start_up):
             ("scikit-learn", "scikit-learn: import, fit and predict a small forest"),
             ("warm", "minrisk: the same"),
             ("cold", "minrisk: the same, first time after install"),
+            ("cold compare", "`minrisk compare` on the penguins, first time after install"),
             ("help", "`minrisk --help`"),
         )
     ]

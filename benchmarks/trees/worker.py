@@ -22,7 +22,10 @@ def in_python(job, library, X, y, splits, is_regression, n_threads):
     rows_of = X.iloc if job == "frame" else X
     train, test = splits[0]
     model_for(0).fit(rows_of[train[:100]], y[train[:100]]).predict(rows_of[test[:8]])
-    model, X_train, y_train, X_test = model_for(0), rows_of[train], y[train], rows_of[test]
+    model = model_for(0)
+    X_train = rows_of[train]
+    y_train = y[train]
+    X_test = rows_of[test]
     result = time_and_memory(lambda: model.fit(X_train, y_train))
     if job in ("forest", "frame"):
         row = X_test[:1]
@@ -76,11 +79,9 @@ def in_r(job, library, X, y, splits, is_regression, n_threads):
 def main(job, library, source, n_threads, is_repeated):
     warnings.simplefilter("ignore")
     table = datasets.load(source)
-    X, y, is_regression = (
-        table.drop(columns="target"),
-        datasets.response(table),
-        datasets.is_regression(table),
-    )
+    X = table.drop(columns="target")
+    y = datasets.response(table)
+    is_regression = datasets.is_regression(table)
     X = X if job == "frame" else datasets.as_numbers(X)[0]
     splits = datasets.splits(len(y), is_repeated == "repeated")
     measure = in_r if library in ("ranger", "rpart") else in_python

@@ -51,14 +51,14 @@ def test_pieces_are_read_as_the_whole_is(predict, lines, encoding):
 @pytest.mark.parametrize(
     ("first", "later", "message"),
     [
-        ("1.5;2020-02-01;x", "1.250,5;2020-02-01;x", "--decimal"),
+        ("1,5;2020-02-01;x", "1.5;2020-02-01;x", "--decimal"),
         ("1;25/02/2020;x", "1;02/25/2020;x", "dates of one spelling"),
         ("1;2020-02-01;", "1;2020-02-01;late", "has values further down"),
     ],
 )
 def test_a_late_change_of_habit_is_an_error(predict, first, later, message):
     header = "a;day; " if first.endswith(";") else "a;day;note"
-    assert message in predict([first] * N + [later] * N, 4000, header=header)
+    assert message in predict([first] * N + ["1;;"] * N + [later] * N, 4000, header=header)
     assert not Path("out.csv").exists()
 
 

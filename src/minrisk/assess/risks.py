@@ -13,6 +13,8 @@ from minrisk.core.typing import Array, Costs, VectorLike
 from minrisk.tables.schema import BOOLEAN, NUMBER, loose
 from minrisk.tables.series import as_array, narrowest, read_series
 from minrisk.tables.targets import (
+    FEW_VALUES,
+    are_small_codes,
     flatten,
     holds_classes,
     read_groups,
@@ -121,6 +123,8 @@ def _are_labels(y: VectorLike, predicted: VectorLike) -> bool:
     actual = read_series(flatten(y, "y"))
     guessed = read_series(flatten(predicted, "predicted"))
     if not {actual.kind, guessed.kind} <= {NUMBER, BOOLEAN}:
+        return True
+    if are_small_codes(actual.values, FEW_VALUES) and are_small_codes(guessed.values, FEW_VALUES):
         return True
     truth, guess = (
         read_numbers(each.values, what) for each, what in ((actual, "y"), (guessed, "predicted"))

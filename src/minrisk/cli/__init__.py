@@ -1,5 +1,7 @@
 """The `minrisk` command. Each command imports the library only when it runs, so help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -15,6 +17,8 @@ from minrisk.cli.predict import predict
 from minrisk.cli.show import show
 from minrisk.cli.simulate import simulate
 from minrisk.core.errors import InputError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 app = typer.Typer(
     add_completion=False,
@@ -50,6 +54,9 @@ def _show_warning(message: Any, *_: Any, **__: Any) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. A user's mistake is one message and exit status 2."""
+    if arguments is None:  # the process is ours, and would spend a third of its start on garbage
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():

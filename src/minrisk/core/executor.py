@@ -141,6 +141,11 @@ def run_tasks(
     return [results[place] for place in range(len(tasks))]
 
 
+def run_aside(function: Callable[[], Result], work: float) -> Result:
+    """One long call into a library, which Ctrl-C can then leave to finish by itself."""
+    return run_tasks(lambda _: function(), [None], n_jobs=1, work=work, label="Fitting")[0]
+
+
 def run_in_turn(
     function: Callable[[Task], Result], tasks: Sequence[Task], client: Any, label: str
 ) -> list[Result]:

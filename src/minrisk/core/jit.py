@@ -128,7 +128,8 @@ class _KernelCache(FunctionCache):
         return compiled
 
     def save_overload(self, sig: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):
+        # Ctrl-C inside LLVM can leave Numba with nothing to save, which is its RuntimeError.
+        with contextlib.suppress(OSError, RuntimeError):
             super().save_overload(sig, data)
             for path in Path(self.cache_path).glob(f"{self._stem}-*.nb[ic]"):
                 if _source_digest() not in path.name:

@@ -126,7 +126,7 @@ class Design:
         most_rows: int | None = None,
     ) -> Array:
         """The total of what `add` adds for each block, which costs about so many products."""
-        blocks, stop = self.blocks, stop_flag()
+        blocks = self.blocks
         if most_rows and most_rows < len(blocks[0].dense):
             blocks = self.in_blocks_of(most_rows)
         if len(blocks) == 1 and self.cost * n_products < _BRIEF:
@@ -134,7 +134,7 @@ class Design:
             return only
 
         def sum_share(first: int) -> Array:
-            sums = np.zeros(shape)
+            sums, stop = np.zeros(shape), stop_flag()
             for block in blocks[first::n_tasks]:
                 if not stop[0]:
                     add(block, sums)

@@ -9,7 +9,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from minrisk.core.errors import require
-from minrisk.core.executor import run_tasks
+from minrisk.core.executor import run_aside, run_tasks
 from minrisk.core.memory import require_memory
 from minrisk.core.settings import generator, is_real, is_word, refuse, whole_number
 from minrisk.core.typing import Array, VectorLike
@@ -75,16 +75,15 @@ class RadialBasis(_LearntBasis):
             drawn = random.choice(len(rows), n_clustered, replace=False)
             rows, weights = rows[drawn], weights[drawn]
 
-        def cluster(seed: int) -> Array:
+        def cluster() -> Array:
+            seed = int(random.integers(2**31))
             with threadpool_limits(1, "openmp"):  # its threads would not survive a fork
                 return (
                     KMeans(n_centres, random_state=seed).fit(rows, None, weights).cluster_centers_
                 )
 
         if len(rows) > n_centres:
-            seeds = [int(random.integers(2**31))]
-            work = rows.size * n_centres
-            [rows] = run_tasks(cluster, seeds, n_jobs=1, work=work, label="Clustering")
+            rows = run_aside(cluster, rows.size * n_centres)
         self.centres_ = rows
 
     def _features(self, encoded: Array) -> Array:

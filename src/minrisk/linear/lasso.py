@@ -6,7 +6,7 @@ Hessian where it is small, and otherwise on the design's columns.
 
 import numpy as np
 
-from minrisk.core.executor import run_tasks, stop_flag
+from minrisk.core.executor import run_aside, stop_flag
 from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
 from minrisk.linear.newton import Factor, Step, minimise
@@ -88,14 +88,15 @@ class _ProximalSteps:
         is_in.ravel()[newcomers[np.argsort(-excesses[newcomers])[:n_let_in]]] = True
         changes = np.zeros((problem.loss.n_outputs + 1, len(problem.design)))
 
-        def descend(places: Array) -> None:
+        def descend() -> None:
+            places = np.argwhere(is_in).copy()
             _descend_on_columns(
                 *problem.design.by_column, point.means, point.weights, places, point.gradient,
                 problem.hessian_diagonal(point), self.penalties, changes, target, stop_flag(),
             )  # fmt: skip
 
         work = 20 * problem.design.cost * is_in.mean()
-        run_tasks(descend, [np.argwhere(is_in).copy()], n_jobs=1, work=work, label="Fitting")
+        run_aside(descend, work)
         return target
 
 

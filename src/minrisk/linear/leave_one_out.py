@@ -5,7 +5,7 @@ A row's error without it is its residual over one less its leverage.
 
 import numpy as np
 
-from minrisk.core.executor import run_tasks
+from minrisk.core.executor import run_aside, run_tasks
 from minrisk.core.risk import mean_and_se
 from minrisk.core.typing import Array
 from minrisk.linear.blocks import Block
@@ -22,7 +22,8 @@ def leave_one_out_path(problem: Problem, strengths: Array) -> Path:
     response = problem.loss.response[: len(design)] - null[0]
     gram = design.gram(weights)
     means = gram[0, 1:] / gram[0, 0]
-    spreads, axes = np.linalg.eigh(gram[1:, 1:] - np.outer(means, gram[0, 1:]))
+    centred = gram[1:, 1:] - np.outer(means, gram[0, 1:])
+    spreads, axes = run_aside(lambda: np.linalg.eigh(centred), len(gram) ** 3 / 100)
     axes = np.ascontiguousarray(np.r_[-means[None] @ axes, axes])  # they centre the terms too
     shrinkings = 1 / (np.maximum(spreads, 0) + strengths[:, None])
     along_axes = shrinkings * (design.sums((weights * response)[None]).T @ axes)

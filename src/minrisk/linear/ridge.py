@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.linalg
 
+from minrisk.core.executor import run_aside
 from minrisk.core.typing import Array
 from minrisk.linear.newton import Factor, NewtonSteps, Solve, Step, minimise
 from minrisk.linear.problem import Point, Problem
@@ -124,14 +125,27 @@ def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]
     if not (is_wide or has_many_outputs) or design.cost < len(design) * design.n_terms:
         return problem, lambda coefficients: coefficients
     terms = design.dense if design.sparse is None else design.compressed().toarray()
-    if is_wide:
-        axes, triangle = scipy.linalg.qr(terms[:, 1:].T, mode="economic", check_finite=False)
-        turned = np.c_[terms[:, :1], triangle.T].copy("C")
-    else:
-        _, axes = np.linalg.eigh(design.gram(problem.weights)[1:, 1:])
-        turned = design.times(scipy.linalg.block_diag(1.0, axes))
+    turned, turn_back = _on_row_axes(terms) if is_wide else _on_principal_axes(problem)
     narrow = dataclasses.replace(design, dense=turned, sparse=None)
     return (
         dataclasses.replace(problem, design=narrow),
-        lambda coefficients: np.r_[coefficients[:1], axes @ coefficients[1:]],
+        lambda coefficients: np.vstack([coefficients[:1], turn_back(coefficients[1:])]).copy(),
     )
+
+
+def _on_row_axes(terms: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """By a QR decomposition whose Q is left as its reflections."""
+    work = terms.size * len(terms) / 1000
+    packed, factors = run_aside(lambda: np.linalg.qr(terms[:, 1:].T, mode="raw"), work)
+
+    def turn_back(slopes: Array) -> Array:
+        padded = np.pad(slopes, [(0, packed.shape[1] - len(slopes)), (0, 0)])
+        reflections = packed[: len(slopes)].T
+        return scipy.linalg.lapack.dormqr("L", "N", reflections, factors, padded, padded.size)[0]
+
+    return np.c_[terms[:, :1], np.tril(packed[:, : len(terms)])].copy("C"), turn_back
+
+
+def _on_principal_axes(problem: Problem) -> tuple[Array, Callable[[Array], Array]]:
+    _, axes = np.linalg.eigh(problem.design.gram(problem.weights)[1:, 1:])
+    return problem.design.times(scipy.linalg.block_diag(1.0, axes)), lambda slopes: axes @ slopes

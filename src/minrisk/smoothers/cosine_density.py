@@ -1,12 +1,10 @@
 """Density estimation by a cosine series."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
 import scipy.sparse
-from numpy.polynomial.chebyshev import chebvander
 
 from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.blas import single_threaded_blas
@@ -14,6 +12,7 @@ from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.settings import is_whole, is_word, refuse
 from minrisk.core.typing import Array
+from minrisk.smoothers import cosines
 from minrisk.smoothers.coordinates import units_of
 from minrisk.smoothers.densities import Density, Survey, read_bounds
 from minrisk.tables.dataset import Dataset
@@ -82,14 +81,17 @@ class CosineDensity(Density, Tuned):
         self.curves_ = ()
         with single_threaded_blas():
             means = [
-                _sums(part, data.weights / data.weights.sum(), self.n_terms_) for part in parts
+                cosines.sums(part, data.weights / data.weights.sum(), self.n_terms_)
+                for part in parts
             ]
             if is_word(self.n_terms, "cv"):
                 self._tune(parts, means, data)
             self.coefficients_ = tuple(
                 each[(slice(self.n_terms_),) * n_columns].copy() for each in means
             )
-            self.areas_ = np.array([_positive_area(each) for each in self.coefficients_])
+            self.areas_ = np.array(
+                [cosines.positive_area(each, _POINTS[n_columns]) for each in self.coefficients_]
+            )
 
     def _parts(self, rows: Array) -> list[Array]:
         """On the unit cube: all the columns together, or each on its own."""
@@ -113,11 +115,8 @@ class CosineDensity(Density, Tuned):
         logs = np.full(len(matrix), -np.log(np.ptp(self.ranges_, axis=1)).sum())
         parts = self._parts(self.encoding_.apply(matrix))
         for part, coefficients, area in zip(parts, self.coefficients_, self.areas_, strict=True):
-            for rows in row_blocks(len(part), coefficients.size):
-                series = np.einsum(
-                    "ij,j->i", _products(part[rows], self.n_terms_), coefficients.ravel()
-                )
-                logs[rows] += np.log((1 - uniform) * np.maximum(series, 0) / area + uniform)
+            series = np.maximum(cosines.values(coefficients, part), 0)
+            logs += np.log((1 - uniform) * series / area + uniform)
         return logs
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
@@ -138,34 +137,6 @@ class CosineDensity(Density, Tuned):
         )
 
 
-def _cosines(shares: Array, n_terms: int) -> Array:
-    """Rows × terms. cos(kθ) is the k-th Chebyshev polynomial of cos θ."""
-    terms = chebvander(np.cos(np.pi * shares), n_terms - 1)
-    terms[:, 1:] *= np.sqrt(2)
-    return terms
-
-
-def _products(rows: Array, n_terms: int) -> Array:
-    """Rows × every product of one term from each column."""
-    return functools.reduce(
-        lambda before, terms: np.multiply(before[:, :, None], terms[:, None], order="C").reshape(
-            len(rows), -1
-        ),
-        (_cosines(column, n_terms) for column in rows.T),
-        np.ones((len(rows), 1)),
-    )
-
-
-def _sums(rows: Array, weights: Array, n_terms: int, power: int = 1) -> Array:
-    """The weighted sum of each product, or of its square, with an axis for each column."""
-    n_columns, half = rows.shape[1], rows.shape[1] // 2
-    total = np.zeros((n_terms**half, n_terms ** (n_columns - half)))
-    for block in row_blocks(len(rows), total.shape[1]):
-        first, rest = (_products(part, n_terms) ** power for part in np.hsplit(rows[block], [half]))
-        total += (first.T * weights[block]) @ rest
-    return total.reshape((n_terms,) * n_columns)
-
-
 def _risks(rows: Array, means: Array, data: Dataset) -> Array:
     """For each count of terms: ∫f², less twice the mean of f at a row that was left out of it.
 
@@ -175,25 +146,14 @@ def _risks(rows: Array, means: Array, data: Dataset) -> Array:
     shares = data.weights / data.weights.sum()
     n_terms = len(means)
     growths = 1 / np.maximum(1 - np.bincount(units, shares), 1e-15)
-    met = means * _sums(rows, shares * growths[units], n_terms)
+    met = means * cosines.sums(rows, shares * growths[units], n_terms)
     if data.groups is None:
-        met -= _sums(rows, shares**2 * growths, n_terms, power=2)
+        met -= cosines.sums(rows, shares**2 * growths, n_terms, power=2)
     else:
         by_group = scipy.sparse.csr_array((shares, (units, np.arange(len(units)))))
         for groups in row_blocks(len(growths), means.size * len(units) // len(growths)):
             members = by_group[groups]
-            sums = members[:, members.indices] @ _products(rows[members.indices], n_terms)
+            sums = members[:, members.indices] @ cosines.products(rows[members.indices], n_terms)
             met -= (growths[groups] @ sums**2).reshape(means.shape)
     by_term = means**2 - 2 * met
     return np.bincount(np.indices(means.shape).max(axis=0).ravel(), by_term.ravel()).cumsum()
-
-
-def _positive_area(coefficients: Array) -> float:
-    """The clipped series' integral by the midpoint rule, which is exact if none is clipped."""
-    n_terms = len(coefficients)
-    n_points = max(_POINTS[coefficients.ndim], 2 * n_terms)
-    terms = _cosines((np.arange(n_points) + 0.5) / n_points, n_terms)
-    values = coefficients
-    for _ in range(coefficients.ndim):
-        values = np.tensordot(values, terms, (0, 1))
-    return float(np.maximum(values, 0).mean())

@@ -11,9 +11,10 @@ from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.svm.dual import Dual
-from minrisk.svm.spaces import Space
+from minrisk.svm.spaces import LINEAR, Space
 
 Result = TypeVar("Result")
+_MOSTLY_PYTHON = 1000  # rows; in a smaller linear fit, threads would only wait for each other
 
 
 class Pair(NamedTuple):
@@ -54,6 +55,8 @@ def for_pairs(
 ) -> list[Result]:
     """Several pairs take a thread each, and a lone one takes them all."""
     n_jobs = space.design.n_jobs
+    if space.function.name == LINEAR and all(len(pair.rows) < _MOSTLY_PYTHON for pair in pairs):
+        n_jobs = 1
     n_sharing = min(len(pairs), count_threads(n_jobs))
 
     def run(pair: Pair) -> Result:

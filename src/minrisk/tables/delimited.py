@@ -17,8 +17,8 @@ from minrisk.tables.spellings import may_mean_missing
 
 _SEPARATORS = "\t;|, "  # of those that fit equally well, the one least likely inside a cell
 _ROWS_SAMPLED = 200
-_BYTES_A_CELL = 32
-_CHARACTERS_SAMPLED = 20_000_000
+_BYTES_A_CELL, _LONG = 32, 1 << 23
+_CHARACTERS_SAMPLED, _LEAST_LINES_SAMPLED = 500_000, 30
 _NUMBER = re.compile(r"\s*[-+]?[.,]?\d[\d.,]*\s*")
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*")
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
@@ -43,11 +43,12 @@ def read_cells(blocks: Iterable[str], separators: str = _SEPARATORS) -> Iterator
     (_, header), *rows = sample[_find_header(sample) :]
     names = _column_names(header)
     first_line = rows[0][0] if rows else 1
-    body = text.split("\n", first_line - 1)[-1] if rows else ""
+    body = text[_end_of_lines(text, first_line - 1) :] if rows else ""
     unused = [j for j, written in enumerate(header) if not written.strip()]
     for block, following in itertools.pairwise(itertools.chain([body], blocks, [None])):
         assert block is not None
-        require_memory(_BYTES_A_CELL * block.count(separator), "Its cells")
+        if len(block) > _LONG:
+            require_memory(_BYTES_A_CELL * block.count(separator), "Its cells")
         cells = _read_regular(block, separator, len(names))
         if cells is None:
             cells = _read_row_by_row(block, separator, len(names), first_line)
@@ -59,7 +60,14 @@ def read_cells(blocks: Iterable[str], separators: str = _SEPARATORS) -> Iterator
         if following is None:
             _refuse_total(kept[0])
         yield Cells(pl.DataFrame(kept), separator, block is body and following is None)
-        first_line += block.count("\n")
+        first_line += block.count("\n") if following else 0
+
+
+def _end_of_lines(text: str, n_lines: int) -> int:
+    end = 0
+    for _ in range(n_lines):
+        end = text.find("\n", end) + 1 or len(text)
+    return end
 
 
 def _column_names(header: list[str]) -> list[str]:
@@ -88,7 +96,8 @@ def _rows(text: str, separator: str, first_line: int = 1, strict: bool = False) 
 
 def _choose_separator(text: str, separators: str) -> tuple[str, list[Row]]:
     """The separator that gives the most rows one width, and the first rows."""
-    head = "".join(itertools.islice(io.StringIO(text[:_CHARACTERS_SAMPLED]), 5 * _ROWS_SAMPLED))
+    n_lines = max(_LEAST_LINES_SAMPLED, text.count("\n", 0, _CHARACTERS_SAMPLED))
+    head = text[: _end_of_lines(text, min(n_lines, 5 * _ROWS_SAMPLED))]
     samples = {}
     failure = InputError("It is empty.")
     for separator in [each for each in separators if each in head or each == ","]:
@@ -145,14 +154,13 @@ def _is_another_header(rows: list[Row]) -> bool:
     if len(rows) < 4:
         return False
     below = itertools.zip_longest(*(cells for _, cells in rows[1:]), fillvalue="")
-    tops = [
-        top
-        for top, cells in zip(rows[0][1], below, strict=False)
-        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
-    ]
-    return len(tops) > 1 and not any(
-        _NUMBER.fullmatch(top) or may_mean_missing(top) for top in tops
-    )
+    n_numeric = 0
+    for top, cells in zip(rows[0][1], below, strict=False):
+        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells):
+            if _NUMBER.fullmatch(top) or may_mean_missing(top):
+                return False
+            n_numeric += 1
+    return n_numeric > 1
 
 
 def _looks_like_data(header: list[str], rows: list[Row]) -> bool:
@@ -175,8 +183,8 @@ def _is_blank(cells: pl.Series) -> pl.Series:
 
 def _read_regular(body: str, separator: str, width: int) -> pl.DataFrame | None:
     """The fast way. None if the file is irregular, or might be."""
-    body = body.rstrip("\n")
-    if separator == " " or f'{separator} "' in body or body.count('"') % 2:
+    body = body.rstrip("\n") if body.endswith("\n\n") else body
+    if separator == " " or ('"' in body and (f'{separator} "' in body or body.count('"') % 2)):
         return None
     try:
         cells = pl.read_csv(

@@ -36,15 +36,13 @@ _LIBSVM = re.compile(
 
 
 def read_text(path: Path, encoding: str | None) -> str:
-    pieces, size = [], 0
-    for piece in _read_bytes(path, _BYTES_AT_ONCE):
-        pieces.append(piece)
-        size += len(piece)
-        require(size < _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
-        require_memory(4 * size, "Its text")
-    data = b"".join(pieces)
-    del pieces
-    return "".join(_decoded([data], encoding or _encoding_of(data)))
+    data = next(_read_bytes(path, _MOST_BYTES))
+    require(len(data) < _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
+    return _whole_text(data, encoding)
+
+
+def _whole_text(data: bytes, encoding: str | None) -> str:
+    return "".join(filter(None, _decoded([data], encoding or _encoding_of(data))))
 
 
 def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[str]:
@@ -52,7 +50,7 @@ def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[str]:
     pieces = _read_bytes(path, size)
     first = next(pieces)
     if len(first) < size:
-        yield "".join(_decoded([first], encoding or _encoding_of(first)))
+        yield _whole_text(first, encoding)
         return
     cut = first.rfind(b"\n")  # an even length is whole characters in UTF-16 too
     encoding, rest = encoding or _encoding_of(first[: cut + cut % 2]), ""
@@ -72,16 +70,19 @@ def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
     """Unpacked, and at least so many at a time until the last, which may be empty."""
     with path.open("rb") as file:
         stream = _OPENERS[path.suffix.lower()](file) if path.suffix.lower() in _OPENERS else file
-        data = bytearray()
+        at_once = min(size, max(_BYTES_AT_ONCE, path.stat().st_size))
+        pieces, n_bytes = [], 0
         try:
-            while piece := stream.read(min(size, _BYTES_AT_ONCE)):
-                data += piece
-                if len(data) >= size:
-                    yield bytes(data)
-                    data.clear()
+            while piece := stream.read(at_once):
+                pieces.append(piece)
+                n_bytes += len(piece)
+                require_memory(4 * n_bytes, "Its text")
+                if n_bytes >= size:
+                    yield b"".join(pieces)
+                    pieces, n_bytes = [], 0
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise InputError(f"It cannot be unpacked: {error}.") from None
-        yield bytes(data)
+        yield b"".join(pieces)
 
 
 def _encoding_of(data: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -135,9 +136,14 @@ def loose(text: str) -> str:
     return text.strip().casefold()
 
 
+@functools.lru_cache(32)  # a model's levels are the same for every row that it scores
+def _places(texts: tuple[str, ...]) -> dict[str, int | None]:
+    return {text: place for place, text in enumerate(texts)}
+
+
 def match_spellings(wanted: Sequence[str], known: Sequence[str]) -> list[int | None]:
     """Where each text is in `known`: itself, or its one match but for case and outer spaces."""
-    exact: dict[str, int | None] = {text: place for place, text in enumerate(known)}
+    exact = _places(tuple(known))
     places = [exact.get(text) for text in wanted]
     if None not in places:
         return places

@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import functools
 import numbers
 import sys
 from collections.abc import Sequence
@@ -14,6 +15,7 @@ from minrisk.core.typing import Array, VectorLike
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER
 from minrisk.tables.spellings import may_mean_missing
 
+_FEW_ROWS = 1500  # up to here, Python's own loop costs less than the calls to polars
 _SECOND = np.timedelta64(1, "s")
 _EPOCH = np.datetime64(0, "s")
 
@@ -67,9 +69,20 @@ def as_array(values: Any, what: str = "X") -> Array:
     return array
 
 
+@functools.cache
+def _plain_polars_types() -> frozenset[Any]:
+    import polars as pl
+
+    return frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8})
+
+
 def _from_polars(series: Any) -> Array | Factor:
     import polars as pl
 
+    if series.dtype.base_type() in _plain_polars_types():
+        return series.to_numpy()
+    if series.dtype == pl.String and len(series) < _FEW_ROWS:
+        return _factorise(series.to_list())
     series = series.alias("")  # polars would take a name such as ^x$ for a pattern
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         distinct = series.drop_nulls().unique().cast(pl.String)
@@ -153,7 +166,8 @@ def read_series(vector: VectorLike) -> Series:
     if len(distinct) > len(codes):  # a few rows of a frame still list all of its levels
         used, places = np.unique(np.append(codes, -1), return_inverse=True)
         distinct, codes = distinct[used[1:]], places[:-1] - 1
-    if str(getattr(vector, "dtype", "")) != "category":
+    is_text = any(isinstance(value, str) and not may_mean_missing(value) for value in distinct[:9])
+    if not is_text and str(getattr(vector, "dtype", "")) != "category":
         # Markers such as "?" do not make text of numbers.
         is_value = np.array(
             [not (isinstance(v, str) and may_mean_missing(v)) for v in distinct], bool
@@ -164,7 +178,7 @@ def read_series(vector: VectorLike) -> Series:
             by_code = np.full(len(distinct) + 1, np.nan)
             by_code[:-1][is_value] = values
             return Series(kind, by_code[codes])
-    return as_category([level_name(value) for value in distinct], codes)
+    return as_category(list(map(level_name, distinct)), codes)
 
 
 def _of_array(array: Array) -> Series:
@@ -196,6 +210,8 @@ def date_text(seconds: float) -> str:
 
 def level_name(value: Any) -> str:
     """One spelling for a value whatever its type, so that 3 and 3.0 are one level."""
+    if type(value) is str:
+        return value
     if isinstance(value, float | np.floating) and value.is_integer():
         return str(int(value))
     if isinstance(value, datetime.date | np.datetime64):

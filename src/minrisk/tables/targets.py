@@ -133,11 +133,7 @@ def _sorted_factor(vector: VectorLike, what: str) -> Factor:
     """The values that occur, in order, with no row missing."""
     plain = plain_vector(vector)
     if not isinstance(plain, Factor):
-        if (
-            plain.dtype.kind in "biu"
-            and len(plain) > 1000
-            and 0 <= plain.min() <= plain.max() < 1000
-        ):
+        if are_small_codes(plain, 1000):
             codes = plain.astype(np.intp)  # counting is far faster than sorting
             is_used = np.bincount(codes) > 0
             codes = codes if is_used.all() else (is_used.cumsum() - 1)[codes]
@@ -152,6 +148,12 @@ def _sorted_factor(vector: VectorLike, what: str) -> Factor:
     except TypeError:
         raise InputError(f"Unknown label type: {what} mixes text with other values.") from None
     return Factor(distinct, places[is_used.cumsum() - 1][plain.codes])
+
+
+def are_small_codes(values: Array, limit: int) -> bool:
+    """Whether they are many, and all integers from 0 to below the limit."""
+    are_many = values.dtype.kind in "biu" and len(values) > 1000
+    return are_many and values.min() >= 0 and values.max() < limit
 
 
 def _are_whole(values: Array) -> bool:

@@ -1,6 +1,7 @@
 """Decides what each column of text holds: numbers, booleans, dates or levels."""
 
 import dataclasses
+import re
 from collections.abc import Mapping
 
 import numpy as np
@@ -15,9 +16,10 @@ from minrisk.tables.spellings import BOOLEANS, MISSING_AMONG_NUMBERS, MISSING_AN
 
 #: Among this many different numbers or dates, a few other words are slips, and not levels.
 _VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05
-_COULD_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$"
+_COULD_GROUP = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$")
 _SPOILT = r"^(0\d+|\d{17,})$"
-_CELLS_AT_ONCE = 1 << 20
+_NO_WORD = r"(?i)^[^a-df-z]*$|inf"
+_FIRST_ROWS = 20
 
 
 @dataclasses.dataclass
@@ -82,24 +84,29 @@ def type_columns(
 
 
 def _plain_numbers(cells: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, pl.Series]:
-    """The columns that leave no doubt, many at a time."""
-    columns = [each for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
+    """The columns that leave no doubt."""
+    names = [each.name for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
+    reals = cells[names].cast(pl.Float64, strict=False)
     plain = {}
-    size = 1 + _CELLS_AT_ONCE // (1 + len(cells))
-    for some in (columns[start : start + size] for start in range(0, len(columns), size)):
-        texts = pl.concat(some, rechunk=True)
-        reals, wholes = texts.cast(pl.Float64, strict=False), texts.cast(pl.Int64, strict=False)
-        tests = (
-            reals.is_finite().fill_null(False) & ~texts.str.contains(_SPOILT),
-            wholes.is_not_null(),
-            texts.str.contains(_COULD_GROUP),
-        )
-        passes = np.array([(each | texts.is_null()).to_numpy() for each in tests])
-        are_plain, are_whole, could_group = np.array(passes.reshape(3, len(some), -1).all(axis=2))
-        for j in (are_plain & (are_whole | ~could_group)).nonzero()[0].tolist():
-            values = wholes if are_whole[j] else reals
-            plain[some[j].name] = values.slice(j * len(cells), len(cells))
+    for column in reals:
+        name, texts, values = column.name, cells[column.name], column.to_numpy()
+        n_whole = np.count_nonzero(values == np.floor(values))
+        if np.count_nonzero(np.isfinite(values)) < texts.count():
+            continue
+        if 2 * n_whole > texts.count() and texts.str.contains(_SPOILT).any():
+            continue
+        wholes = texts.cast(pl.Int64, strict=False) if n_whole == texts.count() else None
+        if wholes is not None and wholes.count() == n_whole:
+            plain[name] = wholes
+        elif not _could_group(texts):
+            plain[name] = column
     return plain
+
+
+def _could_group(texts: pl.Series) -> bool:
+    """Whether every point could set thousands apart. The first few cells mostly tell."""
+    at_first = all(_COULD_GROUP.search(text or "") for text in texts[:_FIRST_ROWS].to_list())
+    return at_first and texts.str.contains(_COULD_GROUP.pattern).all()
 
 
 def _without(texts: pl.Series, markers: tuple[str, ...]) -> pl.Series:
@@ -172,8 +179,9 @@ def _is_code(texts: pl.Series) -> bool:
 def _possible_marks(texts: pl.Series, kind: str | None, allowed: list[str]) -> list[str]:
     """The decimal marks under which every cell is a number."""
     if POINT in allowed and numerals.are_plain(texts):
-        could_group = texts.str.contains(_COULD_GROUP).all()
-        return allowed if could_group else [POINT]
+        return allowed if _could_group(texts) else [POINT]
+    if kind is None and not _mostly(texts.str.contains(_NO_WORD)):
+        return []
     fitting = {mark: numerals.fits(texts, mark) for mark in allowed}
     best = max(fitting.values(), key=pl.Series.sum)
     if not _all_fit(texts, best, "numbers", is_meant=kind == NUMBER):
