@@ -3,16 +3,15 @@
 SciPy's has no groups, strata or frames, and one failed replicate spoils its result.
 """
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.sparse
-from sklearn.utils import _safe_indexing
 
+from minrisk.assess import jackknife
 from minrisk.assess.replicates import Bootstrap
-from minrisk.core.errors import InputError, require
+from minrisk.assess.statistics import as_numbers, as_tables, keywords_of, plain_names, take_rows
+from minrisk.core.errors import require
 from minrisk.core.executor import count_threads, run_in_turn, run_tasks
 from minrisk.core.settings import count_that_fits, generator
 from minrisk.core.typing import Array, VectorLike
@@ -53,8 +52,8 @@ def bootstrap(
         Evaluate the resamples on this cluster.
     """
     require(callable(statistic), f"statistic must be a function; got {statistic!r}.")
-    tables, n_rows = _as_tables(data)
-    keywords = _keywords(statistic, len(data))
+    tables, n_rows = as_tables(data)
+    keywords = keywords_of(statistic, len(data))
     require(
         sample_weight is None or "sample_weight" in keywords,
         "With sample_weight, the statistic must have a parameter of that name.",
@@ -82,14 +81,14 @@ def bootstrap(
             name: units[places] if name == "groups" else weights[rows] * by_row[places]
             for name in keywords
         }
-        return statistic(*(_take(table, rows) for table in tables), **extras)
+        return statistic(*(take_rows(table, rows) for table in tables), **extras)
 
-    estimate, names = _as_numbers(evaluate(np.ones(n_units, int)))
+    estimate, names = as_numbers(evaluate(np.ones(n_units, int)))
     require(np.isfinite(estimate).any(), "The statistic is not a finite number on the data.")
 
     def attempt(counts: Array) -> Array | str:
         try:
-            value, own_names = _as_numbers(evaluate(counts))
+            value, own_names = as_numbers(evaluate(counts))
         except Exception as error:
             return f"{type(error).__name__}: {error}"
         if value.shape != estimate.shape or sorted(own_names) != sorted(names):
@@ -117,7 +116,7 @@ def bootstrap(
     rng = generator(random_state)
     n_resamples = count_that_fits("n_resamples", n_resamples, 2, 200 + 2 * estimate.nbytes)
     seeds = rng.integers(2**63, size=n_resamples).tolist()
-    blocks, strata_of_blocks = _jackknife_blocks(
+    blocks, strata_of_blocks = jackknife.blocks(
         members, min(_MOST_JACKKNIFE_FITS, max(100, len(seeds))), rng
     )
     if client is None and count_threads(n_jobs) > 1:
@@ -132,93 +131,15 @@ def bootstrap(
     require(
         len(replicates) > 1, f"The statistic failed on nearly every resample. The first: {failure}"
     )
-    acceleration = _acceleration(left_out, strata_of_blocks, estimate)
+    acceleration = jackknife.acceleration(left_out, strata_of_blocks, estimate)
     return Bootstrap(
         estimate[()],
         replicates,
         len(seeds) - len(replicates),
         failure,
-        names or _plain_names(estimate),
+        names or plain_names(estimate),
         acceleration,
     )
-
-
-def _as_tables(data: tuple[Any, ...]) -> tuple[list[Any], int]:
-    tables = [
-        scipy.sparse.csr_array(each)
-        if scipy.sparse.issparse(each)
-        else each
-        if hasattr(each, "shape") or hasattr(each, "take")
-        else np.asarray(each)
-        for each in data
-    ]
-    shapes = [each.shape if hasattr(each, "shape") else (len(each),) for each in tables]
-    require(tables and all(shapes), "bootstrap needs arrays or frames after the statistic.")
-    lengths = [shape[0] for shape in shapes]
-    require(
-        len({*lengths}) == 1,
-        f"Rows are drawn together, so the data must be equally long; got {lengths}. "
-        "For separate samples, stack them and pass strata.",
-    )
-    require(lengths[0], "The data has no rows.")
-    return tables, lengths[0]
-
-
-def _take(table: Any, rows: Array) -> Any:
-    if isinstance(table, np.ndarray):
-        return table[rows]
-    # Repeated labels would upset pandas's alignment.
-    return (
-        table.take(rows).reset_index(drop=True)
-        if hasattr(table, "iloc")
-        else _safe_indexing(table, rows)
-    )
-
-
-def _keywords(function: Callable[..., Any], n_given: int) -> set[str]:
-    """Those of `sample_weight` and `groups` that it takes, beyond the data."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # some built-in functions have no signature
-        return set()
-    free = [
-        each for i, each in enumerate(parameters) if i >= n_given or each.kind == each.KEYWORD_ONLY
-    ]
-    defaults = {
-        each.name: each.default for each in free if each.name in ("sample_weight", "groups")
-    }
-    for name, default in defaults.items():
-        require(
-            default is None or default is inspect.Parameter.empty,
-            f"Pass {name} to bootstrap, not to the statistic, so that it is drawn with its rows.",
-        )
-    require(
-        "groups" not in defaults or "sample_weight" in defaults,
-        "A statistic that takes groups must take sample_weight too, for how often each is drawn.",
-    )
-    return set(defaults)
-
-
-def _as_numbers(value: Any) -> tuple[Array, list[str]]:
-    """With their names, if they have any. Named arrays are laid end to end."""
-    try:
-        if not (isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 1)):
-            return np.array(value, float), []
-        parts = [(str(name), np.array(each, float)) for name, each in value.items()]
-        names = [
-            name + (str(list(place)) if place else "")
-            for name, each in parts
-            for place in np.ndindex(each.shape)
-        ]
-        return np.concatenate([each.ravel() for _, each in parts]), names
-    except (TypeError, ValueError):
-        raise InputError(
-            f"The statistic must return numbers; got {type(value).__name__}."
-        ) from None
-
-
-def _plain_names(estimate: Array) -> list[str]:
-    return [", ".join(map(str, place)) or "statistic" for place in np.ndindex(estimate.shape)]
 
 
 def _units_by_stratum(units: Array, strata: Array | None, kept: Array) -> list[Array]:
@@ -227,35 +148,3 @@ def _units_by_stratum(units: Array, strata: Array | None, kept: Array) -> list[A
         of_units[units] = of_rows = number_groups(strata[kept])
         require((of_units[units] == of_rows).all(), "Each group must lie within one stratum.")
     return np.split(of_units.argsort(kind="stable"), np.bincount(of_units).cumsum()[:-1])
-
-
-def _jackknife_blocks(
-    members: list[Array], most: int, rng: np.random.Generator
-) -> tuple[list[Array], Array]:
-    """Single units or, if they are too many, random blocks of them; with each one's stratum."""
-    size = -(-sum(map(len, members)) // most)
-    if len(members) > most // 2:  # strata too many and small to divide
-        members = [np.concatenate(members)]
-    by_stratum = [
-        np.array_split(rng.permutation(each), max(2, len(each) // size))
-        for each in members
-        if len(each) > 1
-    ]
-    return [block for each in by_stratum for block in each], np.repeat(
-        np.arange(len(by_stratum)), [*map(len, by_stratum)]
-    )
-
-
-def _acceleration(outcomes: list[Any], strata: Array, estimate: Array) -> Array:
-    """A sixth of the skewness of the jackknife's influences, for each value of the statistic."""
-    is_sound = np.array([not isinstance(each, str) for each in outcomes])
-    values = np.reshape(
-        [each - estimate for each in outcomes if not isinstance(each, str)], (-1, estimate.size)
-    )
-    parts = [values[strata[is_sound] == stratum] for stratum in np.unique(strata[is_sound])]
-    influences = np.vstack(
-        [values[:0], *((1 - 1 / len(part)) * (part.mean(axis=0) - part) for part in parts)]
-    )
-    with np.errstate(invalid="ignore"):
-        influences /= np.abs(influences).max(axis=0, initial=0)
-        return np.nan_to_num((influences**3).sum(axis=0) / (6 * (influences**2).sum(axis=0) ** 1.5))

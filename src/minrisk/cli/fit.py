@@ -35,7 +35,8 @@ def fit(
     from minrisk.assess.registry import make_model
     from minrisk.assess.screening import left_out_notes, screen
     from minrisk.assess.tasks import CLASSIFICATION, read_for_task
-    from minrisk.cli.inputs import parse_settings, read_training
+    from minrisk.cli.inputs import read_training
+    from minrisk.cli.words import parse_settings
     from minrisk.core.errors import naming, require
     from minrisk.tables.reading import TableFile
 

@@ -1,22 +1,19 @@
-"""Turns a file and the command line's words into what the library takes."""
+"""Turns a file into what the library takes."""
 
-import ast
-import contextlib
-import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from minrisk.assess.tasks import REGRESSION, choose_task
 from minrisk.base.estimators import Classifier, Model
 from minrisk.cli.output import note
-from minrisk.core.errors import InputError, listing, require, suggestion
+from minrisk.cli.words import parse_costs
+from minrisk.core.errors import InputError, listing, require
 from minrisk.core.settings import one_of
-from minrisk.core.typing import Array, Costs
+from minrisk.core.typing import Costs
 from minrisk.tables.reading import TableFile
 from minrisk.tables.schema import CATEGORY, NUMBER, match_spellings
-from minrisk.tables.series import level_name
 from minrisk.tables.spellings import may_mean_missing
 from minrisk.tables.targets import read_labels
 
@@ -173,53 +170,3 @@ def read_for_model(
         source = source.with_columns(schema.names)
         names = source.find(schema.names)
     return source.only(names).typed(dict(zip(names, schema.kinds, strict=True)), decimal)
-
-
-def parse_costs(words: Sequence[str], classes: Array | None) -> Costs:
-    """From `actual:predicted=cost`, where labels may themselves hold colons and equals signs."""
-    labels = [] if classes is None else classes.tolist()
-    names = [level_name(label) for label in labels]
-    costs = {}
-    for word in words:
-        pair, _, number = word.rpartition("=")
-        try:
-            cost = float(number)
-        except ValueError:
-            pair = ""
-        require(":" in pair, f"--cost takes ACTUAL:PREDICTED=COST, such as no:yes=5; got {word!r}.")
-        cuts = [(pair[:i], pair[i + 1 :]) for i, char in enumerate(pair) if char == ":"]
-        for actual, predicted in (
-            match_spellings([_as_label(text, names) for text in cut], names) for cut in cuts
-        ):
-            if actual is not None and predicted is not None:
-                costs[labels[actual], labels[predicted]] = cost
-                break
-        else:
-            raise InputError(
-                f"--cost {word} does not name two classes of {listing(names, most=20)}."
-            )
-    return costs
-
-
-def _as_label(text: str, names: Sequence[str]) -> str:
-    """So that +1 and 1.0 both name the class 1."""
-    with contextlib.suppress(ValueError):
-        return text if text in names else level_name(float(text))
-    return text
-
-
-def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
-    """From `name=value`, where a value is a number, True, False, None or a word."""
-    settings, known = {}, model.get_params()
-    for word in words:
-        name, has_value, text = word.partition("=")
-        require(has_value, f"--set takes NAME=VALUE, such as n_estimators=500; got {word!r}.")
-        require(
-            name in known,
-            f"{type(model).__name__} has no setting {name!r}. {suggestion(name, known)}",
-        )
-        try:
-            settings[name] = ast.literal_eval(text.capitalize())
-        except (ValueError, SyntaxError, TypeError):
-            settings[name] = math.inf if text.lower() == "inf" else text
-    return settings

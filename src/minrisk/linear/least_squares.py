@@ -11,6 +11,7 @@ from minrisk.core.errors import require
 from minrisk.core.settings import check_level, is_real, positive_values
 from minrisk.core.typing import Array
 from minrisk.linear.aliasing import independent_terms
+from minrisk.linear.axes import on_better_axes
 from minrisk.linear.design import Design
 from minrisk.linear.inference import Inference
 from minrisk.linear.leave_one_out import leave_one_out_path
@@ -20,7 +21,7 @@ from minrisk.linear.models import LinearModel
 from minrisk.linear.newton import Factor
 from minrisk.linear.path import Validation, ridge_strengths
 from minrisk.linear.problem import Problem
-from minrisk.linear.ridge import TOLERANCE, Solution, fit_ridge, on_better_axes
+from minrisk.linear.ridge import TOLERANCE, Solution, fit_ridge
 from minrisk.linear.summaries import Summary, wald_columns
 from minrisk.tables.dataset import Dataset
 

@@ -11,6 +11,7 @@ from minrisk.core.errors import ConvergenceError, SeparationError, listing, requ
 from minrisk.core.memory import require_memory
 from minrisk.core.settings import check_level, is_real, positive_values
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.linear.axes import on_better_axes
 from minrisk.linear.design import Design
 from minrisk.linear.inference import Inference
 from minrisk.linear.intervals import log_odds_and_errors
@@ -21,7 +22,7 @@ from minrisk.linear.models import LinearModel, as_counts
 from minrisk.linear.odds import summarise
 from minrisk.linear.path import Validation, descending_grid, ridge_strengths
 from minrisk.linear.problem import Problem
-from minrisk.linear.ridge import TOLERANCE, Solution, first_guess, fit_ridge, on_better_axes
+from minrisk.linear.ridge import TOLERANCE, Solution, first_guess, fit_ridge
 from minrisk.linear.summaries import Summary
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.moments import row_blocks

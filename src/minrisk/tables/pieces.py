@@ -6,8 +6,8 @@ from pathlib import Path
 
 import polars as pl
 
-from minrisk.tables import formats
 from minrisk.tables.delimited import read_cells
+from minrisk.tables.libsvm import is_libsvm, read_libsvm
 from minrisk.tables.reading import (
     TableFile,
     is_parquet,
@@ -16,6 +16,8 @@ from minrisk.tables.reading import (
     without_row_labels,
 )
 from minrisk.tables.text_columns import Habits
+from minrisk.tables.texts import read_blocks
+from minrisk.tables.workbooks import WORKBOOKS
 
 BYTES_A_PIECE = 1 << 25
 _CELLS_A_BYTE = 1 / 8
@@ -28,10 +30,10 @@ def read_pieces(
     path = path.expanduser()
     if is_parquet(path) and path.is_file():
         yield from _parquet_pieces(path)
-    elif is_parquet(path) or path.suffix.lower() in formats.WORKBOOKS:
+    elif is_parquet(path) or path.suffix.lower() in WORKBOOKS:
         yield TableFile.open(path, sheet, encoding, decimal)
     else:
-        yield from _text_pieces(formats.read_blocks(path, encoding, BYTES_A_PIECE))
+        yield from _text_pieces(read_blocks(path, encoding, BYTES_A_PIECE))
 
 
 def _parquet_pieces(path: Path) -> Iterator[TableFile]:
@@ -45,8 +47,8 @@ def _parquet_pieces(path: Path) -> Iterator[TableFile]:
 
 def _text_pieces(blocks: Iterator[str]) -> Iterator[TableFile]:
     first = next(blocks)
-    if formats.is_libsvm(first):
-        cells = formats.read_libsvm("".join([first, *blocks]))
+    if is_libsvm(first):
+        cells = read_libsvm("".join([first, *blocks]))
         yield TableFile(cells, None, omits_zeros=True)
         return
     habits = Habits()

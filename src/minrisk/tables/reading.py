@@ -13,11 +13,13 @@ from minrisk.core.errors import InputError, naming
 from minrisk.core.files import PathLike
 from minrisk.core.memory import require_memory
 from minrisk.core.settings import one_of
-from minrisk.tables import formats
 from minrisk.tables.delimited import read_cells
+from minrisk.tables.libsvm import is_libsvm, read_libsvm
 from minrisk.tables.numerals import COMMA, POINT
 from minrisk.tables.schema import CATEGORY, find_columns
 from minrisk.tables.text_columns import Habits, type_columns
+from minrisk.tables.texts import read_text
+from minrisk.tables.workbooks import WORKBOOKS, read_sheet
 
 
 def read_table(
@@ -85,12 +87,12 @@ class TableFile(NamedTuple):
         decimal: str | None = None,
     ) -> "TableFile":
         file = Path(path).expanduser()
-        if file.suffix.lower() in formats.WORKBOOKS:
-            return cls(*next(read_cells([formats.read_sheet(file, sheet, decimal)], ","))[:2])
+        if file.suffix.lower() in WORKBOOKS:
+            return cls(*next(read_cells([read_sheet(file, sheet, decimal)], ","))[:2])
         if not is_parquet(file):
-            text = formats.read_text(file, encoding)
-            if formats.is_libsvm(text):
-                return cls(formats.read_libsvm(text), None, True)
+            text = read_text(file, encoding)
+            if is_libsvm(text):
+                return cls(read_libsvm(text), None, True)
             return cls(*next(read_cells([text]))[:2])
         with file.open("rb") as stream, parquet_errors():
             whole = without_row_labels(pl.scan_parquet(stream))

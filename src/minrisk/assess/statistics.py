@@ -1,0 +1,90 @@
+"""What a user's statistic takes, and what it gives."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import _safe_indexing
+
+from minrisk.core.errors import InputError, require
+from minrisk.core.typing import Array
+
+
+def as_tables(data: tuple[Any, ...]) -> tuple[list[Any], int]:
+    tables = [
+        scipy.sparse.csr_array(each)
+        if scipy.sparse.issparse(each)
+        else each
+        if hasattr(each, "shape") or hasattr(each, "take")
+        else np.asarray(each)
+        for each in data
+    ]
+    shapes = [each.shape if hasattr(each, "shape") else (len(each),) for each in tables]
+    require(tables and all(shapes), "bootstrap needs arrays or frames after the statistic.")
+    lengths = [shape[0] for shape in shapes]
+    require(
+        len({*lengths}) == 1,
+        f"Rows are drawn together, so the data must be equally long; got {lengths}. "
+        "For separate samples, stack them and pass strata.",
+    )
+    require(lengths[0], "The data has no rows.")
+    return tables, lengths[0]
+
+
+def take_rows(table: Any, rows: Array) -> Any:
+    if isinstance(table, np.ndarray):
+        return table[rows]
+    # Repeated labels would upset pandas's alignment.
+    return (
+        table.take(rows).reset_index(drop=True)
+        if hasattr(table, "iloc")
+        else _safe_indexing(table, rows)
+    )
+
+
+def keywords_of(function: Callable[..., Any], n_given: int) -> set[str]:
+    """Those of `sample_weight` and `groups` that it takes, beyond the data."""
+    try:
+        parameters = list(inspect.signature(function).parameters.values())
+    except ValueError:  # some built-in functions have no signature
+        return set()
+    free = [
+        each for i, each in enumerate(parameters) if i >= n_given or each.kind == each.KEYWORD_ONLY
+    ]
+    defaults = {
+        each.name: each.default for each in free if each.name in ("sample_weight", "groups")
+    }
+    for name, default in defaults.items():
+        require(
+            default is None or default is inspect.Parameter.empty,
+            f"Pass {name} to bootstrap, not to the statistic, so that it is drawn with its rows.",
+        )
+    require(
+        "groups" not in defaults or "sample_weight" in defaults,
+        "A statistic that takes groups must take sample_weight too, for how often each is drawn.",
+    )
+    return set(defaults)
+
+
+def as_numbers(value: Any) -> tuple[Array, list[str]]:
+    """With their names, if they have any. Named arrays are laid end to end."""
+    try:
+        if not (isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 1)):
+            return np.array(value, float), []
+        parts = [(str(name), np.array(each, float)) for name, each in value.items()]
+        names = [
+            name + (str(list(place)) if place else "")
+            for name, each in parts
+            for place in np.ndindex(each.shape)
+        ]
+        return np.concatenate([each.ravel() for _, each in parts]), names
+    except (TypeError, ValueError):
+        raise InputError(
+            f"The statistic must return numbers; got {type(value).__name__}."
+        ) from None
+
+
+def plain_names(estimate: Array) -> list[str]:
+    return [", ".join(map(str, place)) or "statistic" for place in np.ndindex(estimate.shape)]

@@ -1,0 +1,50 @@
+"""Turns a ridge problem onto axes where it is smaller, or better conditioned."""
+
+import dataclasses
+from collections.abc import Callable
+
+import numpy as np
+import scipy.linalg
+
+from minrisk.core.executor import run_aside
+from minrisk.core.typing import Array
+from minrisk.linear.problem import Problem
+from minrisk.linear.ridge import MOST_FOR_A_HESSIAN
+
+
+def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]:
+    """An equal problem that is quicker to solve, and the way back for its coefficients.
+
+    Ridge's penalty is the same on any axes. Its coefficients are a combination of the rows, so a
+    wide design needs only as many terms as rows. Principal axes speed up conjugate gradients.
+    """
+    design = problem.design
+    is_wide = design.n_terms > 1.5 * len(design)
+    has_many_outputs = design.n_terms <= MOST_FOR_A_HESSIAN < problem.n_coefficients
+    if not (is_wide or has_many_outputs) or design.cost < len(design) * design.n_terms:
+        return problem, lambda coefficients: coefficients
+    terms = design.dense if design.sparse is None else design.compressed().toarray()
+    turned, turn_back = _on_row_axes(terms) if is_wide else _on_principal_axes(problem)
+    narrow = dataclasses.replace(design, dense=turned, sparse=None)
+    return (
+        dataclasses.replace(problem, design=narrow),
+        lambda coefficients: np.vstack([coefficients[:1], turn_back(coefficients[1:])]).copy(),
+    )
+
+
+def _on_row_axes(terms: Array) -> tuple[Array, Callable[[Array], Array]]:
+    """By a QR decomposition whose Q is left as its reflections."""
+    work = terms.size * len(terms) / 1000
+    packed, factors = run_aside(lambda: np.linalg.qr(terms[:, 1:].T, mode="raw"), work)
+
+    def turn_back(slopes: Array) -> Array:
+        padded = np.pad(slopes, [(0, packed.shape[1] - len(slopes)), (0, 0)])
+        reflections = packed[: len(slopes)].T
+        return scipy.linalg.lapack.dormqr("L", "N", reflections, factors, padded, padded.size)[0]
+
+    return np.c_[terms[:, :1], np.tril(packed[:, : len(terms)])].copy("C"), turn_back
+
+
+def _on_principal_axes(problem: Problem) -> tuple[Array, Callable[[Array], Array]]:
+    _, axes = np.linalg.eigh(problem.design.gram(problem.weights)[1:, 1:])
+    return problem.design.times(scipy.linalg.block_diag(1.0, axes)), lambda slopes: axes @ slopes
