@@ -100,8 +100,8 @@ def tally_fine(
     # A loop of its own runs faster, because it knows its addresses early.
     for start in range(0, len(ranks), LANES):
         for lane in range(LANES):
-            i = unsigned(start + lane)
-            histogram[np.uint32(slots[i])] += amounts[i]
+            slot = np.uint32(slots[unsigned(start + lane)])
+            histogram[slot] += vectors.lane_of(vectors.load(amounts, start), lane)
     if state.has_sizes:
         for i in range(len(ranks)):
             if slots[i] < len(histogram) - LANES:
