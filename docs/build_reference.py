@@ -17,13 +17,7 @@ from minrisk.simulate.findings import Finding
 
 PAGE = Path(__file__).with_name("reference.md")
 _RESULTS = Comparison, CrossValidation, Risk, Confusion, Bootstrap, Minimum, Summary, FeatureTest
-_SHARED = {
-    "fit": mr.TreeClassifier,
-    "predict": mr.TreeClassifier,
-    "predict_proba": mr.TreeClassifier,
-    "n_features_in_": mr.TreeClassifier,
-    "feature_names_in_": mr.TreeClassifier,
-}
+_SHARED = "fit", "predict", "predict_proba", "tuning_", "n_features_in_", "feature_names_in_"
 _UNLISTED = {*_SHARED, "learnt", "sections", "get_params", "set_params"}
 
 
@@ -61,9 +55,9 @@ def members(kind, described):
     lines, shared = [], {}
     for name, value in inspect.getmembers(kind):
         owner = next((each for each in kind.__mro__ if name in vars(each)), object)
-        is_ours = owner.__module__.startswith("minrisk") and not name.startswith("_")
-        is_listed = isinstance(value, property) or inspect.isfunction(value)
-        if is_ours and is_listed and name not in _UNLISTED:
+        function = value.fget if isinstance(value, property) else value
+        is_ours = inspect.isfunction(function) and function.__module__.startswith("minrisk")
+        if is_ours and not name.startswith("_") and name not in _UNLISTED:
             first = described.setdefault((owner, name), kind.__name__)
             if first == kind.__name__:
                 lines.append(member(name, value))
@@ -105,7 +99,7 @@ def page():
         "`python docs/build_reference.py` writes this page from the docstrings.",
         "## What every estimator has",
         "Beside scikit-learn's `get_params`, `set_params` and `score`, and where they suit it:",
-        "\n".join(member(name, getattr(kind, name)) for name, kind in _SHARED.items()),
+        "\n".join(member(name, getattr(mr.TreeClassifier, name)) for name in _SHARED),
     ]
     described = {}
     for heading, values, is_called in sections:
