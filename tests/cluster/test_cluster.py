@@ -122,8 +122,17 @@ def test_separated_classes_get_firths_fit_by_partition_too(n_classes):
         mr.LogisticRegression(scale=False), dd.from_pandas(frame, 3), "y", client="synchronous"
     )
     assert (model.penalty_, local.penalty_) == ("firth", "firth")
-    assert model.reason_.endswith("by 'level'")
+    assert model.reason_.endswith("some of 'level'")
     assert model.coef_ == pytest.approx(local.coef_, rel=1e-6)
+
+
+def test_of_several_firth_minima_it_finds_the_local_fits(penguins):
+    X, y = penguins[0].to_pandas(), penguins[1].to_list()
+    model = mr.dask.fit(
+        mr.LogisticRegression(), dd.from_pandas(X.assign(y=y), 2), "y", client="synchronous"
+    )
+    expected = mr.LogisticRegression().fit(X, y).predict_proba(X)
+    assert model.predict_proba(X) == pytest.approx(expected, abs=1e-5)
 
 
 def test_the_table_is_sent_once_however_many_forests_are_tried(client, monkeypatch):
@@ -161,7 +170,7 @@ def test_a_forest_by_partition_is_not_harmed_by_sorting(client, n_classes, tmp_p
     [
         (mr.KNNClassifier(), "cannot be fitted by partition"),
         (mr.LogisticRegression(C=1), "takes no ridge"),
-        (mr.LogisticRegression(penalty=None), "separated by 'x'"),
+        (mr.LogisticRegression(penalty=None), "separated by some of 'x'"),
         (mr.ForestClassifier(oob_score=True), "no out-of-bag"),
     ],
 )

@@ -219,3 +219,18 @@ def test_a_sheets_merged_cells_and_numbers_with_any_mark(tmp_path):
         for i in 2, 3:
             sheet.write_row(i, 2, [1.125, "1,250"])
     assert mr.read_table(path, decimal=",").rows() == [("north", 1.125, 1.25)] * 2
+
+
+def test_amounts_with_a_unit_do_not_become_levels_in_silence(tmp_path):
+    path = tmp_path / "t.csv"
+    path.write_text("length,term\n" + "".join(f"{k}.5 mm,{36 + k % 2} months\n" for k in range(20)))
+    with pytest.raises(
+        mr.InputError, match=r"'length' holds amounts with a unit, such as '0.5 mm'"
+    ):
+        mr.read_table(path)
+    assert mr.read_table(path, text="length").dtypes == [pl.String, pl.String]
+
+
+def test_columns_without_rows_are_text(tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n")
+    assert mr.read_table(tmp_path / "t.csv").dtypes == [pl.String, pl.String]

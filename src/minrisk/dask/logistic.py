@@ -17,7 +17,6 @@ from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.inference import Inference
 from minrisk.linear.logistic import MOST_FOR_FIRTH, LogisticRegression
-from minrisk.linear.maximum import Separation
 from minrisk.linear.newton import Factor, NewtonSteps, minimise
 from minrisk.linear.problem import Point, damping_at
 from minrisk.linear.terms import reference_places
@@ -60,7 +59,8 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
     model.separated_ = bool(moves.max() > _SETTLED)
     if model.separated_:
         moving = 1 + np.flatnonzero(moves[1:] > moves[1:].max() / 10)
-        model.reason_ = f"the classes are separated {model._describe(Separation(moving, False))}"
+        columns = [model.schema_.name(j) for j in np.unique(model._terms.sources[moving])]
+        model.reason_ = f"the classes are separated by some of {listing(columns)}"
         _require_firth_will_do(model, len(terms), len(free))
     if model.separated_ or model.penalty == "firth":
         model.penalty_ = "firth"
@@ -73,9 +73,9 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
 def _require_firth_will_do(model: LogisticRegression, n_terms: int, n_free: int) -> None:
     are_many = model._is_crowded(n_terms) or n_free > MOST_FOR_FIRTH
     if model.penalty is None or (model.penalty == "auto" and are_many):
-        raise SeparationError(
-            f"The likelihood has no maximum, because {model.reason_}. Use penalty='firth'."
-        )
+        crowded = f" With {n_terms:,} terms it needs ridge, which cannot be fitted by partition."
+        remedy = crowded if are_many else " Use penalty='firth' or 'auto'."
+        raise SeparationError(f"The likelihood has no maximum, because {model.reason_}.{remedy}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,7 +108,7 @@ class _Likelihood:
         point, step = minimise(objective, steps, start, _TOLERANCE, floor=1e-3)
         return point, step.change
 
-    def firths_maximum(self, start: Array, free: Array) -> Array:
+    def firths_maximum(self, null: Array, free: Array) -> Array:
         def objective(coefficients: Array) -> Point:
             point = self.at(coefficients)
             factor = Factor(point.means, free)
@@ -117,7 +117,9 @@ class _Likelihood:
             adjusted = self.at(coefficients, factor.inverse(coefficients.size))
             return adjusted._replace(value=point.value - factor.log_determinant() / 2)
 
-        steps = NewtonSteps(self._curvature(free), 1, is_rough=True)
+        curvature, share = self._curvature(free), len(free) / self.totals.sum()
+        start = firth.first_guess(self.at, NewtonSteps(curvature, 0), null, share, 1.0)
+        steps = NewtonSteps(curvature, firth.HESSIAN_PATIENCE, is_rough=True)
         point, step = minimise(objective, steps, objective(start), _TOLERANCE)
         return point.coefficients + step.change
 

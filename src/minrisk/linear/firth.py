@@ -10,7 +10,7 @@ import numpy as np
 
 from minrisk.core.typing import Array
 from minrisk.linear.blocks import Block
-from minrisk.linear.newton import Factor
+from minrisk.linear.newton import Factor, NewtonSteps, minimise
 from minrisk.linear.problem import Point, Problem
 
 #: The objective forms a Hessian itself, so renewing the solver's is cheap. But the two differ, and
@@ -32,6 +32,20 @@ def firth_objective(problem: Problem, free: Array) -> Callable[[Array], Point]:
         return point._replace(value=point.value - factor.log_determinant() / 2)
 
     return objective
+
+
+def first_guess(
+    at: Callable[[Array], Point], steps: NewtonSteps, null: Array, share: float, tolerance: float
+) -> Array:
+    """A cheap fit near Firth's, which spreads that share of imagined rows evenly."""
+    tilt = min(0.5, share) * at(np.zeros_like(null)).gradient
+
+    def objective(coefficients: Array) -> Point:
+        point = at(coefficients)
+        value = point.value - float(np.vdot(tilt, coefficients))
+        return point._replace(value=value, gradient=point.gradient - tilt)
+
+    return minimise(objective, steps, objective(null), tolerance)[0].coefficients
 
 
 def adjusted(problem: Problem, point: Point, covariance: Array) -> Point:

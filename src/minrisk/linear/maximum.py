@@ -123,21 +123,6 @@ class Likelihood:
         changes = (block.scores(step.change) for block in self.problem.design.blocks)
         return all(np.abs(each).max() < _SETTLED_SCORES for each in changes)
 
-    def _with_smoothed_labels(self) -> Array:
-        """A cheap fit near Firth's, which spreads its imagined rows evenly."""
-        problem = self.problem
-        share = min(0.5, len(self.free) / problem.total_weight)
-        tilt = share * problem.at(np.zeros(problem.shape)).gradient
-
-        def objective(coefficients: Array) -> Point:
-            point = problem.at(coefficients)
-            value = point.value - float(np.vdot(tilt, coefficients))
-            return point._replace(value=value, gradient=point.gradient - tilt)
-
-        steps = NewtonSteps(self.curvature, problem.hessian_cost / 4)
-        start = objective(problem.null_coefficients())
-        return minimise(objective, steps, start, problem.unit_weight)[0].coefficients
-
     def _test_for_separation(self) -> Separation | None:
         assert isinstance(self.problem.loss, Multinomial)
         direction = separating_direction(self.problem.design, self.problem.loss, self.free)
@@ -148,9 +133,12 @@ class Likelihood:
     def maximise_firth(self) -> Maximum:
         problem = self.problem
         objective, cost = self.objective(is_firth=True)
-        start = objective(self._with_smoothed_labels())
+        share = len(self.free) / problem.total_weight
+        steps = NewtonSteps(self.curvature, problem.hessian_cost / 4)
+        null = problem.null_coefficients()
+        start = objective(firth.first_guess(problem.at, steps, null, share, problem.unit_weight))
         if not np.isfinite(start.value):
-            start = objective(problem.null_coefficients())
+            start = objective(null)
         steps = NewtonSteps(self.curvature, cost, is_rough=True)
         # Its gradient goes through the inverse information, and so is only as exact as that.
         noise = 1e-14 / max(self.curvature(start).independence, 1e-12)

@@ -63,7 +63,7 @@ class Profiler:
         along = self.factor(contrast)
         se = np.sqrt(contrast @ along)
         estimate = contrast @ self.best.coefficients.ravel()
-        point, reached, distance = self.best, 0.0, z * se
+        point, reached, distance = self.best, 0.0, float(z * se)
         for _ in range(_MOST_ROUNDS):
             moved = self._moved(point.coefficients, contrast[None], np.array([estimate + distance]))
             start = self.objective(moved)
@@ -73,7 +73,7 @@ class Profiler:
             point = self._minimum(contrast[None], start)
             reached = distance
             shortfall = z**2 / 2 - (point.value - self.best.value)
-            slope = point.gradient.ravel() @ along / se**2
+            slope = float(point.gradient.ravel() @ along / se**2)
             step = shortfall / slope if slope * z > 0 else np.sign(shortfall) * distance / 3
             if abs(step) < np.sqrt(_CLOSE) * se:  # the error that it leaves is its square
                 return estimate + distance + step

@@ -94,7 +94,7 @@ def training_error(
             - np.array([np.maximum(seen - true, 0).sum(), np.minimum(seen - true, 0).sum()])
         )
         return (
-            labels.mean() - seen @ (seen > 0),
+            float(labels.mean() - seen @ (seen > 0)),
             chances.mean() - true @ (seen > 0),
             np.abs(gaps).max(),
         )

@@ -19,6 +19,7 @@ _VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05
 _COULD_GROUP = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$")
 _SPOILT = r"^(0\d+|\d{17,})$"
 _NO_WORD = r"(?i)^[^a-df-z]*$|inf"
+_AMOUNT = re.compile(r"^[-+]?\d[\d.,]* ?([^\d\s.,]{1,10})$")
 _FIRST_ROWS = 20
 
 
@@ -86,7 +87,7 @@ def type_columns(
 def _plain_numbers(cells: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, pl.Series]:
     """The columns that leave no doubt."""
     names = [each.name for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
-    reals = cells[names].cast(pl.Float64, strict=False)
+    reals = cells.select(names).cast(pl.Float64, strict=False)
     plain = {}
     for column in reals:
         name, texts, values = column.name, cells[column.name], column.to_numpy()
@@ -181,12 +182,25 @@ def _possible_marks(texts: pl.Series, kind: str | None, allowed: list[str]) -> l
     if POINT in allowed and numerals.are_plain(texts):
         return allowed if _could_group(texts) else [POINT]
     if kind is None and not _mostly(texts.str.contains(_NO_WORD)):
+        _refuse_units(texts)
         return []
     fitting = {mark: numerals.fits(texts, mark) for mark in allowed}
     best = max(fitting.values(), key=pl.Series.sum)
     if not _all_fit(texts, best, "numbers", is_meant=kind == NUMBER):
         return []
     return [mark for mark, fits in fitting.items() if fits.all()]
+
+
+def _refuse_units(texts: pl.Series) -> None:
+    """As levels, so many amounts would lose their order in silence."""
+    if not _AMOUNT.search(first := texts.drop_nulls()[0]):
+        return
+    units = texts.drop_nulls().str.extract(_AMOUNT.pattern)
+    require(
+        units.n_unique() > 1 or texts.drop_nulls().n_unique() <= _VARIED,
+        f"Column {texts.name!r} holds amounts with a unit, such as {first!r}. Remove the unit, "
+        "or declare the column text (text=, --text).",
+    )
 
 
 def _likely_mark(marked: pl.Series, certain: set[str], separator: str) -> str:

@@ -24,6 +24,7 @@ class Tree:
         """Estimate each node from the rows that reach it, or if none do, from its parent."""
         n_nodes, y = len(packed.nodes), data.target.values
         node_weights = np.bincount(leaves, weights, n_nodes)
+        sums: Array
         if data.n_classes:
             require_memory(16 * n_nodes * data.n_classes, "Each node's class shares")
             sums = np.bincount(leaves * data.n_classes + y, weights, n_nodes * data.n_classes)
