@@ -49,3 +49,10 @@ def test_a_curve_prefers_the_simpler_of_equals():
     risks, ses = [3, 1, 1, 1.4, 2], [0.5] * 5
     assert Curve.choose("k", range(5), risks, ses).value == 2
     assert Curve.choose("k", range(5), risks, ses, within_one_se=True).value == 3
+
+
+def test_a_fitted_model_shares_its_attributes_with_no_other_object():
+    made = []
+    model = mr.BaselineRegressor().fit([[1]], [1])
+    model._learn_by(model._read_again([[1]], [1], None), made.append)
+    assert vars(model) == vars(made[0]) and vars(model) is not vars(made[0])

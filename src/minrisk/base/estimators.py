@@ -60,7 +60,8 @@ class Model(BaseEstimator):
             delattr(blank, name)
         blank._remember(data)
         fit(blank)
-        self.__dict__ = blank.__dict__
+        # Early releases of Python 3.13 collect the values of a dict that two objects share.
+        self.__dict__ = dict(vars(blank))
         return self
 
     def learnt(self) -> dict[str, Any]:

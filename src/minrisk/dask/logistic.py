@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.blas import single_threaded_blas
-from minrisk.core.errors import ConvergenceError, SeparationError, require
+from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
 from minrisk.core.settings import flag, is_word
 from minrisk.core.typing import Array
 from minrisk.dask.partitions import Partitions, Roles
