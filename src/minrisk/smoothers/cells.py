@@ -4,7 +4,7 @@ import numpy as np
 
 from minrisk.core.bits import bits_of
 from minrisk.core.executor import run_tasks
-from minrisk.core.jit import inlined, kernel, unsigned
+from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
 from minrisk.tables.moments import plain_rows
 
@@ -75,7 +75,26 @@ def _sum_cells(
     totals: Array,
 ) -> int:
     """Return how many cells there are, or -1 if they are too many. `slots` is their hash table."""
-    n_cells, mask, n_columns = 0, unsigned(len(slots) - 1), rows.shape[1]
+    arguments = rows, tags, values, weights, origins, shrinkings, slots, cells, totals
+    if rows.shape[1] == 1:  # each call is compiled to a loop of its own
+        return _sum_cells_in(signed(1), *arguments)
+    return _sum_cells_in(rows.shape[1], *arguments)
+
+
+@inlined
+def _sum_cells_in(
+    n_columns: int,
+    rows: Array,
+    tags: Array,
+    values: Array,
+    weights: Array,
+    origins: Array,
+    shrinkings: Array,
+    slots: Array,
+    cells: Array,
+    totals: Array,
+) -> int:
+    n_cells, mask = 0, unsigned(len(slots) - 1)
     origin, shrinking = origins[0], shrinkings[0]
     for i in range(len(rows)):
         a, a_rest = _split((rows[i, 0] - origin) * shrinking)
@@ -101,7 +120,8 @@ def _sum_cells(
                 slots[slot] = n_cells
             place = unsigned(slots[slot] - 1)
             cell = cells[place]
-            if (cell.key[0] == a) & (cell.key[1] == b) & (cell.key[2] == c) & (cell.tag == tag):
+            has_the_rest = n_columns == 1 or (cell.key[1] == b) & (cell.key[2] == c)
+            if (cell.key[0] == a) & (cell.tag == tag) & has_the_rest:
                 break
             slot = slot + unsigned(0x27D4EB2F) & mask
         cell.weight += weights[i]

@@ -49,7 +49,7 @@ class Dataset:
         matrix = None if target.classes is None else cost_matrix(costs, target.classes)
         weights = read_weights(sample_weight, len(table))
         numbers = read_groups(groups, len(table))
-        is_kept = weights > 0
+        is_kept = np.ones(len(table), bool) if sample_weight is None else weights > 0
         if not is_kept.all():
             table = table.take(is_kept)
             target = target.take(is_kept)

@@ -182,7 +182,8 @@ class Encoding:
         )
         if is_known.all():
             return terms
-        averages = scipy.sparse.block_diag([each.shares[None] for each in self.categories])
+        shares = [scipy.sparse.csr_array(each.shares[None]) for each in self.categories]
+        averages = scipy.sparse.block_diag(shares)
         terms = terms + scipy.sparse.csr_array(~is_known) @ averages
         return terms.sorted_indices()
 

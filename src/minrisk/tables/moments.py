@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from minrisk.core import vectors
 from minrisk.core.executor import run_tasks
-from minrisk.core.jit import kernel, vector_kernel
+from minrisk.core.jit import inlined, kernel, vector_kernel
 from minrisk.core.typing import Array
 
 _CELLS_AT_ONCE = 1 << 18
@@ -122,6 +123,9 @@ def _add_powers(
 ) -> None:
     """By column: the weight missing, two weighted powers, and the plain sum of sizes."""
     missing, firsts, seconds, sizes = sums[0], sums[1], sums[2], sums[3]
+    if block.shape[1] == 1:
+        _add_powers_of_one(block[:, 0], weights, origins[0], shrinkings[0], sums)
+        return
     if block.shape[1] <= NARROW:
         for j in range(block.shape[1]):
             absent = first = second = size = 0.0
@@ -147,6 +151,22 @@ def _add_powers(
             firsts[j] += weight * value
             seconds[j] += weight * value * value
             sizes[j] += abs(value)
+
+
+@inlined
+def _add_powers_of_one(
+    column: Array, weights: Array, origin: float, shrinking: float, sums: Array
+) -> None:
+    absent = first = second = size = vectors.filled(0.0)
+    for i in range(0, len(column), vectors.LANES):
+        weight = vectors.load_first(weights, i, len(column) - i)
+        given = (vectors.load_first(column, i, len(column) - i) - origin) * shrinking
+        value = vectors.where((given == given) & (weight > 0), given, 0.0)
+        absent += vectors.where(given == given, 0.0, weight)
+        first, second = first + weight * value, second + weight * value * value
+        size += vectors.absolute(value)
+    for line, by_lane in enumerate((absent, first, second, size)):
+        sums[line, 0] = vectors.total(by_lane)
 
 
 @kernel
