@@ -15,7 +15,7 @@ import numpy as np
 import minrisk as mr
 from benchmarks.layout import duration, table
 
-_WORKER_BYTES, _ROWS_A_PART, _N_COLUMNS = 600 * 10**6, 100_000, 20
+_WORKER_BYTES, _ROWS_A_PART, _N_COLUMNS = 800 * 10**6, 100_000, 20
 
 
 def cluster(**settings):
