@@ -42,6 +42,7 @@ def moments_of(matrix: Any, columns: Array, weights: Array, n_jobs: int | None =
     """Of these ascending columns, with missing values left out."""
     if len(columns) == 0:
         return Moments(np.zeros(0), np.zeros(0), np.zeros(0, bool))
+    weights = np.asarray(weights, float)
     origins = plain_rows(matrix, slice(1), columns)[0].copy()
     moments, is_sound = _about(matrix, columns, weights, origins, np.ones(len(columns)), n_jobs)
     for place in range(0, len(unsound := (~is_sound).nonzero()[0]), _COLUMNS_AT_ONCE):
@@ -123,7 +124,7 @@ def _add_powers(
 ) -> None:
     """By column: the weight missing, two weighted powers, and the plain sum of sizes."""
     missing, firsts, seconds, sizes = sums[0], sums[1], sums[2], sums[3]
-    if block.shape[1] == 1:
+    if block.shape[1] == 1:  # its values are then side by side, as a vector's must be
         _add_powers_of_one(block[:, 0], weights, origins[0], shrinkings[0], sums)
         return
     if block.shape[1] <= NARROW:
