@@ -31,7 +31,7 @@ def tuning(model: Any, parameter: str | None = None, ax: Axes | None = None) -> 
         xlabel=curve.parameter + " (the last is no limit)" * (len(finite) < len(values)),
         ylabel="risk",
     )
-    ax.legend()
+    ax.legend(loc="best")
     return figure_of(ax)
 
 
@@ -50,7 +50,7 @@ def pruning(model: Any, ax: Axes | None = None) -> Figure:
             np.abs(n_leaves - model.n_leaves_).argmin(),
         )
     ax.set(xlabel="leaves", ylabel="risk", xscale="log" if n_leaves.max() > 30 else "linear")
-    ax.legend()
+    ax.legend(loc="best")
     return figure_of(ax)
 
 

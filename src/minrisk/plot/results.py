@@ -52,7 +52,7 @@ def bootstrap(
     )
     ax.axvline(np.ravel(result.estimate)[place], color="k", label="estimate")
     ax.set(xlabel=label(result.names[place], 60), ylabel="resamples")
-    ax.legend()
+    ax.legend(loc="best")
     return figure_of(ax)
 
 

@@ -67,7 +67,8 @@ def regions(
             across, up, model.classes_.searchsorted(values), alpha=0.25, rasterized=True, **style
         )
         handles = [ax.scatter([], [], color=colour) for colour in palette[:20]]
-        ax.legend(handles, [label(each, 24, 1) for each in model.classes_[:20].tolist()])
+        names = [label(each, 24, 1) for each in model.classes_[:20].tolist()]
+        ax.legend(handles, names, loc="best")  # left unsaid, it warns on a slow machine
     else:
         style = {"cmap": "viridis", "vmin": values.min(), "vmax": values.max()}
         figure_of(ax).colorbar(ax.pcolormesh(across, up, values, rasterized=True, **style), ax=ax)
@@ -189,7 +190,7 @@ def bands(
         ax.scatter(matrix[shown, j], rows.target.values[shown], s=8, c="k", alpha=0.3, linewidths=0)
     what = "probability" if isinstance(model, Classifier) else label(model.target_name_ or "y", 50)
     ax.set(xlabel=label(schema.name(j), 60), ylabel=what, title=f"{100 * level:g}% intervals")
-    ax.legend()
+    ax.legend(loc="best")
     return figure_of(ax)
 
 
