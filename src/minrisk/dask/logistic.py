@@ -16,7 +16,7 @@ from minrisk.dask.survey import Survey
 from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.inference import Inference
-from minrisk.linear.logistic import MOST_FOR_FIRTH, LogisticRegression
+from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.newton import Factor, NewtonSteps, minimise
 from minrisk.linear.problem import Point, damping_at
 from minrisk.linear.terms import reference_places
@@ -61,7 +61,7 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
         moving = 1 + np.flatnonzero(moves[1:] > moves[1:].max() / 10)
         columns = [model.schema_.name(j) for j in np.unique(model._terms.sources[moving])]
         model.reason_ = f"the classes are separated by some of {listing(columns)}"
-        _require_firth_will_do(model, len(terms), len(free))
+        _require_firth_will_do(model, len(terms))
     if model.separated_ or model.penalty == "firth":
         model.penalty_ = "firth"
         point, change = likelihood.at(likelihood.firths_maximum(null, free)), 0 * change
@@ -70,8 +70,8 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
     model.inference_ = Inference(terms, point.means[np.ix_(free, free)], None, 0)
 
 
-def _require_firth_will_do(model: LogisticRegression, n_terms: int, n_free: int) -> None:
-    are_many = model._is_crowded(n_terms) or n_free > MOST_FOR_FIRTH
+def _require_firth_will_do(model: LogisticRegression, n_terms: int) -> None:
+    are_many = model._are_too_many_for_firth(n_terms)
     if model.penalty is None or (model.penalty == "auto" and are_many):
         crowded = f" With {n_terms:,} terms it needs ridge, which cannot be fitted by partition."
         remedy = crowded if are_many else " Use penalty='firth' or 'auto'."

@@ -110,6 +110,8 @@ class _InferenceForest(OutOfBag, Clustered):
             rule = rule._replace(min_leaf_size=float(most_leaf), min_split_size=2.0 * most_leaf)
         halves = draw_halves(rng, count_trees(self.n_estimators, n_columns, 4))
         table = RankedTable.of(data, False, self.n_jobs)
+        # Every batch of trees sends these rows down, so they take the descent's form once.
+        table = dataclasses.replace(table, matrix=np.ascontiguousarray(table.matrix, float))
         return HonestGrower(data, table, rule, halves, self.n_jobs, self.client)
 
     def _fit(self, data: Dataset) -> None:

@@ -8,6 +8,7 @@ import scipy.linalg
 
 from minrisk.core.executor import run_aside
 from minrisk.core.typing import Array
+from minrisk.linear.design import Design
 from minrisk.linear.problem import Problem
 from minrisk.linear.ridge import MOST_FOR_A_HESSIAN
 
@@ -23,8 +24,7 @@ def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]
     has_many_outputs = design.n_terms <= MOST_FOR_A_HESSIAN < problem.n_coefficients
     if not (is_wide or has_many_outputs) or design.cost < len(design) * design.n_terms:
         return problem, lambda coefficients: coefficients
-    terms = design.dense if design.sparse is None else design.compressed().toarray()
-    turned, turn_back = _on_row_axes(terms) if is_wide else _on_principal_axes(problem)
+    turned, turn_back = _on_row_axes(design) if is_wide else _on_principal_axes(problem)
     narrow = dataclasses.replace(design, dense=turned, sparse=None)
     return (
         dataclasses.replace(problem, design=narrow),
@@ -32,8 +32,9 @@ def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]
     )
 
 
-def _on_row_axes(terms: Array) -> tuple[Array, Callable[[Array], Array]]:
+def _on_row_axes(design: Design) -> tuple[Array, Callable[[Array], Array]]:
     """By a QR decomposition whose Q is left as its reflections."""
+    terms = design.dense if design.sparse is None else design.compressed().toarray()
     work = terms.size * len(terms) / 1000
     packed, factors = run_aside(lambda: np.linalg.qr(terms[:, 1:].T, mode="raw"), work)
 

@@ -28,7 +28,7 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.moments import row_blocks
 
 #: With more coefficients than this, "auto" takes ridge for Firth's fit, which would be slow.
-MOST_FOR_FIRTH = 1000
+_MOST_FOR_FIRTH = 1000
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -236,8 +236,7 @@ class LogisticRegression(Classifier, LinearModel):
                 raise SeparationError(
                     f"The likelihood has no maximum, because {self.reason_}. {remedy}"
                 )
-            are_many = self._is_crowded(n_terms) or len(likelihood.free) > MOST_FOR_FIRTH
-            if penalty == "auto" and are_many:
+            if penalty == "auto" and self._are_too_many_for_firth(n_terms):
                 self.reason_ += f", and {n_terms:,} terms are too many for Firth's fit"
                 return
         if penalty == "firth" or not isinstance(outcome, Maximum):
@@ -246,6 +245,9 @@ class LogisticRegression(Classifier, LinearModel):
         self.standardised_ = outcome.coefficients
         self.log_likelihood_ = -outcome.loss
         self.inference_ = Inference.of(likelihood, outcome, data.groups)
+
+    def _are_too_many_for_firth(self, n_terms: int) -> bool:
+        return self._is_crowded(n_terms) or n_terms * (len(self.present_) - 1) > _MOST_FOR_FIRTH
 
     def _describe(self, separation: Separation) -> str:
         terms = self._terms
