@@ -54,7 +54,8 @@ def compare(
         "--save and --report name the same file.",
     )
     with client_of(scheduler) as client, naming(file):
-        source = TableFile.open(file, sheet, encoding, decimal)
+        as_text = [*(text or []), *(drop or []), groups or ""]
+        source = TableFile.open(file, sheet, encoding, decimal, as_text)
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
         )

@@ -42,7 +42,8 @@ def fit(
 
     check_destination(save, file)
     with naming(file):
-        source = TableFile.open(file, sheet, encoding, decimal)
+        as_text = [*(text or []), *(drop or []), groups or ""]
+        source = TableFile.open(file, sheet, encoding, decimal, as_text)
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
         )

@@ -21,12 +21,12 @@ _DAYS = [
     r"[A-Za-z]{3,9} \d\d?,? \d{4}",
 ]
 _CLOCK = r"(?<clock>\d\d?:[\d:.]+( ?[AaPp][Mm])?) ?(Z|UTC|(?<hours>[-+]\d\d):?(?<minutes>\d\d)?)?"
-_PARTS = rf"^(?<day>{'|'.join(_DAYS)})([ T]{_CLOCK})?$"
+DATE_PARTS = rf"^(?<day>{'|'.join(_DAYS)})([ T]{_CLOCK})?$"
 _SAMPLE = 20
 
 
 def look_like_dates(texts: pl.Series) -> pl.Series:
-    return texts.str.contains(_PARTS)
+    return texts.str.contains(DATE_PARTS)
 
 
 def to_dates(texts: pl.Series, known_forms: dict[str, str]) -> pl.Series | None:
@@ -37,7 +37,7 @@ def to_dates(texts: pl.Series, known_forms: dict[str, str]) -> pl.Series | None:
     """
     if not look_like_dates(texts.drop_nulls().head(_SAMPLE)).any():
         return None
-    parts = texts.str.extract_groups(_PARTS).struct.unnest()
+    parts = texts.str.extract_groups(DATE_PARTS).struct.unnest()
     days = _days(parts["day"].alias(texts.name), known_forms)
     if parts["clock"].is_null().all():
         return days

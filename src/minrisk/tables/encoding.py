@@ -82,17 +82,22 @@ class Encoding:
 
     def clear_of_outliers(self, matrix: Any) -> "Encoding":
         """Centre on a typical value where one far row has dragged the mean away from all others."""
-        if len(self.numbers) == 0:
-            return self
-        sample = np.sort(
-            plain_rows(matrix, slice(None, None, 1 + matrix.shape[0] // 16), self.numbers), axis=0
-        )
-        low, middle, high = sample[np.array([1, 2, 3]) * (len(sample) - 1) // 4] / 2
+        low, middle, high = self._rough_quartiles(matrix) / 2
         drags = np.abs(self.means[self.numbers] / 2 - middle)
         is_dragged = (drags / 100 > high - low) & (high > low)
         centres = self.centres.copy()
         centres[self.numbers[is_dragged]] = 2 * middle[is_dragged]
         return dataclasses.replace(self, centres=centres)
+
+    def about_typical_values(self, matrix: Any) -> "Encoding":
+        centres = self.centres.copy()
+        centres[self.numbers] = np.nan_to_num(self._rough_quartiles(matrix)[1])
+        return dataclasses.replace(self, centres=centres)
+
+    def _rough_quartiles(self, matrix: Any) -> Array:
+        rows = slice(None, None, 1 + matrix.shape[0] // 16)
+        sample = np.sort(plain_rows(matrix, rows, self.numbers), axis=0)
+        return sample[[quarter * (len(sample) - 1) // 4 for quarter in (1, 2, 3)]]
 
     @property
     def n_dense(self) -> int:

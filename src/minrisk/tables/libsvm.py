@@ -10,20 +10,20 @@ from minrisk.core.errors import InputError, require
 
 _MOST_CELLS, _MOST_COLUMNS = 2 * 10**8, 100_000
 _LIBSVM = re.compile(
-    r"(\s*(#.*|[-+.\d]+ *)\n){0,100}\s*[-+.\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*(#.*)?(\n|$)"
+    rb"(\s*(#.*|[-+.\d]+ *)\n){0,100}\s*[-+.\deE]+([ \t]+(qid|\d+):[-+.\deE]+)+[ \t]*(#.*)?(\n|$)"
 )
 
 
-def is_libsvm(text: str) -> bool:
+def is_libsvm(text: bytes) -> bool:
     return _LIBSVM.match(text) is not None
 
 
-def read_libsvm(text: str) -> pl.DataFrame:
+def read_libsvm(text: bytes) -> pl.DataFrame:
     """The label is `target`, and index j is the column `xj`."""
     from sklearn.datasets import load_svmlight_file
 
     try:
-        matrix, labels = load_svmlight_file(io.BytesIO(text.encode()), zero_based=True)
+        matrix, labels = load_svmlight_file(io.BytesIO(text), zero_based=True)
     except (ValueError, OverflowError) as error:
         raise InputError(f"It cannot be read in LIBSVM's format: {error}.") from None
     require(

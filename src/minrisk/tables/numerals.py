@@ -1,8 +1,15 @@
 """Reads numbers as people write them: with either decimal mark, grouping, currency or per cent."""
 
+import re
+from collections.abc import Sequence
+
+import numpy as np
 import polars as pl
 
 POINT, COMMA = ".", ","
+#: A number whose point, if it has one, could set thousands apart.
+COULD_GROUP = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$")
+_PLAIN = re.compile(r"([-+]?\d*\.?\d+([eE][-+]?\d+)?)?", re.ASCII)
 
 
 def _grouping(mark: str) -> str:
@@ -20,6 +27,22 @@ def _tidy(texts: pl.Series) -> pl.Series:
 def are_plain(texts: pl.Series) -> bool:
     """Whether all are numbers as a program writes them."""
     return texts.cast(pl.Float64, strict=False).null_count() == texts.null_count()
+
+
+def are_surely_fractions(texts: Sequence[str]) -> bool:
+    """Whether these few are plain or empty, and mostly fractions with a sure decimal point."""
+    if not all(map(_PLAIN.fullmatch, texts)) or all(map(COULD_GROUP.search, texts)):
+        return False
+    present = [*filter(None, texts)]
+    return 2 * sum(map(float.is_integer, map(float, present))) < len(present)
+
+
+def are_mostly_fractions(numbers: pl.Series) -> bool:
+    """With none infinite or NaN. Whole numbers could be codes, which only their text can tell."""
+    values = numbers.to_numpy()
+    if np.count_nonzero(np.isfinite(values)) < numbers.count():
+        return False
+    return 2 * np.count_nonzero(values == np.floor(values)) <= numbers.count()
 
 
 def fits(texts: pl.Series, mark: str) -> pl.Series:

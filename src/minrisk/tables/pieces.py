@@ -45,10 +45,10 @@ def _parquet_pieces(path: Path) -> Iterator[TableFile]:
             yield TableFile(whole.slice(start, size).collect(), None)
 
 
-def _text_pieces(blocks: Iterator[str]) -> Iterator[TableFile]:
+def _text_pieces(blocks: Iterator[bytes]) -> Iterator[TableFile]:
     first = next(blocks)
     if is_libsvm(first):
-        cells = read_libsvm("".join([first, *blocks]))
+        cells = read_libsvm(b"".join([first, *blocks]))
         yield TableFile(cells, None, omits_zeros=True)
         return
     habits = Habits()

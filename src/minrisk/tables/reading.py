@@ -43,9 +43,9 @@ def read_table(
     encoding : for text that has no byte-order mark, and is neither UTF-8 nor Windows-1252
     """
     with naming(path):
-        source = TableFile.open(path, sheet, encoding, decimal)
-        names = source.find([text] if isinstance(text, str) else text)
-        return source.typed(dict.fromkeys(names, CATEGORY), decimal)
+        names = [text] if isinstance(text, str) else list(text)
+        source = TableFile.open(path, sheet, encoding, decimal, as_text=names)
+        return source.typed(dict.fromkeys(source.find(names), CATEGORY), decimal)
 
 
 def is_parquet(path: Path) -> bool:
@@ -70,7 +70,7 @@ def parquet_errors() -> Iterator[None]:
 
 
 class TableFile(NamedTuple):
-    """A file's cells as they are stored: all text, unless it has no separator."""
+    """A file's cells as they are stored. Those with a separator have yet to be `typed`."""
 
     cells: pl.DataFrame
     separator: str | None
@@ -85,15 +85,17 @@ class TableFile(NamedTuple):
         sheet: str | None = None,
         encoding: str | None = None,
         decimal: str | None = None,
+        as_text: Sequence[str] | None = None,
     ) -> "TableFile":
+        """If `as_text` names all the columns that must stay text, others may be read as floats."""
         file = Path(path).expanduser()
         if file.suffix.lower() in WORKBOOKS:
-            return cls(*next(read_cells([read_sheet(file, sheet, decimal)], ","))[:2])
+            return cls(*next(read_cells([read_sheet(file, sheet, decimal).encode()], ","))[:2])
         if not is_parquet(file):
             text = read_text(file, encoding)
             if is_libsvm(text):
                 return cls(read_libsvm(text), None, True)
-            return cls(*next(read_cells([text]))[:2])
+            return cls(*next(read_cells([text], as_text=None if decimal == COMMA else as_text))[:2])
         with file.open("rb") as stream, parquet_errors():
             whole = without_row_labels(pl.scan_parquet(stream))
             require_memory(8 * math.prod(shape_of(whole)), "Its cells")

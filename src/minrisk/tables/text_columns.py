@@ -9,18 +9,20 @@ import polars as pl
 
 from minrisk.core.errors import InputError, require
 from minrisk.tables import numerals
-from minrisk.tables.dates import look_like_dates, to_dates
-from minrisk.tables.numerals import COMMA, POINT
+from minrisk.tables.dates import DATE_PARTS, look_like_dates, to_dates
+from minrisk.tables.numerals import COMMA, COULD_GROUP, POINT
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER
 from minrisk.tables.spellings import BOOLEANS, MISSING_AMONG_NUMBERS, MISSING_ANYWHERE
 
 #: Among this many different numbers or dates, a few other words are slips, and not levels.
 _VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05
-_COULD_GROUP = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$")
 _SPOILT = r"^(0\d+|\d{17,})$"
 _NO_WORD = r"(?i)^[^a-df-z]*$|inf"
 _AMOUNT = re.compile(r"^[-+]?\d[\d.,]* ?([^\d\s.,]{1,10})$")
 _FIRST_ROWS = 20
+_MEANINGFUL = "|".join(map(re.escape, [*MISSING_AMONG_NUMBERS, *BOOLEANS]))
+#: Matches any cell that could be more than a level, just as it is written.
+_DOUBTFUL = rf"^\s|\s$|^[-+]?\d|{DATE_PARTS}|(?i:^({_MEANINGFUL})$)|({_NO_WORD})"
 
 
 @dataclasses.dataclass
@@ -53,9 +55,11 @@ def type_columns(
         if values.dtype.is_float():
             habits.keep_mark(name, POINT)
     typed = dict.fromkeys(cells.columns, pl.Series()) | plain
-    for column in cells:
-        if column.name in plain:
-            continue
+    others = [name for name in typed if name not in plain]
+    typed |= (
+        words := _plain_words(cells, [n for n in others if kinds.get(n, CATEGORY) == CATEGORY])
+    )
+    for column in (cells[name] for name in others if name not in words):
         name = column.name
         texts = column.str.strip_chars()
         kind = kinds.get(column.name)
@@ -86,10 +90,13 @@ def type_columns(
 
 def _plain_numbers(cells: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, pl.Series]:
     """The columns that leave no doubt."""
-    names = [each.name for each in cells if kinds.get(each.name, NUMBER) == NUMBER and each.count()]
-    reals = cells.select(names).cast(pl.Float64, strict=False)
-    plain = {}
-    for column in reals:
+    plain = {each.name: each for each in cells if each.dtype.is_float()}
+    names = [
+        name
+        for name in cells.columns
+        if name not in plain and kinds.get(name, NUMBER) == NUMBER and _starts_plainly(cells[name])
+    ]
+    for column in cells.select(names).cast(pl.Float64, strict=False) if names else ():
         name, texts, values = column.name, cells[column.name], column.to_numpy()
         n_whole = np.count_nonzero(values == np.floor(values))
         if np.count_nonzero(np.isfinite(values)) < texts.count():
@@ -104,10 +111,22 @@ def _plain_numbers(cells: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, p
     return plain
 
 
+def _starts_plainly(texts: pl.Series) -> bool:
+    return texts.count() > 0 and not (texts[0] or "0")[0].isalpha()
+
+
+def _plain_words(cells: pl.DataFrame, names: list[str]) -> dict[str, pl.Series]:
+    """Those of these columns that leave no doubt."""
+    if not names:
+        return {}
+    doubts = cells.select(pl.col(names).unique().str.contains(_DOUBTFUL).any()).row(0)
+    return {name: cells[name] for name, doubt in zip(names, doubts, strict=True) if not doubt}
+
+
 def _could_group(texts: pl.Series) -> bool:
     """Whether every point could set thousands apart. The first few cells mostly tell."""
-    at_first = all(_COULD_GROUP.search(text or "") for text in texts[:_FIRST_ROWS].to_list())
-    return at_first and texts.str.contains(_COULD_GROUP.pattern).all()
+    at_first = all(COULD_GROUP.search(text or "") for text in texts[:_FIRST_ROWS].to_list())
+    return at_first and texts.str.contains(COULD_GROUP.pattern).all()
 
 
 def _without(texts: pl.Series, markers: tuple[str, ...]) -> pl.Series:

@@ -1,4 +1,4 @@
-"""From a file's bytes to text: all at once, or in blocks of whole rows."""
+"""From a file's bytes to UTF-8 with plain newlines: all at once, or in blocks of whole rows."""
 
 import bz2
 import codecs
@@ -25,17 +25,23 @@ _NOT_TEXT = (
 )
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+def read_text(path: Path, encoding: str | None) -> bytes:
     data = next(_read_bytes(path, _MOST_BYTES))
     require(len(data) < _MOST_BYTES, "It holds over 4 GB of text. Save it as Parquet.")
     return _whole_text(data, encoding)
 
 
-def _whole_text(data: bytes, encoding: str | None) -> str:
-    return "".join(filter(None, _decoded([data], encoding or _encoding_of(data))))
+def _whole_text(data: bytes, encoding: str | None) -> bytes:
+    if encoding is None and data.isascii() and b"\0" not in data and b"\r" not in data:
+        return data  # three copies of it would take longer than reading its cells
+    return b"".join(map(_in_utf_8, filter(None, _decoded([data], encoding or _encoding_of(data)))))
 
 
-def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[str]:
+def _in_utf_8(text: str) -> bytes:
+    return text.encode(errors="replace")
+
+
+def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[bytes]:
     """Whole rows, about so many bytes at a time. The first block tells the encoding of all."""
     pieces = _read_bytes(path, size)
     first = next(pieces)
@@ -50,10 +56,10 @@ def read_blocks(path: Path, encoding: str | None, size: int) -> Iterator[str]:
         rows = _ROWS.match(text) if '"' in text and len(rest) < size else None
         end = rows.end() if rows else text.rfind("\n") + 1
         if end:
-            yield text[:end]
+            yield _in_utf_8(text[:end])
         rest = text[end:]
     if rest:
-        yield rest
+        yield _in_utf_8(rest)
 
 
 def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
