@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import column, mixed_table
+from sklearn.base import clone
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
 from sklearn.mixture import GaussianMixture
@@ -108,3 +109,67 @@ def test_bounds_are_of_the_tables_own_columns(naive):
         assert np.array_equal(probabilities(bounds), probabilities((1, None)))
     with pytest.raises(mr.InputError, match="no column 'zz'"):
         probabilities({"zz": (0, 1)})
+
+
+def awkward_columns(n_rows=400):
+    rng = np.random.default_rng(2)
+    y = rng.choice(4, n_rows, p=[0.6, 0.3, 0.1, 0])
+    y[0] = 3
+    normal = rng.normal(size=(n_rows, 6)) + y[:, None]
+    table = np.column_stack(
+        [
+            normal[:, 0],
+            1.8e9 + normal[:, 1].round(),
+            1e-9 * np.exp(3 * normal[:, 2]),
+            np.where(y == 1, 0, normal[:, 3].round(1)),
+            np.where((rng.random(n_rows) < 0.3) & (y < 3), np.nan, normal[:, 4]),
+            np.where(y == 2, np.nan, normal[:, 5]),
+            rng.standard_cauchy(n_rows) + 30 * y,
+        ]
+    )
+    return table, y
+
+
+@pytest.mark.parametrize(
+    "density",
+    [
+        mr.KernelDensity("silverman"),
+        mr.KernelDensity("scott", scale=False),
+        mr.KernelDensity(0.3),
+        mr.KernelDensity(0.002, scale=False),
+        mr.CosineDensity(),
+        mr.CosineDensity(7),
+    ],
+    ids=repr,
+)
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_all_columns_at_once_are_as_one_by_one(density, is_weighted):
+    table, y = awkward_columns()
+    weights = np.random.default_rng(3).uniform(0.2, 4, len(y)) if is_weighted else None
+    unbounded = clone(density).set_params(bounds=(None, None))
+    quick, plain = (
+        mr.DensityClassifier(each, naive=True).fit(table, y, weights)
+        for each in (density, unbounded)
+    )
+    assert plain.marginals_ is None
+    assert quick.terms_.tolist() == [5]
+    for j in quick.marginals_.columns:
+        queries = np.full_like(table, np.nan)
+        queries[:, j] = table[:, j] + np.nanstd(table[:, j]) * np.linspace(-2, 2, len(y)) ** 3
+        is_known = ~np.isnan(queries[:, j])
+        expected = plain.densities_[j].logs(queries[is_known, j, None])
+        logs = quick.marginals_.logs(queries, 1)
+        assert logs[is_known] == pytest.approx(expected, rel=1e-5, abs=1e-5)
+        assert not logs[~is_known].any()
+    assert quick.predict_proba(table) == pytest.approx(plain.predict_proba(table), abs=1e-4)
+
+
+def test_naive_kernels_merge_very_many_rows_within_the_stated_bound():
+    x = np.random.default_rng(0).normal(size=(120_000, 1))
+    y, queries = np.arange(len(x)) % 2, np.linspace(-3, 3, 50)[:, None]
+    merged, exact = (
+        mr.DensityClassifier(mr.KernelDensity("scott", exact=each), naive=True).fit(x, y).marginals_
+        for each in (False, True)
+    )
+    assert len(merged.by_class[0].points) < 2000 < len(exact.by_class[0].points)
+    assert merged.logs(queries, 1) == pytest.approx(exact.logs(queries, 1), abs=5e-4)

@@ -61,7 +61,6 @@ METHODS = {
         "a density for each column and class",
         lambda: DensityClassifier(KernelDensity("silverman"), naive=True),
         None,
-        most_columns=200,
     ),
     "cosine": Method(
         "class densities from cosine series",

@@ -19,6 +19,13 @@ _TIED = 1e-10
 _MOST_ROWS_SHOWN = 12
 
 
+def is_least(risks: Array) -> Array:
+    """Along the last axis, but for rounding."""
+    size = np.abs(risks).max(axis=-1, keepdims=True, where=np.isfinite(risks), initial=0)
+    least = risks.min(axis=-1, keepdims=True)
+    return risks <= least + _TIED * np.where(least, np.minimum(size, 1e4 * np.abs(least)), size)
+
+
 @dataclasses.dataclass(frozen=True)
 class Curve:
     """One setting's candidates, from the most flexible to the simplest, and the one chosen."""
@@ -35,9 +42,7 @@ class Curve:
     ) -> "Curve":
         """Choose the simplest candidate whose risk is the least, or within one SE of it."""
         values, risks, ses = (np.asarray(column, float) for column in (values, risks, ses))
-        size = np.abs(risks[np.isfinite(risks)]).max(initial=0)
-        rounding = _TIED * min(size, 1e4 * abs(risks.min()) or size)
-        best = np.flatnonzero(risks <= risks.min() + rounding)[-1]
+        best = np.flatnonzero(is_least(risks))[-1]
         if within_one_se and ses[best] > 0:
             best = np.flatnonzero(risks <= (risks[best] + ses[best]) * (1 + _TIED))[-1]
         return cls(parameter, values, risks, ses, int(best))

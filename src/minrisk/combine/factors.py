@@ -7,8 +7,13 @@ import numpy as np
 
 from minrisk.base.members import fit_foreign
 from minrisk.core.errors import require
+from minrisk.core.executor import run_tasks
 from minrisk.core.typing import Array
-from minrisk.smoothers.densities import Density, Survey
+from minrisk.distances.masses import members_of
+from minrisk.smoothers.cosine_products import CosineProduct
+from minrisk.smoothers.densities import Density, Product, Survey
+from minrisk.smoothers.kernel_products import KernelProduct
+from minrisk.smoothers.samples import Sample, as_lines
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import NUMBER, Schema, Table
 from minrisk.tables.targets import Target, number_groups
@@ -72,6 +77,60 @@ class Densities:
             ),
             "its densities do not match its classes and columns",
         )
+
+
+@dataclasses.dataclass(frozen=True)
+class Marginals:
+    """For each class that has rows, the product of its densities in these columns."""
+
+    columns: Array
+    by_class: tuple[Product | None, ...]
+
+    @classmethod
+    def learn(cls, density: Density, columns: Array, data: Dataset) -> "Marginals":
+        """Each such class must have a value in each column."""
+        matrix, (order, starts) = data.table.matrix, members_of(data.target.values.astype(np.int64))
+        present = np.flatnonzero(np.diff(starts)).tolist()
+
+        def sample(label: int) -> Sample:
+            rows = order[starts[label] : starts[label + 1]]
+            return Sample.of(matrix.take(rows, axis=0), data.weights[rows], columns)
+
+        samples = run_tasks(
+            sample, present, n_jobs=threads_of(density), work=matrix.size / 2, label="Fitting"
+        )
+        products = dict(zip(present, density._products(samples), strict=True))
+        return cls(columns, tuple(map(products.get, range(data.n_classes))))
+
+    def logs(self, matrix: Array, n_jobs: int | None) -> Array:
+        """Rows × classes."""
+        lines = as_lines(matrix, self.columns)
+        by_class = run_tasks(
+            lambda product: product.logs(lines) if product else np.full(len(matrix), -np.inf),
+            self.by_class,
+            n_jobs=n_jobs,
+            work=lines.size * len(self.by_class),
+            label="Scoring",
+        )
+        return np.array(by_class).T
+
+    def check(self, n_columns: int, n_classes: int) -> None:
+        columns = self.columns
+        require(
+            len(self.by_class) == n_classes
+            and all(
+                isinstance(each, KernelProduct | CosineProduct | None) for each in self.by_class
+            )
+            and columns.dtype.kind == "i"
+            and np.array_equal(columns, np.intersect1d(columns, np.arange(n_columns))),
+            "its densities do not match its classes and columns",
+        )
+        for each in filter(None, self.by_class):
+            each.check(len(columns))
+
+
+def threads_of(density: Any) -> int | None:
+    return getattr(density, "n_jobs", 1)
 
 
 def log_frequencies(places: Array, n_places: int, data: Dataset, smoothing: float) -> Array:

@@ -1,7 +1,7 @@
 """A classifier from any density."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,20 +9,22 @@ from sklearn.base import clone
 
 from minrisk.base.estimators import Classifier
 from minrisk.base.members import require_model
-from minrisk.combine.factors import Densities, log_frequencies
+from minrisk.combine.factors import Densities, Marginals, log_frequencies, threads_of
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import listing, require
-from minrisk.core.progress import progress
+from minrisk.core.executor import run_in_turn
 from minrisk.core.settings import flag, is_real, refuse
 from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.cosine_density import CosineDensity
-from minrisk.smoothers.densities import read_bounds
+from minrisk.smoothers.densities import Density, read_bounds
 from minrisk.smoothers.kernel_density import KernelDensity
+from minrisk.smoothers.samples import as_lines
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
 from minrisk.tables.schema import BOOLEAN
 
 _MOST_JOINT_COSINES = 3
+_FIRST_ROWS = 16
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -57,8 +59,10 @@ class DensityClassifier(Classifier):
     alpha: float = 1.0
     costs: Costs | None = None
 
+    marginals_ = None  # for files that lack it
+
     def _fit(self, data: Dataset) -> None:
-        density = KernelDensity() if self.density is None else self.density
+        density = self._density
         matrix = data.table.matrix
         require_model("density", density, "score_samples", "a density, such as KernelDensity()")
         if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
@@ -72,58 +76,60 @@ class DensityClassifier(Classifier):
             data.table, data.weights, most_levels=MOST_LEVELS if self.naive_ else FEW_LEVELS
         )
         self.encoding_ = encoding.in_given_units()
-        varies = np.isfinite(encoding.scales)
-        limits = (
-            read_bounds(density.bounds, self.encoding_, matrix)
-            if isinstance(density, KernelDensity | CosineDensity)
-            else None
-        )
+        self.marginals_ = None
+        self.frequencies_: tuple[Array, ...] = ()
+        self.densities_: tuple[Densities, ...] = ()
+        limits = None
+        if isinstance(density, KernelDensity | CosineDensity) and density.bounds is not None:
+            limits = read_bounds(density.bounds, self.encoding_, matrix)
 
         def for_terms(terms: Array) -> Any:
             """The density's bounds are of the table's columns, and it gets only some terms."""
-            return (
-                density
-                if limits is None
-                else clone(density).set_params(bounds=limits[terms].tolist())
-            )
+            if limits is None:
+                return density
+            return clone(density).set_params(bounds=limits[terms].tolist())
 
-        self.frequencies_: tuple[Array, ...] = ()
-        self.densities_: tuple[Densities, ...]
-        if not self.naive_:
-            # A constant is the same in every class, and would only spoil their bandwidths.
-            sources = encoding.sources
-            self.terms_ = np.flatnonzero(
-                varies[sources] | (np.arange(len(sources)) >= len(encoding.numbers))
-            )
-            self.terms_ = self.terms_[sources[self.terms_].argsort(kind="stable")]
-            names = tuple(np.array(encoding.names(), object)[self.terms_])
-            numbers = self.encoding_.apply(matrix)[:, self.terms_]
+        fit = self._fit_apart if self.naive_ else self._fit_jointly
+        fit(for_terms, np.isfinite(encoding.scales), data)
+
+    def _fit_jointly(self, for_terms: Callable[[Array], Any], varies: Array, data: Dataset) -> None:
+        # A constant is the same in every class, and would only spoil their bandwidths.
+        encoding, sources = self.encoding_, self.encoding_.sources
+        terms = np.flatnonzero(varies[sources] | (np.arange(len(sources)) >= len(encoding.numbers)))
+        self.terms_ = terms = terms[sources[terms].argsort(kind="stable")]
+        if len(terms):
+            names = tuple(np.array(encoding.names(), object)[terms])
+            numbers = encoding.apply(data.table.matrix)[:, terms]
             rows = np.arange(len(data))
-            self.densities_ = (
-                (Densities.learn(for_terms(self.terms_), numbers, names, data, rows),)
-                if names
-                else ()
-            )
-            return
-        self.middles_ = np.array([_middle_of_two(column) for column in matrix.T])
-        self.middles_[np.array(self.schema_.kinds) == BOOLEAN] = 0.5
-        self.terms_ = np.flatnonzero(varies & np.isnan(self.middles_))
-        fitted = []
-        with progress("Fitting densities", len(self.terms_)) as job:
-            for j in self.terms_.tolist():
-                rows = np.flatnonzero(~np.isnan(matrix[:, j]))
-                name = self.schema_.name(j)
-                numbers = matrix[rows, j, None].astype(float)
-                fitted.append(
-                    Densities.learn(
-                        for_terms(encoding.numbers.searchsorted([j])), numbers, (name,), data, rows
-                    )
-                )
-                job.done += 1
-        self.densities_ = tuple(fitted)
+            self.densities_ = (Densities.learn(for_terms(terms), numbers, names, data, rows),)
+
+    def _fit_apart(self, for_terms: Callable[[Array], Any], varies: Array, data: Dataset) -> None:
+        matrix = data.table.matrix
+        self.middles_ = _middles_of_two(matrix)
+        self.middles_[[j for j, kind in enumerate(self.schema_.kinds) if kind == BOOLEAN]] = 0.5
         self.frequencies_ = tuple(
             log_frequencies(*each, data, self.alpha) for each in self._levels(matrix)
         )
+        is_left = varies & np.isnan(self.middles_)
+        if isinstance(density := self._density, Density) and density._has_products(data):
+            is_quick = is_left.copy()
+            is_quick[self.encoding_.flagged] &= _is_in_every_class(self.encoding_.flagged, data)
+            if is_quick.any():
+                self.marginals_ = Marginals.learn(density, np.flatnonzero(is_quick), data)
+            is_left &= ~is_quick
+
+        def fit(j: int) -> Densities:
+            rows = np.flatnonzero(~np.isnan(matrix[:, j]))
+            own = for_terms(self.encoding_.numbers.searchsorted([j]))
+            numbers = matrix[rows, j, None].astype(float)
+            return Densities.learn(own, numbers, (self.schema_.name(j),), data, rows)
+
+        self.terms_ = np.flatnonzero(is_left)
+        self.densities_ = tuple(run_in_turn(fit, self.terms_.tolist(), None, "Fitting densities"))
+
+    @property
+    def _density(self) -> Any:
+        return KernelDensity() if self.density is None else self.density
 
     def _read_priors(self, data: Dataset) -> Array:
         shares = np.bincount(data.target.values, data.weights, data.n_classes)
@@ -154,19 +160,15 @@ class DensityClassifier(Classifier):
                 each.places(matrix[:, each.column], len(self.schema_.levels[each.column])),
                 len(each),
             )
-        for j in encoding.numbers.tolist():
-            if not np.isnan(self.middles_[j]):
-                is_flagged = j in encoding.flagged
-                yield (
-                    np.where(
-                        np.isnan(matrix[:, j]),
-                        2 if is_flagged else -1,
-                        matrix[:, j] > self.middles_[j],
-                    ),
-                    2 + is_flagged,
-                )
-            elif j in encoding.flagged:
-                yield np.isnan(matrix[:, j]).astype(np.intp), 2
+        flagged = set(encoding.flagged.tolist())
+        two_valued = set(encoding.numbers[~np.isnan(self.middles_[encoding.numbers])].tolist())
+        for j in sorted(flagged | two_valued):
+            is_missing = np.isnan(matrix[:, j])
+            if j in two_valued:
+                is_high = matrix[:, j] > self.middles_[j]
+                yield np.where(is_missing, 2 if j in flagged else -1, is_high), 2 + (j in flagged)
+            else:
+                yield is_missing.astype(np.intp), 2
 
     def _log_factors(self, matrix: Array) -> Iterator[Array]:
         if not self.naive_:
@@ -175,7 +177,9 @@ class DensityClassifier(Classifier):
             )
             return
         for (places, _), logs in zip(self._levels(matrix), self.frequencies_, strict=True):
-            yield logs[places]
+            yield logs.T.take(places, axis=1).T
+        if self.marginals_ is not None:
+            yield self.marginals_.logs(matrix, threads_of(self._density))
         for j, densities in zip(self.terms_, self.densities_, strict=True):
             is_known = ~np.isnan(matrix[:, j])
             logs = np.zeros((len(matrix), self._n_classes))
@@ -185,14 +189,14 @@ class DensityClassifier(Classifier):
 
     def _estimate(self, matrix: Array) -> Array:
         with np.errstate(divide="ignore"):
-            logs = np.tile(np.log(self.priors_), (len(matrix), 1))
+            logs = np.log(self.priors_)[:, None].repeat(len(matrix), axis=1)
         for factor in self._log_factors(matrix):
             # A factor that rules out every class that is left says nothing.
-            joined = logs + factor
-            top = joined.max(axis=1, keepdims=True)
+            joined = logs + factor.T
+            top = joined.max(axis=0)
             np.subtract(joined, top, out=logs, where=np.isfinite(top))
-        odds = np.exp(logs)
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds = np.exp(logs.T, order="C")
+        return odds / np.einsum("ik->i", odds)[:, None]
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         priors = dict(zip(map(str, self.classes_), self.priors_.tolist(), strict=True))
@@ -220,13 +224,27 @@ class DensityClassifier(Classifier):
         )
         for each in self.densities_:
             each.check(1 if self.naive_ else len(self.terms_), n_classes)
+        require(isinstance(self.marginals_, Marginals | None), "its densities are no densities")
+        if self.marginals_ is not None:
+            self.marginals_.check(self.n_features_in_, n_classes)
 
 
-def _middle_of_two(column: Array) -> float:
-    """Half way between its values if it has just two, and otherwise NaN."""
-    values = column[~np.isnan(column)].astype(float)
-    low = values.min(initial=np.inf)
-    high = values.max(initial=-np.inf)
-    return (
-        low / 2 + high / 2 if low < high and ((values == low) | (values == high)).all() else np.nan
-    )
+def _middles_of_two(matrix: Array) -> Array:
+    """By column, half way between its values if it has just two, and otherwise NaN."""
+    middles = np.full(matrix.shape[1], np.nan)
+    columns = np.arange(len(middles))
+    for rows in slice(_FIRST_ROWS), slice(None):  # the first few rule out most columns
+        lines = as_lines(matrix[rows], columns)
+        lows, highs = np.fmin.reduce(lines, axis=1), np.fmax.reduce(lines, axis=1)
+        has_third = ((lines > lows[:, None]) & (lines < highs[:, None])).any(axis=1)
+        columns, lows, highs = columns[~has_third], lows[~has_third], highs[~has_third]
+    middles[columns] = np.where(lows < highs, lows / 2 + highs / 2, np.nan)
+    return middles
+
+
+def _is_in_every_class(columns: Array, data: Dataset) -> Array:
+    """Whether each has a value in every class that has rows."""
+    labels, matrix = data.target.values, data.table.matrix
+    counts = (np.bincount(labels, ~np.isnan(matrix[:, j])) for j in columns)
+    n_present = np.count_nonzero(np.bincount(labels))
+    return np.array([np.count_nonzero(each) == n_present for each in counts], bool)

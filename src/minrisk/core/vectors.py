@@ -307,7 +307,7 @@ def total(typing_context: Any, vector: Any) -> Any:
     """The sum of the lanes of floats, by halves."""
 
     def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
-        [sums], width = values, LANES
+        [sums], width = values, vector.lanes
         while width := width // 2:
             low, high = (
                 code.shuffle_vector(

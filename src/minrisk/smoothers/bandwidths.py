@@ -18,6 +18,8 @@ from minrisk.tables.moments import moments_of
 
 #: Above this many rows, a seeded sample of them is left out one by one, against all the others.
 MOST_ROWS_TESTED = 5000
+#: The least width of one class's kernel, where it need not reach the next recorded value.
+SHARE_OF_A_STEP = 0.25
 _MOST_HELD_OUT = 50_000
 _MOST_STEPS = 60
 
@@ -36,11 +38,15 @@ def typical_deviation(rows: Array, weights: Array) -> float:
 
 
 def by_rule(rule: str, rows: Array, data: Dataset, profile: int) -> float:
-    """The normal reference rules, for a kernel with the standard deviation that they ask for."""
+    """For a kernel with the standard deviation that the rule asks for."""
     n_columns = rows.shape[1]
-    n_rows = data.sizes.sum() * ((n_columns + 2) / 4 if rule == "silverman" else 1)
-    deviation = typical_deviation(rows, data.weights) * n_rows ** (-1 / (n_columns + 4))
-    return float(deviation / spread(profile, n_columns))
+    factor = rule_factor(rule, data.sizes.sum(), n_columns)
+    return float(typical_deviation(rows, data.weights) * factor / spread(profile, n_columns))
+
+
+def rule_factor(rule: str, n_rows: Any, n_columns: int) -> Any:
+    """The normal reference rules, in standard deviations."""
+    return (n_rows * ((n_columns + 2) / 4 if rule == "silverman" else 1)) ** (-1 / (n_columns + 4))
 
 
 def grid(rows: Array, weights: Array, profile: int) -> Array:

@@ -1,6 +1,7 @@
 """Density estimation by a cosine series."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,15 @@ from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.settings import is_whole, is_word, refuse
 from minrisk.core.typing import Array
-from minrisk.smoothers import cosines
+from minrisk.smoothers import cosine_lines, cosines
 from minrisk.smoothers.coordinates import units_of
-from minrisk.smoothers.densities import Density, Survey, read_bounds
+from minrisk.smoothers.cosine_products import CosineProduct
+from minrisk.smoothers.densities import Density, Product, Survey, read_bounds
+from minrisk.smoothers.samples import Sample, ranges_of
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, Encoding
 from minrisk.tables.moments import row_blocks
 
-#: By number of columns: the most terms tried in each, and the points in each to integrate on.
-_MOST_TRIED = {1: 100, 2: 32, 3: 12, 4: 7, 5: 5, 6: 4}
-_POINTS = {1: 2048, 2: 256, 3: 64, 4: 24, 5: 14, 6: 9}
 _MOST_COEFFICIENTS = 10_000
 
 
@@ -64,46 +64,47 @@ class CosineDensity(Density, Tuned):
         self.n_rows_ = float(data.sizes.sum())
 
         parts = self._parts(rows)
-        n_columns, n_terms = parts[0].shape[1], self.n_terms
-        if is_word(n_terms, "cv"):
-            n_terms = min(
-                _MOST_TRIED[n_columns], 2 + int(2 * self.n_rows_ ** (1 / (n_columns + 1)))
-            )
-        elif not (
-            is_whole(n_terms, at_least=1) and int(n_terms) ** n_columns <= _MOST_COEFFICIENTS
-        ):
-            raise refuse(
-                "n_terms",
-                n_terms,
-                f"'cv' or a whole number whose power {n_columns} is at most {_MOST_COEFFICIENTS:,}",
-            )
-        self.n_terms_ = int(n_terms)
+        n_columns = parts[0].shape[1]
+        given = self._given_terms(n_columns)
+        self.n_terms_ = given or int(cosines.most_tried(self.n_rows_, n_columns))
         self.curves_ = ()
         with single_threaded_blas():
-            means = [
-                cosines.sums(part, data.weights / data.weights.sum(), self.n_terms_)
-                for part in parts
-            ]
-            if is_word(self.n_terms, "cv"):
-                self._tune(parts, means, data)
-            self.coefficients_ = tuple(
-                each[(slice(self.n_terms_),) * n_columns].copy() for each in means
-            )
-            self.areas_ = np.array(
-                [cosines.positive_area(each, _POINTS[n_columns]) for each in self.coefficients_]
-            )
+            moments = [_moments(part, data, self.n_terms_, not given) for part in parts]
+            if not given:
+                self._tune(moments, data)
+            kept = (slice(self.n_terms_),) * n_columns
+            self.coefficients_ = tuple(means[kept].copy() for means, _ in moments)
+            self.areas_ = np.array([cosines.positive_area(each) for each in self.coefficients_])
+
+    def _given_terms(self, n_columns: int) -> int | None:
+        n_terms = self.n_terms
+        if is_word(n_terms, "cv"):
+            return None
+        if not (is_whole(n_terms, at_least=1) and int(n_terms) ** n_columns <= _MOST_COEFFICIENTS):
+            allowed = f"a whole number whose power {n_columns} is at most {_MOST_COEFFICIENTS:,}"
+            raise refuse("n_terms", n_terms, f"'cv' or {allowed}")
+        return int(n_terms)
+
+    def _has_products(self, data: Dataset) -> bool:
+        return self.bounds is None and (data.groups is None or self._given_terms(1) is not None)
+
+    def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
+        ranges = np.column_stack(ranges_of(samples))
+        return [CosineProduct.learn(each, ranges, self._given_terms(1)) for each in samples]
 
     def _parts(self, rows: Array) -> list[Array]:
         """On the unit cube: all the columns together, or each on its own."""
         lows, highs = self.ranges_.T
         shares = ((rows - lows) / (highs - lows)).clip(0, 1)
-        return [shares] if len(lows) in _MOST_TRIED else list(shares.T[:, :, None])
+        return [shares] if len(lows) in cosines.MOST_TRIED else list(shares.T[:, :, None])
 
-    def _tune(self, parts: list[Array], means: list[Array], data: Dataset) -> None:
+    def _tune(self, moments: list[tuple[Array, Array]], data: Dataset) -> None:
         if units_of(data).max() == 0:
             self.n_terms_ = 1
             return
-        risks = sum(_risks(part, mean, data) for part, mean in zip(parts, means, strict=True))
+        # ∫f², less twice the mean of f at a row that was left out of it.
+        by_term: Any = sum(means**2 - 2 * met for means, met in moments)
+        risks = np.bincount(np.indices(by_term.shape).max(axis=0).ravel(), by_term.ravel()).cumsum()
         counts = np.arange(self.n_terms_, 0, -1)
         self.curves_ = (
             Curve.choose("n_terms", counts, np.flip(risks), np.full(len(counts), np.nan)),
@@ -137,14 +138,19 @@ class CosineDensity(Density, Tuned):
         )
 
 
-def _risks(rows: Array, means: Array, data: Dataset) -> Array:
-    """For each count of terms: ∫f², less twice the mean of f at a row that was left out of it.
+def _moments(rows: Array, data: Dataset, n_terms: int, is_tuned: bool) -> tuple[Array, Array]:
+    """The coefficients and, for tuning, the mean of each one's part of f at a row left out of it.
 
     A unit with the share v of the weight, and s of a coefficient θ, meets (θ − s)/(1 − v).
     """
+    if rows.shape[1] == 1 and (data.groups is None or not is_tuned):
+        means, met = cosine_lines.moments(rows.T, data.weights, np.array([[0.0, 1.0]]), n_terms)
+        return means[0], met[0]
     units = units_of(data)
     shares = data.weights / data.weights.sum()
-    n_terms = len(means)
+    means = cosines.sums(rows, shares, n_terms)
+    if not is_tuned:
+        return means, means[:0]
     growths = 1 / np.maximum(1 - np.bincount(units, shares), 1e-15)
     met = means * cosines.sums(rows, shares * growths[units], n_terms)
     if data.groups is None:
@@ -155,5 +161,4 @@ def _risks(rows: Array, means: Array, data: Dataset) -> Array:
             members = by_group[groups]
             sums = members[:, members.indices] @ cosines.products(rows[members.indices], n_terms)
             met -= (growths[groups] @ sums**2).reshape(means.shape)
-    by_term = means**2 - 2 * met
-    return np.bincount(np.indices(means.shape).max(axis=0).ravel(), by_term.ravel()).cumsum()
+    return means, met

@@ -4,16 +4,24 @@ cos(kθ) is the k-th Chebyshev polynomial of cos θ, so one cosine a value is en
 """
 
 import functools
+from typing import Any
 
 import numpy as np
 import scipy.fft
 from numpy.polynomial.chebyshev import chebval, chebvander
 
-from minrisk.core import vectors
-from minrisk.core.jit import kernel, writable
 from minrisk.core.typing import Array
-from minrisk.core.vectors import LANES, load_first, multiply_add
 from minrisk.tables.moments import row_blocks
+
+#: By number of columns: the most terms tried in each, and the points in each to integrate on.
+MOST_TRIED = {1: 100, 2: 32, 3: 12, 4: 7, 5: 5, 6: 4}
+POINTS = {1: 2048, 2: 256, 3: 64, 4: 24, 5: 14, 6: 9}
+
+
+def most_tried(n_rows: Any, n_columns: int) -> Any:
+    return np.minimum(MOST_TRIED[n_columns], 2 + 2 * n_rows ** (1 / (n_columns + 1))).astype(
+        np.int64
+    )
 
 
 def _sizes(n_terms: int) -> Array:
@@ -33,27 +41,11 @@ def products(rows: Array, n_terms: int) -> Array:
 def sums(rows: Array, weights: Array, n_terms: int, power: int = 1) -> Array:
     """The weighted sum of each product, or of its square, with an axis for each column."""
     n_columns, half = rows.shape[1], rows.shape[1] // 2
-    if n_columns == 1:
-        by_lane = np.zeros((n_terms, LANES))
-        _add_terms(np.cos(np.pi * rows[:, 0]), writable(weights, float), power == 2, by_lane)
-        return by_lane.sum(axis=1) * _sizes(n_terms) ** power
     total = np.zeros((n_terms**half, n_terms ** (n_columns - half)))
     for block in row_blocks(len(rows), total.shape[1]):
         first, rest = (products(part, n_terms) ** power for part in np.hsplit(rows[block], [half]))
         total += (first.T * weights[block]) @ rest
     return total.reshape((n_terms,) * n_columns)
-
-
-@kernel
-def _add_terms(cosines: Array, weights: Array, is_squared: bool, by_lane: Array) -> None:
-    for start in range(0, len(cosines), LANES):
-        cosine = load_first(cosines, start, len(cosines) - start)
-        weight = load_first(weights, start, len(cosines) - start)
-        before, term = cosine, vectors.filled(1.0)
-        for line in by_lane:
-            factor = weight * term if is_squared else weight
-            vectors.store(line, 0, multiply_add(term, factor, vectors.load(line, 0)))
-            before, term = term, multiply_add(cosine + cosine, term, 0.0 - before)
 
 
 def values(coefficients: Array, rows: Array) -> Array:
@@ -67,8 +59,8 @@ def values(coefficients: Array, rows: Array) -> Array:
     return out
 
 
-def positive_area(coefficients: Array, n_points: int) -> float:
+def positive_area(coefficients: Array) -> float:
     """The clipped series' integral by the midpoint rule, which is exact if none is clipped."""
-    shape = (max(n_points, 2 * len(coefficients)),) * coefficients.ndim
+    shape = (max(POINTS[coefficients.ndim], 2 * len(coefficients)),) * coefficients.ndim
     on_grid = scipy.fft.idctn(coefficients, s=shape, norm="ortho")
     return float(np.maximum(on_grid, 0).mean() * np.sqrt(on_grid.size))

@@ -1,8 +1,8 @@
 """What every density does."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from sklearn.base import DensityMixin
@@ -11,6 +11,7 @@ from minrisk.base.estimators import Unsupervised
 from minrisk.core.errors import InputError, require
 from minrisk.core.settings import is_real, refuse
 from minrisk.core.typing import Array, TableLike, VectorLike
+from minrisk.smoothers.samples import Sample
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.schema import find_columns
@@ -26,17 +27,30 @@ class Survey(NamedTuple):
 
     @classmethod
     def of(cls, rows: Array) -> "Survey":
-        """Of complete rows. A constant has no step, and its size, or else 1, as its unit."""
-        ordered = np.sort(rows, axis=0).T
-        gaps = [gap[gap > 0] for gap in np.diff(ordered)]
-        steps = np.array([np.median(each) if len(each) else 0.0 for each in gaps])
-        lows, highs = ordered[:, 0], ordered[:, -1]
+        """A constant has no step, and its size, or else 1, as its unit."""
+        ordered = np.array(rows.T, order="C")
+        ordered.sort()
+        gaps = np.diff(ordered, append=np.nan)
+        gaps[gaps == 0] = np.nan
+        gaps.sort()
+        counts, columns = (gaps > 0).sum(axis=1), np.arange(len(gaps))
+        middles = gaps[columns, (counts - 1) // 2] / 2 + gaps[columns, counts // 2] / 2
+        steps = np.where(counts, middles, 0.0)
+        lows, highs = ordered[:, 0], np.fmax.reduce(ordered, axis=1)
         units = np.where(steps > 0, (highs - lows) / 4, np.where(lows != 0, np.abs(lows), 1))
         return cls(lows, highs, steps, units)
 
     @property
     def is_two_valued(self) -> Array:
         return (self.steps > 0) & (self.steps == self.highs - self.lows)
+
+
+class Product(Protocol):
+    """A density for each column, multiplied."""
+
+    def logs(self, lines: Array) -> Array: ...
+
+    def check(self, n_columns: int) -> None: ...
 
 
 class Density(DensityMixin, Unsupervised):
@@ -59,6 +73,14 @@ class Density(DensityMixin, Unsupervised):
         model._remember(data)
         model._fit_within(data, whole)
         return model
+
+    def _has_products(self, data: Dataset) -> bool:
+        """Whether, as it is set, it can fit all the columns of a naive classifier at once."""
+        return False
+
+    def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
+        """For each, what `_for_part` would give column by column."""
+        raise NotImplementedError
 
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
         raise NotImplementedError

@@ -1,13 +1,14 @@
 """Kernel density estimation."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from minrisk.base.tuning import Curve
 from minrisk.core.errors import require
+from minrisk.core.settings import flag, is_word
 from minrisk.core.typing import Array
 from minrisk.distances.profiles import GAUSSIAN, spread
 from minrisk.smoothers import bandwidths
@@ -18,12 +19,13 @@ from minrisk.smoothers.coordinates import (
     units_of,
     within_reach,
 )
-from minrisk.smoothers.densities import Density, Survey, read_bounds
+from minrisk.smoothers.densities import Density, Product, Survey, read_bounds
+from minrisk.smoothers.kernel_products import fit_kernel_products
 from minrisk.smoothers.kernels import KernelModel
+from minrisk.smoothers.samples import Sample
 from minrisk.smoothers.smoother import Smoother, should_merge
 from minrisk.tables.dataset import Dataset
 
-_SHARE_OF_A_STEP = 0.25
 _GAUSSIAN_REACH = 6.5  # bandwidths; an image further out adds less than 1e-9 of the density
 _MOST_IMAGES, _MOST_IMAGES_EACH = 10**7, 30  # either in all, or of each query
 
@@ -63,6 +65,14 @@ class KernelDensity(Density, KernelModel):
         units[: len(numbers)] = self.encoding_.scales[numbers]
         return units
 
+    def _has_products(self, data: Dataset) -> bool:
+        is_plain = self._checked_profile() == GAUSSIAN and self.bounds is None
+        return is_plain and not is_word(self.bandwidth, "cv")
+
+    def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
+        scale = flag("scale", self.scale)
+        return fit_kernel_products(samples, self.bandwidth, scale, self.exact, self.n_jobs)
+
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
         profile = self._checked_profile()
         matrix = data.table.matrix
@@ -72,6 +82,8 @@ class KernelDensity(Density, KernelModel):
             encoding = dataclasses.replace(
                 encoding, scales=np.where(varies, encoding.scales, units)
             )
+        if not self.scale:  # rows are divided by their widths, when an offset would cost digits
+            encoding = encoding.about_typical_values(matrix)
         self.encoding_ = encoding
         self.limits_ = read_bounds(self.bounds, encoding, matrix)
         self.limits_[: len(encoding.numbers)] -= encoding.centres[encoding.numbers, None]
@@ -99,7 +111,7 @@ class KernelDensity(Density, KernelModel):
         if whole is not None and isinstance(self.bandwidth, str):
             # A kernel as wide as the step would blur away what an indicator says of the class.
             is_rounded = is_tuned & ~whole.is_two_valued
-            floors = whole.steps * np.where(is_rounded, 1, _SHARE_OF_A_STEP) / self._units
+            floors = whole.steps * np.where(is_rounded, 1, bandwidths.SHARE_OF_A_STEP) / self._units
         elif is_tuned:
             floors = Survey.of(rows).steps
         self.curves_ = ()

@@ -11,7 +11,7 @@ from minrisk.base.estimators import Model
 from minrisk.base.tuning import Curve
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.bagging import BaggingClassifier, BaggingRegressor
-from minrisk.combine.factors import Densities
+from minrisk.combine.factors import Densities, Marginals
 from minrisk.combine.generative import DensityClassifier
 from minrisk.combine.members import Member
 from minrisk.combine.plug_in import PlugInClassifier
@@ -31,7 +31,9 @@ from minrisk.linear.inference import Inference
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.smoothers.cosine_density import CosineDensity
+from minrisk.smoothers.cosine_products import CosineProduct
 from minrisk.smoothers.kernel_density import KernelDensity
+from minrisk.smoothers.kernel_products import KernelProduct
 from minrisk.smoothers.kernels import KernelClassifier, KernelRegressor
 from minrisk.smoothers.neighbourhood import Neighbourhood
 from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
@@ -85,13 +87,16 @@ MODELS: dict[str, type[Model]] = {
 }
 _PARTS: dict[str, type] = {
     "Boosted": Boosted,
+    "CosineProduct": CosineProduct,
     "Curve": Curve,
     "Densities": Densities,
     "Encoding": Encoding,
     "Indicators": Indicators,
     "Inference": Inference,
     "KernelFunction": KernelFunction,
+    "KernelProduct": KernelProduct,
     "Machines": Machines,
+    "Marginals": Marginals,
     "Member": Member,
     "Neighbourhood": Neighbourhood,
     "PackedTrees": PackedTrees,

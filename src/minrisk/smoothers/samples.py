@@ -1,0 +1,56 @@
+"""One class's numbers, laid out for fitting a density to each column at once."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.jit import kernel
+from minrisk.core.typing import Array
+from minrisk.tables.moments import moments_of, plain_rows, row_blocks
+
+_SIDE = 16
+
+
+class Sample(NamedTuple):
+    """Each column has a value in some row."""
+
+    lines: Array  # columns × rows, with NaN for missing
+    weights: Array
+    sizes: Array  # by column: how many rows its values count for
+    deviations: Array
+
+    @classmethod
+    def of(cls, matrix: Array, weights: Array, columns: Array) -> "Sample":
+        lines = as_lines(matrix, columns)
+        _, deviations, has_missing = moments_of(matrix, columns, weights)
+        by_row = np.maximum(weights, 1)
+        sizes = np.full(len(lines), by_row.sum())
+        if has_missing.any():
+            sizes[has_missing] = np.einsum("ji,i->j", ~np.isnan(lines[has_missing]), by_row)
+        return cls(lines, weights, sizes, deviations)
+
+
+def as_lines(matrix: Array, columns: Array) -> Array:
+    lines = np.empty((len(columns), len(matrix)))
+    for rows in row_blocks(len(matrix), len(columns)):
+        _transpose(plain_rows(matrix, rows, columns), rows.start, lines)
+    return lines
+
+
+def ranges_of(samples: Sequence[Sample]) -> tuple[Array, Array]:
+    """Each column's least and greatest value in any sample."""
+    return (
+        np.min([np.fmin.reduce(each.lines, axis=1) for each in samples], axis=0),
+        np.max([np.fmax.reduce(each.lines, axis=1) for each in samples], axis=0),
+    )
+
+
+@kernel
+def _transpose(block: Array, first: int, lines: Array) -> None:
+    for start in range(0, len(block), _SIDE):
+        strip = block[start : start + _SIDE]
+        for j in range(len(lines)):
+            line = lines[j, first + start :]
+            for i in range(len(strip)):
+                line[i] = strip[i, j]
