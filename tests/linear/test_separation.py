@@ -105,7 +105,7 @@ def test_columns_that_nearly_agree_still_give_a_fit(gap):
     assert mr.LogisticRegression().fit(X, y).score(X, y) > 0.9
 
 
-@pytest.mark.parametrize("code", [999_999_999, 1e15])
+@pytest.mark.parametrize("code", [999_999_999, 1e14, 1e15, 3e15, 1e16])
 def test_one_absurd_value_on_the_right_side_changes_nothing(code):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 3))

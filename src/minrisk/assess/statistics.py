@@ -33,6 +33,24 @@ def as_tables(data: tuple[Any, ...]) -> tuple[list[Any], int]:
     return tables, lengths[0]
 
 
+def as_vectors(tables: list[Any], function: Callable[..., Any]) -> list[Array] | None:
+    """If the function takes `axis`, and each table is one complete column of numbers."""
+    if not any(each.name == "axis" for each in _parameters(function)):
+        return None
+    if not all(len(getattr(each, "shape", ())) == 1 and not np.ma.isMA(each) for each in tables):
+        return None
+    vectors = list(map(np.asarray, tables))
+    are_plain = all(each.dtype.kind in "biuf" and np.isfinite(each).all() for each in vectors)
+    return vectors if are_plain else None
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    try:
+        return list(inspect.signature(function).parameters.values())
+    except ValueError:  # some built-in functions have no signature
+        return []
+
+
 def take_rows(table: Any, rows: Array) -> Any:
     if isinstance(table, np.ndarray):
         return table[rows]
@@ -46,10 +64,7 @@ def take_rows(table: Any, rows: Array) -> Any:
 
 def keywords_of(function: Callable[..., Any], n_given: int) -> set[str]:
     """Those of `sample_weight` and `groups` that it takes, beyond the data."""
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except ValueError:  # some built-in functions have no signature
-        return set()
+    parameters = _parameters(function)
     free = [
         each for i, each in enumerate(parameters) if i >= n_given or each.kind == each.KEYWORD_ONLY
     ]

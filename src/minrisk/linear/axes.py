@@ -1,5 +1,6 @@
 """Turns a ridge problem onto axes where it is smaller, or better conditioned."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 
@@ -11,6 +12,8 @@ from minrisk.core.typing import Array
 from minrisk.linear.design import Design
 from minrisk.linear.problem import Problem
 from minrisk.linear.ridge import MOST_FOR_A_HESSIAN
+
+_LEAST_SHARE = 1e-6
 
 
 def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]:
@@ -33,9 +36,25 @@ def on_better_axes(problem: Problem) -> tuple[Problem, Callable[[Array], Array]]
 
 
 def _on_row_axes(design: Design) -> tuple[Array, Callable[[Array], Array]]:
-    """By a QR decomposition whose Q is left as its reflections."""
+    """By the Cholesky factor of the rows' products, unless that would lose too many digits.
+
+    The ones are among the terms, since centred rows are not independent. Beside an intercept that
+    is free, their penalised coefficient is 0.
+    """
     terms = design.dense if design.sparse is None else design.compressed().toarray()
     work = terms.size * len(terms) / 1000
+    with contextlib.suppress(np.linalg.LinAlgError), np.errstate(over="ignore"):
+        products = run_aside(lambda: terms @ terms.T, work)
+        lower = run_aside(lambda: np.linalg.cholesky(products), work / 10)
+        if lower.diagonal().min() ** 2 > _LEAST_SHARE * products.trace():
+            return np.ascontiguousarray(np.c_[terms[:, :1], lower]), lambda slopes: (
+                terms.T @ scipy.linalg.solve_triangular(lower, slopes, "T", lower=True)
+            )[1:]
+    return _by_reflections(terms, work)
+
+
+def _by_reflections(terms: Array, work: float) -> tuple[Array, Callable[[Array], Array]]:
+    """By a QR decomposition whose Q is left as its reflections."""
     packed, factors = run_aside(lambda: np.linalg.qr(terms[:, 1:].T, mode="raw"), work)
 
     def turn_back(slopes: Array) -> Array:

@@ -45,6 +45,30 @@ def add_sums(tile: Array, amounts: Array, sums: Array) -> None:
 
 
 @kernel
+def squared_errors(
+    dense: Array,
+    coefficients: Array,
+    scores: Array,
+    response: Array,
+    weights: Array,
+    means: Array,
+    sums: Array,
+) -> float:
+    """Finish the scores as `means`, turn them into gradients, add up those, and sum the losses."""
+    losses = vectors.filled(0.0)
+    for start in range(0, len(dense), TILE):
+        tile = dense[start : start + TILE]
+        add_scores(tile, coefficients, scores[start:])
+        for i in range(start, start + len(tile), LANES):
+            errors = load(scores, i) - load(response, i)
+            vectors.store(means, i, load(scores, i))
+            vectors.store(scores, i, errors * load(weights, i))
+            losses = multiply_add(errors, load(scores, i), losses)
+        add_sums(tile, scores[start:], sums)
+    return vectors.total(losses) / 2
+
+
+@kernel
 def add_lower_grams(dense: Array, weights: Array, strips: Array, grams: Array) -> None:
     """`strips` is room for a tile, as strips of eight columns. `grams` is padded both ways."""
     width = dense.shape[1]

@@ -52,7 +52,7 @@ class Design:
 
     def take(self, rows: Array) -> "Design":
         sparse = None if self.sparse is None else self.sparse[rows]
-        return dataclasses.replace(self, dense=self.dense[rows], sparse=sparse)
+        return dataclasses.replace(self, dense=self.dense.take(rows, axis=0), sparse=sparse)
 
     def product(self, coefficients: Array) -> Array:
         """X·coefficients, for one output."""

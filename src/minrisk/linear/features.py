@@ -1,12 +1,13 @@
 """Bases whose features each depend on all the columns. scikit-learn trains them."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from minrisk.core.errors import require
 from minrisk.core.executor import run_aside, run_tasks
@@ -20,6 +21,7 @@ from minrisk.tables.moments import moments_of
 from minrisk.tables.targets import Target, holds_classes, read_labels, read_response
 
 _MOST_ROWS_CLUSTERED = 20_000
+_MANY_INPUTS = 100
 _BATCH, _BATCHES_A_ROUND = 64, 50
 
 
@@ -27,6 +29,17 @@ class _LearntBasis(Basis):
     def _encode(self, data: Dataset) -> Array:
         self.encoding_ = Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS)
         return self.encoding_.apply(data.table.matrix)
+
+
+def _keys(rows: Array) -> Array:
+    """A number for each, which rows share only if they are equal but for rounding."""
+    return _products(rows.round(8), np.random.default_rng(0).normal(size=(1, rows.shape[1])))[:, 0]
+
+
+@functools.cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes longer than a small fit."""
+    return ThreadpoolController()
 
 
 def _products(rows: Array, others: Array) -> Array:
@@ -66,18 +79,18 @@ class RadialBasis(_LearntBasis):
         self.gamma_ = float(1 / (variance or 1) if isinstance(gamma, str) else gamma)
 
         # Merged and sorted, the rows give the same centres in any order, and as weights or repeats.
-        _, firsts, copies = np.unique(
-            encoded.round(8), axis=0, return_index=True, return_inverse=True
-        )
+        _, firsts, copies = np.unique(_keys(encoded), return_index=True, return_inverse=True)
         rows = encoded[firsts]
-        weights = np.bincount(copies.ravel(), data.weights)
+        weights = np.bincount(copies, data.weights)
         if len(rows) > (n_clustered := max(_MOST_ROWS_CLUSTERED, 10 * n_centres)):
             drawn = random.choice(len(rows), n_clustered, replace=False)
             rows, weights = rows[drawn], weights[drawn]
 
         def cluster() -> Array:
             seed = int(random.integers(2**31))
-            with threadpool_limits(1, "openmp"):  # its threads would not survive a fork
+            with _thread_pools().limit(
+                limits=1, user_api="openmp"
+            ):  # its threads would not survive a fork
                 return (
                     KMeans(n_centres, random_state=seed).fit(rows, None, weights).cluster_centers_
                 )
@@ -128,8 +141,10 @@ class _NetworkBasis(_LearntBasis):
             random_state=np.random.RandomState(random.integers(2**31)),
         )
         # Sorted, the rows give the same draws in any order, and as weights or repeats.
-        order = np.lexsort(np.c_[outputs, inputs].round(8).T)
+        order = _keys(np.c_[outputs, inputs]).argsort()
         shares = np.cumsum(weights[order]) / weights.sum()
+        if inputs.shape[1] > _MANY_INPUTS:  # the steps are far rougher than single precision
+            inputs = inputs.astype(np.float32)
 
         def train(first_step: int) -> None:
             n_drawn = _BATCH * min(_BATCHES_A_ROUND, n_steps - first_step)
@@ -140,7 +155,9 @@ class _NetworkBasis(_LearntBasis):
         rounds = range(0, n_steps, _BATCHES_A_ROUND)
         run_tasks(train, rounds, n_jobs=1, work=np.inf, label="Training the basis")
         pairs = zip(network.coefs_[:n_layers], network.intercepts_, strict=False)
-        self.layers_ = tuple((matrix.T.copy(), biases) for matrix, biases in pairs)
+        self.layers_ = tuple(
+            (matrix.T.astype(float, "C"), biases.astype(float)) for matrix, biases in pairs
+        )
 
     def _features(self, encoded: Array) -> Array:
         for matrix, biases in self.layers_:

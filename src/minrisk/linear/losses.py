@@ -6,13 +6,14 @@ score. Its gradient in the scores is then weight × (mean − response).
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import TypeAlias
 
 import numpy as np
 
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
-from minrisk.linear import softmax
+from minrisk.linear import dense_rows, softmax
 from minrisk.linear.blocks import Block
 from minrisk.linear.dense_rows import whole_vectors
 
@@ -22,6 +23,27 @@ def padded(values: Array) -> Array:
     out = np.zeros(len(values) + LANES)
     out[: len(values)] = values
     return out
+
+
+def _add_in_one_pass(
+    kernel: Callable[..., float],
+    response: Array,
+    block: Block,
+    coefficients: Array,
+    weights: Array,
+    means: Array,
+    sums: Array,
+) -> float:
+    """`add_gradient` for one output, by a kernel that takes the dense terms' products too."""
+    start, (n_rows, n_dense) = block.rows.start, block.dense.shape
+    scores = np.zeros((1, whole_vectors(n_rows)))
+    dense_sums = np.zeros(whole_vectors(n_dense))
+    block.add_sparse_scores(coefficients, scores)
+    by_row = response[start:], weights[start:], means[0, start:]
+    loss = kernel(block.dense, coefficients.ravel(), scores[0], *by_row, dense_sums)
+    sums[:n_dense, 0] += dense_sums[:n_dense]
+    block.add_sparse_sums(scores, sums)
+    return loss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,11 +58,9 @@ class Squared:
         self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
     ) -> float:
         """Add a block's gradient to `sums`, note its rows' means, and return its loss."""
-        means[:, block.rows] = block.scores(coefficients)[:, : len(block.dense)]
-        errors = means[:, block.rows] - self.response[block.rows]
-        slopes = errors * weights[block.rows]
-        block.add_sums(slopes, sums)
-        return float(np.vdot(errors, slopes)) / 2
+        return _add_in_one_pass(
+            dense_rows.squared_errors, self.response, block, coefficients, weights, means, sums
+        )
 
     def by_row(self, scores: Array, rows: Array) -> Array:
         """The squared errors of these rows, not halved."""
@@ -80,24 +100,15 @@ class Multinomial:
     def add_gradient(
         self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
     ) -> float:
-        start = block.rows.start
-        n_rows, n_dense = block.dense.shape
-        if self.n_outputs > 1:
-            scores = block.scores(coefficients)
-            loss = softmax.many_classes(
-                scores, start, self.response, weights, self.is_symmetric, means
+        if self.n_outputs == 1:
+            return _add_in_one_pass(
+                softmax.two_classes, self.response, block, coefficients, weights, means, sums
             )
-            block.add_sums(scores, sums)
-            return loss
-        scores = np.zeros((1, whole_vectors(n_rows)))
-        dense_sums = np.zeros(whole_vectors(n_dense))
-        block.add_sparse_scores(coefficients, scores)
-        by_row = self.response[start:], weights[start:], means[0, start:]
-        loss = softmax.two_classes(
-            block.dense, coefficients.ravel(), scores[0], *by_row, dense_sums
+        scores = block.scores(coefficients)
+        loss = softmax.many_classes(
+            scores, block.rows.start, self.response, weights, self.is_symmetric, means
         )
-        sums[:n_dense, 0] += dense_sums[:n_dense]
-        block.add_sparse_sums(scores, sums)
+        block.add_sums(scores, sums)
         return loss
 
     def by_row(self, scores: Array, rows: Array) -> Array:

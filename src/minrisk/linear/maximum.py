@@ -106,12 +106,12 @@ class Likelihood:
             return Separation(self.terms[1:], is_by_each=False)
         # Under separation every Newton step moves some score by 1 or more, if it is sound.
         assert isinstance(steps.solve, Factor)
-        if steps.solve.independence <= _SOUND_HESSIAN or not self._is_settled(step):
+        if steps.solve.independence <= _SOUND_HESSIAN or not self._is_settled(point, step):
             if separation := self._test_for_separation():
                 return separation
             # A row that is very far out can hide the others' pull for a long way.
             for _ in range(_MOST_SETTLING_STEPS):
-                if step.gain <= self.tolerance and self._is_settled(step):
+                if step.gain <= self.tolerance and self._is_settled(point, step):
                     break
                 point, step = minimise(problem.at, steps, point, step.gain / 2)
                 point, step = minimise(problem.at, steps, point, self.tolerance)
@@ -119,9 +119,15 @@ class Likelihood:
                 raise ConvergenceError("The fit did not converge. Is a value wildly out of range?")
         return Maximum(point.coefficients + step.change, point.value, information)
 
-    def _is_settled(self, step: Step) -> bool:
-        changes = (block.scores(step.change) for block in self.problem.design.blocks)
-        return all(np.abs(each).max() < _SETTLED_SCORES for each in changes)
+    def _is_settled(self, point: Point, step: Step) -> bool:
+        """Whether the step moves no score by much, or an enormous one by more than rounding."""
+        for block in self.problem.design.blocks:
+            changes = np.abs(block.scores(step.change))
+            if not changes.max() < _SETTLED_SCORES:
+                rounding = 1e-12 * np.abs(block.scores(point.coefficients))
+                if not (changes < _SETTLED_SCORES + rounding).all():
+                    return False
+        return True
 
     def _test_for_separation(self) -> Separation | None:
         assert isinstance(self.problem.loss, Multinomial)

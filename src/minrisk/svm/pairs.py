@@ -10,6 +10,7 @@ import numpy as np
 from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
+from minrisk.svm import interior_small
 from minrisk.svm.dual import Dual
 from minrisk.svm.spaces import LINEAR, Space
 
@@ -55,7 +56,11 @@ def for_pairs(
 ) -> list[Result]:
     """Several pairs take a thread each, and a lone one takes them all."""
     n_jobs = space.design.n_jobs
-    if space.function.name == LINEAR and all(len(pair.rows) < _MOSTLY_PYTHON for pair in pairs):
+    most_rows = max((len(pair.rows) for pair in pairs), default=1)
+    is_compiled = interior_small.takes(space.design, most_rows)
+    if space.function.name == LINEAR and most_rows < (
+        _MOSTLY_PYTHON / 5 if is_compiled else _MOSTLY_PYTHON
+    ):
         n_jobs = 1
     n_sharing = min(len(pairs), count_threads(n_jobs))
 

@@ -20,13 +20,14 @@ from minrisk.core.jit import inlined, vector_kernel
 from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.indicators import MISSING, Indicators
-from minrisk.tables.moments import NARROW, moments_of, moments_of_sparse, plain_rows, row_blocks
+from minrisk.tables.moments import moments_of, moments_of_sparse, plain_rows, row_blocks
 from minrisk.tables.schema import Schema, Table
 
 #: A category with more levels keeps at most this many, the commonest, and pools the rest.
 MOST_LEVELS = 200
 #: The same, for methods that hold every indicator for every row.
 FEW_LEVELS = 50
+_NARROW = 3  # with so few columns, a loop is faster down each one than along each row
 _FAR_FROM_ZERO = 3  # standard deviations, which takes nine rows in ten that are not 0
 
 
@@ -220,7 +221,7 @@ class Encoding:
 def _standardise(
     block: Array, means: Array, centres: Array, shrinkings: Array, first: int, out: Array
 ) -> None:
-    if block.shape[1] <= NARROW:
+    if block.shape[1] <= _NARROW:
         for j in range(block.shape[1]):
             line = out[:, first + j]
             for i in range(len(block)):

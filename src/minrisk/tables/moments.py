@@ -6,14 +6,15 @@ import numpy as np
 
 from minrisk.core import vectors
 from minrisk.core.executor import run_tasks
-from minrisk.core.jit import inlined, kernel, vector_kernel
+from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES, Vector, load, load_first
 
 _CELLS_AT_ONCE = 1 << 18
-#: With so few columns, a loop is faster down each one than along each row.
-NARROW = 3
+_ROWS_AT_ONCE = 16
 _COLUMNS_AT_ONCE = 16
 _ROUNDING = 4 * np.finfo(float).eps
+_Sums = tuple[Vector, Vector, Vector, Vector]
 
 
 class Moments(NamedTuple):
@@ -72,7 +73,7 @@ def _about(
     """The moments from one pass, and for each column whether its origin and unit suited it."""
 
     def sum_block(rows: slice) -> Array:
-        sums = np.zeros((4, len(columns)))
+        sums = np.zeros((4, len(columns) + LANES))
         _add_powers(plain_rows(matrix, rows, columns), weights[rows], origins, 1 / units, sums)
         return sums
 
@@ -83,7 +84,7 @@ def _about(
     means, deviations = np.empty((2, len(columns)))
     is_sound = np.empty(len(columns), bool)
     _from_powers(sums, weights.sum(), origins, units, means, deviations, is_sound)
-    return Moments(means, deviations, sums[0] > 0), is_sound
+    return Moments(means, deviations, sums[0, :-LANES] > 0), is_sound
 
 
 @kernel
@@ -118,56 +119,44 @@ def moments_of_sparse(matrix: Any, weights: Array) -> Moments:
         return Moments(means, np.sqrt(np.maximum(squares - means**2, 0)), np.isnan(means))
 
 
-@vector_kernel
+@kernel
 def _add_powers(
     block: Array, weights: Array, origins: Array, shrinkings: Array, sums: Array
 ) -> None:
-    """By column: the weight missing, two weighted powers, and the plain sum of sizes."""
-    missing, firsts, seconds, sizes = sums[0], sums[1], sums[2], sums[3]
-    if block.shape[1] == 1:  # its values are then side by side, as a vector's must be
-        _add_powers_of_one(block[:, 0], weights, origins[0], shrinkings[0], sums)
+    """`sums` is padded. Its lines are those of `_with_values`."""
+    width = block.shape[1]
+    if width == 1:  # the lanes are then rows
+        zeros = vectors.filled(0.0)
+        by_lane = zeros, zeros, zeros, zeros
+        for i in range(0, len(block), LANES):
+            values = (load_first(block[:, 0], i, len(block) - i) - origins[0]) * shrinkings[0]
+            by_lane = _with_values(by_lane, values, load_first(weights, i, len(block) - i))
+        for line, each in enumerate(by_lane):
+            sums[line, 0] = vectors.total(each)
         return
-    if block.shape[1] <= NARROW:
-        for j in range(block.shape[1]):
-            absent = first = second = size = 0.0
-            for i in range(len(block)):
-                value = (block[i, j] - origins[j]) * shrinkings[j]
-                if value == value:
-                    first = first + weights[i] * value
-                    second = second + weights[i] * value * value
-                    size += abs(value)
-                else:
-                    absent += weights[i]
-            missing[j] = absent
-            firsts[j] = first
-            seconds[j] = second
-            sizes[j] = size
-        return
-    for i in range(len(block)):
-        weight = weights[i]
-        for j in range(block.shape[1]):
-            value = (block[i, j] - origins[j]) * shrinkings[j]
-            missing[j] += 0.0 if value == value else weight
-            value = value if value == value else 0.0
-            firsts[j] += weight * value
-            seconds[j] += weight * value * value
-            sizes[j] += abs(value)
+    for start in range(0, len(block), _ROWS_AT_ONCE):
+        for j in range(0, width, LANES):
+            origin = load_first(origins, j, width - j)
+            shrinking = load_first(shrinkings, j, width - j)
+            by_lane = load(sums[0], j), load(sums[1], j), load(sums[2], j), load(sums[3], j)
+            for i in range(start, min(start + _ROWS_AT_ONCE, len(block))):
+                values = (load_first(block[unsigned(i)], j, width - j) - origin) * shrinking
+                by_lane = _with_values(by_lane, values, vectors.filled(weights[unsigned(i)]))
+            for line, each in enumerate(by_lane):
+                vectors.store(sums[line], j, each)
 
 
 @inlined
-def _add_powers_of_one(
-    column: Array, weights: Array, origin: float, shrinking: float, sums: Array
-) -> None:
-    absent = first = second = size = vectors.filled(0.0)
-    for i in range(0, len(column), vectors.LANES):
-        weight = vectors.load_first(weights, i, len(column) - i)
-        given = (vectors.load_first(column, i, len(column) - i) - origin) * shrinking
-        value = vectors.where((given == given) & (weight > 0), given, 0.0)
-        absent += vectors.where(given == given, 0.0, weight)
-        first, second = first + weight * value, second + weight * value * value
-        size += vectors.absolute(value)
-    for line, by_lane in enumerate((absent, first, second, size)):
-        sums[line, 0] = vectors.total(by_lane)
+def _with_values(sums: _Sums, given: Vector, weights: Vector) -> _Sums:
+    """The weight that is missing, the weighted values and squares, and the plain sizes."""
+    missing, firsts, seconds, sizes = sums
+    values = vectors.where((given == given) & (weights > 0), given, 0.0)
+    return (
+        missing + vectors.where(given == given, 0.0, weights),
+        firsts + weights * values,
+        vectors.multiply_add(weights * values, values, seconds),
+        sizes + vectors.absolute(values),
+    )
 
 
 @kernel

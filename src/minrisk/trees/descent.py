@@ -2,13 +2,15 @@
 
 A *walker* is one row in one tree. Eight of them step together, and none waits for another or
 branches on the data, so the processor overlaps their reads. A walker on a leaf steps in place, and
-every few steps those that have arrived are set aside. A walker also waits at a split on a wide
-category, whose list of levels is searched then.
+every few steps those that have arrived are set aside. Only a split on a wide category, whose list of
+levels is searched, is a branch.
 """
 
+from minrisk.core import vectors
 from minrisk.core.bits import float_of, prefetch
 from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES
 from minrisk.trees.cells import Cells, fill_row
 from minrisk.trees.records import LOW_HALF
 
@@ -21,7 +23,7 @@ _ABREAST = 8
 _STEPS = 8
 _NODES_PER_CACHE_LINE = 5
 #: The shape of the working space that `predict_block` needs.
-WALKER_SPACE = (5, _WALKERS + _ABREAST)
+WALKER_SPACE = (4, _WALKERS + _ABREAST)
 
 
 @kernel
@@ -100,7 +102,7 @@ def _walk(
     n_walking: int,
 ) -> None:
     at, tags, leaves = space[0], space[1], space[3]
-    trees = (nodes, layout.cell_bits, layout.first_wide, needs)
+    trees = (nodes, levels, layout.cell_bits, layout.first_wide, needs)
     while n_walking:
         for spare in range(_ABREAST):
             at[unsigned(n_walking + spare)] = at[0]
@@ -123,13 +125,11 @@ def _walk(
             leaves[unsigned(tag >> 32)], at[kept], tags[kept] = node, node, tag
             n_still_walking += nodes[unsigned(node)].link != 0
         n_walking = n_still_walking
-        if needs == _LISTS:
-            _pass_wide_splits(nodes, levels, layout, words, at[:n_walking], tags, space[4])
 
 
 @inlined
-def _step(trees: tuple[Array, int, int, int], words: Array, at: int, tag: int) -> int:
-    nodes, cell_bits, first_wide, needs = trees
+def _step(trees: tuple[Array, Array, int, int, int], words: Array, at: int, tag: int) -> int:
+    nodes, levels, cell_bits, first_wide, needs = trees
     link = signed(nodes[unsigned(at)].link)
     payload = nodes[unsigned(at)].payload
     cell, start = link & ((1 << cell_bits) - 1), tag & LOW_HALF
@@ -139,33 +139,20 @@ def _step(trees: tuple[Array, int, int, int], words: Array, at: int, tag: int) -
         key = words[unsigned(start + 2 * cell)]
         mask = words[unsigned(start + 2 * cell + 1)]
         goes_right = unsigned(payload & mask) > unsigned(key)
-    moves = (cell - first_wide) >> 63 if needs == _LISTS else -1
-    return at + (link >> cell_bits & moves) + goes_right
-
-
-@inlined
-def _pass_wide_splits(
-    nodes: Array, levels: Array, layout: Cells, words: Array, at: Array, tags: Array, waiting: Array
-) -> None:
-    cell_mask, n_waiting = (1 << layout.cell_bits) - 1, 0
-    for i in range(len(at)):  # listing them first lets their searches overlap
-        waiting[unsigned(n_waiting)] = i
-        n_waiting += nodes[unsigned(at[i])].link & cell_mask >= layout.first_wide
-    for i in waiting[:n_waiting]:
-        node = nodes[unsigned(at[unsigned(i)])]
-        start = tags[unsigned(i)] & LOW_HALF
-        level = words[unsigned(start + 2 * (node.link & cell_mask))]
-        at[unsigned(i)] += (node.link >> layout.cell_bits) + _is_listed(level, levels, node.payload)
+        if needs == _LISTS and cell >= first_wide:
+            goes_right = _is_listed(key, levels, payload)
+    return at + (link >> cell_bits) + goes_right
 
 
 @inlined
 def _is_listed(level: int, levels: Array, payload: int) -> bool:
     first, length = payload >> 32, payload & LOW_HALF
-    while length > 1:
+    while length > LANES:
         half = length >> 1
         first += half & ((levels[unsigned(first + half)] - level - 1) >> 63)
         length -= half
-    return levels[unsigned(first)] == level
+    matches = vectors.as_bits(vectors.load_first(levels, first, length) == level)
+    return matches & ((1 << length) - 1) != 0
 
 
 @inlined

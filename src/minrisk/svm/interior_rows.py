@@ -1,0 +1,116 @@
+"""What each row does in a step of the interior-point method. Its state is λ, μ, r and ξ."""
+
+from minrisk.core import vectors
+from minrisk.core.jit import inlined, kernel, vector_kernel
+from minrisk.core.typing import Array
+from minrisk.core.vectors import LANES, Vector, load_first
+
+MOST_STEPS = 200
+SHORT_OF_THE_EDGE = 0.995
+
+
+@vector_kernel
+def advance(
+    share: float, shifts: Array, change: Array, state: Array, scores: Array, weights: Array
+) -> float:
+    """Take this share of a step, and clear it. Weigh the rows anew, and return the gap."""
+    for part in range(4):
+        for i in range(len(weights)):
+            state[part, i] += share * change[part, i]
+            change[part, i] = 0.0
+    for i in range(len(weights)):
+        scores[i] += share * shifts[i]
+    for i in range(len(weights)):
+        weights[i] = (
+            state[0, i] * state[1, i] / (state[2, i] * state[1, i] + state[3, i] * state[0, i])
+        )
+    return _products_after(state, change, 0.0)
+
+
+@vector_kernel
+def pull(
+    state: Array,
+    guess: Array,
+    target: float,
+    weights: Array,
+    signs: Array,
+    scores: Array,
+    pulls: Array,
+    amounts: Array,
+) -> None:
+    """The change in λy that would bring both products to `target` if the scores stood still.
+
+    `amounts` gets λy after it.
+    """
+    for i in range(len(pulls)):
+        excess = (target - guess[0, i] * guess[2, i]) / state[0, i]
+        slack = (target - guess[1, i] * guess[3, i]) / state[1, i]
+        pulls[i] = signs[i] * weights[i] * (1 - signs[i] * scores[i] + excess - slack)
+    for i in range(len(pulls)):
+        amounts[i] = pulls[i] + signs[i] * state[0, i]
+
+
+@vector_kernel
+def follow(
+    state: Array,
+    target: float,
+    weights: Array,
+    signs: Array,
+    pulls: Array,
+    shifts: Array,
+    change: Array,
+) -> float:
+    """Replace the guessed change by the one that these shifts in the scores bring.
+
+    Return how much of it can be taken with everything still positive.
+    """
+    for part, sign in (2, 1.0), (3, -1.0):
+        factors, others = state[part - 2], state[part]
+        of_factors, of_others = change[part - 2], change[part]
+        for i in range(len(pulls)):
+            rise = sign * signs[i] * (pulls[i] - weights[i] * shifts[i])
+            product = target - of_factors[i] * of_others[i] - others[i] * rise
+            of_others[i] = product / factors[i] - others[i]
+            of_factors[i] = rise
+    share = 1.0
+    for part in range(4):
+        for i in range(0, len(pulls), LANES):
+            after = _after(state[part], change[part], share, i)
+            for j in range(i, min(i + LANES, len(pulls)) if vectors.as_bits(after < 0) else i):
+                if state[part, j] + share * change[part, j] < 0:
+                    share = -state[part, j] / change[part, j]
+    return share
+
+
+@kernel
+def objective(coefficients: Array, caps: Array, state: Array) -> float:
+    total = 0.0
+    for slope in coefficients[1:]:
+        total += slope * slope / 2
+    for i in range(len(caps)):
+        total += caps[i] * state[3, i]
+    return total
+
+
+@kernel
+def next_target(state: Array, change: Array, share: float, products: float) -> float:
+    """The more that a step without one would gain, the lower."""
+    return (_products_after(state, change, share) / products) ** 3 * products / (2 * state.shape[1])
+
+
+@inlined
+def _products_after(state: Array, change: Array, share: float) -> float:
+    sums = vectors.filled(0.0)
+    for part in range(2):
+        for i in range(0, state.shape[1], LANES):
+            first = _after(state[part], change[part], share, i)
+            sums += first * _after(state[part + 2], change[part + 2], share, i)
+    return vectors.total(sums)
+
+
+@inlined
+def _after(values: Array, changes: Array, share: float, start: int) -> Vector:
+    n_left = len(values) - start
+    return vectors.multiply_add(
+        load_first(changes, start, n_left), share, load_first(values, start, n_left)
+    )
