@@ -15,6 +15,7 @@ from benchmarks import datasets
 _SECONDS_EACH, _MOST_REPEATS = 0.4, 200
 _SECONDS_TO_REPEAT = 1.5
 _STATUS = Path("/proc/self/status")
+_IN_R = {"ranger": "0.15", "rpart": "4"}  # the least versions
 _MODULES = {"oneDAL": "sklearnex", "YDF": "ydf", "FAISS": "faiss", "ReHLine": "rehline"}
 _MODULES |= {"EconML": "econml", "ConTree": "pycontree"}
 _MODULES |= dict.fromkeys(("scikit-learn", "LIBSVM", "LIBLINEAR"), "sklearn") | {"NumPy": "numpy"}
@@ -62,8 +63,8 @@ def time_and_memory(call):
 
 
 def is_installed(library):
-    if library in ("ranger", "rpart"):
-        command = ["Rscript", "-e", f"library({library})"]
+    if library in _IN_R:
+        command = ["Rscript", "-e", f"stopifnot(packageVersion('{library}') >= '{_IN_R[library]}')"]
         return (
             bool(shutil.which("Rscript"))
             and not subprocess.run(command, capture_output=True).returncode

@@ -120,6 +120,15 @@ def test_work_that_cannot_fit_is_refused_with_what_it_needs(work, monkeypatch):
         work()
 
 
+def test_a_container_is_judged_by_its_share(tmp_path, monkeypatch):
+    limits = tmp_path / "none", tmp_path / "unlimited", tmp_path / "limited"
+    limits[1].write_text("max\n")
+    limits[2].write_text("500000000\n")
+    monkeypatch.setattr("minrisk.core.memory._CONTAINER_LIMITS", limits)
+    with pytest.raises(mr.InputError, match=r"has 0\.5 GB"):
+        mr.ForestRegressor(10**6).fit(np.eye(500), np.arange(500.0))
+
+
 def test_a_small_file_of_very_many_cells_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("minrisk.core.memory.machine_bytes", lambda: 3 * 10**8)
     (tmp_path / "t.csv.gz").write_bytes(gzip.compress(b"a,b\n" + b"1,2\n" * 10**7, 1))

@@ -23,7 +23,21 @@ def run(results, sources):
         ours, theirs = seconds(name, "ours"), seconds(name, "theirs")
         ratios = [theirs[shape] / ours[shape] if shape in ours else None for shape in SHAPES]
         rows.append([name, *map(_cell, ratios)])
-    return table("Every method on every shape", ["", *SHAPES], rows)
+    return "\n\n".join(
+        [table("Every method on every shape", ["", *SHAPES], rows), _commands(results)]
+    )
+
+
+def _commands(results):
+    from benchmarks.survey.commands import PEERS, SIZES, speed_up
+
+    def ratios(method):
+        return results.get(
+            f"survey-command-{method}", lambda: [speed_up(method, size) for size in SIZES]
+        )
+
+    rows = [[f"`{method}`", *map(_cell, ratios(method))] for method in PEERS]
+    return table("`minrisk fit` and `predict`, beside scripts", ["", *SIZES], rows)
 
 
 def _cell(ratio):

@@ -1,5 +1,6 @@
 """Each public estimator and function, with its nearest peer. An estimator fits and predicts."""
 
+import io
 import math
 import tempfile
 from collections.abc import Callable
@@ -10,8 +11,11 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
+import scipy.special
 import scipy.stats
+from matplotlib.figure import Figure
 from sklearn import (
+    calibration,
     cluster,
     compose,
     dummy,
@@ -106,6 +110,35 @@ def keep(model, save, load):
         load(path)
 
     return save_and_load
+
+
+def render(draw, *arguments):
+    figure = Figure()
+    draw(*arguments, ax=figure.subplots())
+    figure.savefig(io.BytesIO())
+
+
+def plots(ours, theirs):
+    """Of labels and probabilities, as far as a PNG."""
+
+    def side(draw):
+        return lambda case: render(draw, case.labels, scipy.special.expit(case.X[:, 0]))
+
+    return Job(side(ours), side(theirs), skipped=(*_PLAIN, "classes", "weights"))
+
+
+def model_plots(ours, theirs):
+    """Of a tree of depth 4, which is fitted to two columns first."""
+
+    def side(model, draw):
+        return lambda case: render(draw, model.fit(case.X[:, :2], case.labels), case.X[:, :2])
+
+    return Job(
+        side(mr.TreeClassifier(max_depth=4, prune=None), ours),
+        side(tree.DecisionTreeClassifier(max_depth=4), theirs),
+        most_rows=30_000,
+        skipped=(*_PLAIN, "weights"),
+    )
 
 
 _FOLDER = tempfile.TemporaryDirectory()
@@ -225,6 +258,26 @@ JOBS = {
         ),
         most_rows=30_000,
         skipped=_PLAIN,
+    ),
+    "`plot.roc`": plots(mr.plot.roc, metrics.RocCurveDisplay.from_predictions),
+    "`plot.calibration`": plots(
+        mr.plot.calibration, calibration.CalibrationDisplay.from_predictions
+    ),
+    "`plot.confusion`": plots(
+        lambda y, chances, ax: mr.plot.confusion(mr.confusion(y, 1 * (chances > 0.5)), ax),
+        lambda y, chances, ax: metrics.ConfusionMatrixDisplay.from_predictions(
+            y, 1 * (chances > 0.5), ax=ax
+        ),
+    ),
+    "`plot.tree`": model_plots(
+        lambda model, X, ax: mr.plot.tree(model, ax=ax),
+        lambda model, X, ax: tree.plot_tree(model, filled=True, ax=ax),
+    ),
+    "`plot.regions`": model_plots(
+        lambda model, X, ax: mr.plot.regions(model, X, ax=ax),
+        lambda model, X, ax: inspection.DecisionBoundaryDisplay.from_estimator(
+            model, X, ax=ax
+        ).ax_.scatter(*X.T),
     ),
     "`read_table`": Job(
         lambda case: mr.read_table(as_file(case)),

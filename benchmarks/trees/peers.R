@@ -17,9 +17,9 @@ with(as.list(numbers), {
   }
   fit <- function(x, y, seed) {
     if (peer == "ranger") {
-      # ranger 0.14 limits the size of a node to be split, and not that of a leaf.
+      # min.bucket, which limits a leaf's size as the others do, needs ranger 0.15 or later.
       return(ranger::ranger(
-        x = x, y = y, num.trees = trees, mtry = mtry, min.node.size = 2 * leaf - 1,
+        x = x, y = y, num.trees = trees, mtry = mtry, min.bucket = leaf, min.node.size = 2 * leaf - 1,
         num.threads = threads, oob.error = FALSE, verbose = FALSE, seed = seed
       ))
     }

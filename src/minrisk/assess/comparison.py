@@ -1,5 +1,6 @@
 """Compares methods on the same folds, and fits the best."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ from minrisk.assess.crossvalidation import (
     summarise,
     try_on,
 )
-from minrisk.assess.entrants import choose_entrants, choose_folds
+from minrisk.assess.entrants import Entrant, choose_entrants, choose_folds
 from minrisk.assess.results import Comparison
 from minrisk.assess.screening import left_out_notes, screen, warnings_for
 from minrisk.assess.selection import risk_and_se, selected_risk
@@ -26,7 +27,7 @@ from minrisk.core.errors import require
 from minrisk.core.executor import run_in_turn
 from minrisk.core.folds import Fold
 from minrisk.core.settings import own_generator
-from minrisk.core.typing import Costs, TableLike, VectorLike
+from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
 
 _COLUMNS = ["method", "risk", "se", "difference", "difference_se", "tied", "seconds"]
@@ -72,11 +73,7 @@ def compare(
         Fit the folds on this cluster. The best is then fitted here.
     """
     if isinstance(methods, Mapping):
-        tasks = {task_of(predicts_classes(model)) for model in methods.values()}
-        require(len(tasks | {task} - {None}) < 2, "The models given must all suit the one task.")
-        task = next(iter(tasks), task)
-        # Another library's model is given X itself, so it is judged beside others that have it all.
-        keep = keep if all(isinstance(model, Model) for model in methods.values()) else True
+        task, keep = _for_given_models(list(methods.values()), task, keep)
     task, notes = choose_task(y, costs, task)
     data, reading_notes = read_for_task(X, y, task, costs, sample_weight, groups, unlabelled)
     require_learnable(data)
@@ -89,40 +86,10 @@ def compare(
     rounds, fold_notes = choose_folds(data, cv, repeats, ranks, random_state)
     folds = list(itertools.chain(*rounds))
 
-    def attempt(task: tuple[str, int]) -> Trial | Exception:
-        entrant = entrants[task[0]]
-        train, test = folds[task[1]]
-        try:
-            return try_on(entrant.model, X, data, Fold(entrant.sample(train, data, ranks), test))
-        except Exception as error:
-            return error
-
-    pairs = list(itertools.product(entrants, range(len(folds))))
-    trials = iter(run_in_turn(attempt, pairs, client, "Comparing"))
-    results: dict[str, CrossValidation] = {}
-    errors: dict[str, Exception] = {}
-    for name in entrants:
-        own: list[Any] = list(itertools.islice(trials, len(folds)))
-        if failed := [trial for trial in own if isinstance(trial, Exception)]:
-            errors[name] = failed[0]
-        else:
-            results[name] = summarise(own, data, folds)
-    for name in sorted(results, key=lambda name: results[name].risk):
-        try:
-            best = fit_on_rows(
-                entrants[name].model,
-                X,
-                data,
-                entrants[name].sample(np.arange(len(data)), data, ranks),
-            )
-            break
-        except Exception as error:
-            errors[name] = error
-            del results[name]
-    if not results:
-        raise next(iter(errors.values()))
-
-    failures = {name: str(error) or type(error).__name__ for name, error in errors.items()}
+    contest = _Contest(entrants, X, data, ranks)
+    results = contest.cross_validate(folds, client)
+    name, best = contest.fit_best(results)
+    failures = {name: str(error) or type(error).__name__ for name, error in contest.errors.items()}
     notes += [*reading_notes, *left_out_notes(left_out), *entry_notes, *fold_notes]
     table = _ranking(results, data, folds)
     losses = np.column_stack([each.losses[data.is_kept] for each in results.values()])
@@ -141,6 +108,60 @@ def compare(
         _data=data,
         _held_out=results[name].held_out,
     )
+
+
+def _for_given_models(models: list[Any], task: str | None, keep: Any) -> tuple[str | None, Any]:
+    tasks = {task_of(predicts_classes(model)) for model in models}
+    require(len(tasks | {task} - {None}) < 2, "The models given must all suit the one task.")
+    # Another library's model is given X itself, so it is judged beside others that have it all.
+    return next(iter(tasks), task), keep if all(
+        isinstance(each, Model) for each in models
+    ) else True
+
+
+@dataclasses.dataclass
+class _Contest:
+    """A method that fails is left out, with its first error."""
+
+    entrants: dict[str, Entrant]
+    X: TableLike
+    data: Dataset
+    ranks: Array
+    errors: dict[str, Exception] = dataclasses.field(default_factory=dict)
+
+    def cross_validate(self, folds: list[Fold], client: Any) -> dict[str, CrossValidation]:
+        failed: dict[str, Exception] = {}
+
+        def attempt(task: tuple[str, int]) -> Trial | Exception:
+            name, (train, test) = task[0], folds[task[1]]
+            entrant = self.entrants[name]
+            try:
+                fold = Fold(entrant.sample(train, self.data, self.ranks), test)
+                return failed.get(name) or try_on(entrant.model, self.X, self.data, fold)
+            except Exception as error:
+                return failed.setdefault(name, error)
+
+        pairs = list(itertools.product(self.entrants, range(len(folds))))
+        trials, results = iter(run_in_turn(attempt, pairs, client, "Comparing")), {}
+        for name in self.entrants:
+            own: list[Any] = list(itertools.islice(trials, len(folds)))
+            if errors := [trial for trial in own if isinstance(trial, Exception)]:
+                self.errors[name] = errors[0]
+            else:
+                results[name] = summarise(own, self.data, folds)
+        return results
+
+    def fit_best(self, results: dict[str, CrossValidation]) -> tuple[str, Any]:
+        """Any that fails on all the rows is dropped from the results."""
+        for name in sorted(results, key=lambda name: results[name].risk):
+            entrant = self.entrants[name]
+            rows = entrant.sample(np.arange(len(self.data)), self.data, self.ranks)
+            try:
+                return name, fit_on_rows(entrant.model, self.X, self.data, rows)
+            except Exception as error:
+                self.errors[name] = error
+                del results[name]
+        raise next(iter(self.errors.values()))
 
 
 def _ranking(results: dict[str, CrossValidation], data: Dataset, folds: list[Fold]) -> pl.DataFrame:

@@ -126,7 +126,7 @@ class _Evaluator:
             counts = self.units.drawn(seeds)
             together, apart = self._together(counts), list(map(self._attempt, counts))
             is_sound = together is not None and not any(isinstance(each, str) for each in apart)
-            if is_sound and np.allclose(together, apart, rtol=1e-12, atol=0):
+            if is_sound and np.allclose(together, np.array(apart), rtol=1e-12, atol=0):
                 return size
         self.vectors = None
         return 1

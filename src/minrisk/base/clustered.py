@@ -36,11 +36,6 @@ class Clustered(Model):
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"client": None}
 
-    def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__ = dict(vars(self))
-        return twin
-
     def __sklearn_clone__(self) -> Self:
         apart = copy.copy(self)
         apart.client = None

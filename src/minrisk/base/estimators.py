@@ -64,6 +64,11 @@ class Model(BaseEstimator):
         self.__dict__ = dict(vars(blank))
         return self
 
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__ = dict(vars(self))
+        return twin
+
     def learnt(self) -> dict[str, Any]:
         """The attributes that `fit` set."""
         return {name: value for name, value in vars(self).items() if name.endswith("_")}

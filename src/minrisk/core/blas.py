@@ -10,16 +10,16 @@ import threading
 from collections.abc import Iterator
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found too)
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _lock = threading.Lock()
-_limits = contextlib.ExitStack()
+_counts_before: list[int] = []
 _n_users = 0
 
 
 @functools.cache
-def _libraries() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextlib.contextmanager
@@ -28,7 +28,9 @@ def single_threaded_blas() -> Iterator[None]:
     global _n_users
     with _lock:
         if not _n_users:
-            _limits.enter_context(_libraries().limit(limits=1))
+            _counts_before[:] = [each.num_threads for each in _libraries()]
+            for each in _libraries():
+                each.set_num_threads(1)
         _n_users += 1
     try:
         yield
@@ -36,4 +38,5 @@ def single_threaded_blas() -> Iterator[None]:
         with _lock:
             _n_users -= 1
             if not _n_users:
-                _limits.close()
+                for each, count in zip(_libraries(), _counts_before, strict=True):
+                    each.set_num_threads(count)

@@ -1,5 +1,6 @@
 """Checks of an estimator's settings, with messages that say what is allowed."""
 
+import functools
 import math
 from collections.abc import Collection
 from typing import Any
@@ -77,6 +78,17 @@ def generator(random_state: Any) -> np.random.Generator:
         return np.random.default_rng(random_state)
     except (TypeError, ValueError):
         raise refuse("random_state", random_state, "a whole number, at least 0, or None") from None
+
+
+def first_seed(random_state: Any) -> int:
+    """For a method that needs no other random number."""
+    draw = _kept_seed if type(random_state) is int else _kept_seed.__wrapped__
+    return draw(random_state)
+
+
+@functools.lru_cache(16)  # making a generator is a tenth of a small fit
+def _kept_seed(random_state: Any) -> int:
+    return int(generator(random_state).integers(2**62))
 
 
 def own_generator(random_state: Any, purpose: int) -> np.random.Generator:

@@ -245,6 +245,17 @@ reinterpret, widen = _conversion("bitcast"), _conversion("zext")
 extend = _conversion("fpext")
 
 
+@intrinsic
+def store_rounded(typing_context: Any, array: Any, start: Any, doubles: Any) -> Any:
+    """`store`, into an array of either precision."""
+
+    def emit(context: Any, code: Any, signature: Any, values: Any) -> Any:
+        rounded = code.fptrunc(values[2], context.get_value_type(_VectorType(array.dtype)))
+        code.store(rounded, _address(context, code, array, values), align=1)
+
+    return types.none(array, types.int64, _VectorType(types.float64)), emit
+
+
 def _call(code: Any, name: str, dtype: Any, result: Any, values: Any, suffix: str = "") -> Any:
     """Call LLVM's function of this name for vectors of this type."""
     lane = f"{'f' if dtype in types.real_domain else 'i'}{dtype.bitwidth}"

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,11 @@ from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.inference import Inference
 from minrisk.linear.logistic import LogisticRegression
+from minrisk.linear.maximum import TOLERANCE
 from minrisk.linear.newton import Factor, NewtonSteps, minimise
-from minrisk.linear.problem import Point, damping_at
+from minrisk.linear.problem import Point, damping_at, places_of
 from minrisk.linear.terms import reference_places
 
-_TOLERANCE = 1e-12  # in squared standard errors
 #: Under separation, each Newton step moves a standardised coefficient about as far as the last.
 _MOST_STEPS, _SETTLED = 40, 1e-3
 
@@ -52,7 +53,7 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
     of_first_output = start.means[:: null.shape[1], :: null.shape[1]].copy()
     with single_threaded_blas():
         terms = independent_terms(of_first_output, model._terms.reported)
-    free = np.arange(null.size).reshape(null.shape)[terms].ravel()
+    free = places_of(terms, null.shape[1])
 
     point, change = likelihood.maximum(start, free)
     moves = np.abs(change).max(axis=1)
@@ -105,22 +106,18 @@ class _Likelihood:
             return self.at(coefficients)
 
         # Below this, every row of unit weight has more than half the probability for its class.
-        point, step = minimise(objective, steps, start, _TOLERANCE, floor=1e-3)
+        point, step = minimise(objective, steps, start, TOLERANCE, floor=1e-3)
         return point, step.change
 
     def firths_maximum(self, null: Array, free: Array) -> Array:
         def objective(coefficients: Array) -> Point:
             point = self.at(coefficients)
-            factor = Factor(point.means, free)
-            if not factor.is_exact:
-                return point._replace(value=np.inf)
-            adjusted = self.at(coefficients, factor.inverse(coefficients.size))
-            return adjusted._replace(value=point.value - factor.log_determinant() / 2)
+            return firth.penalised(point, point.means, free, partial(self.at, coefficients))
 
         curvature, share = self._curvature(free), len(free) / self.totals.sum()
         start = firth.first_guess(self.at, NewtonSteps(curvature, 0), null, share, 1.0)
         steps = NewtonSteps(curvature, firth.HESSIAN_PATIENCE, is_rough=True)
-        point, step = minimise(objective, steps, objective(start), _TOLERANCE)
+        point, step = minimise(objective, steps, objective(start), TOLERANCE)
         return point.coefficients + step.change
 
     def _curvature(self, free: Array) -> Callable[[Point], Factor]:

@@ -13,9 +13,9 @@ import numpy as np
 
 from minrisk.core import vectors
 from minrisk.core.executor import even_share, run_tasks
-from minrisk.core.jit import inlined, vector_kernel, writable
+from minrisk.core.jit import inlined, kernel, vector_kernel, writable
 from minrisk.core.typing import Array
-from minrisk.core.vectors import LINE_BYTES, lanes_of, load_line
+from minrisk.core.vectors import LANES, LINE_BYTES, lanes_of, load_line
 from minrisk.distances.distinct import number_distinct
 from minrisk.distances.partition import find_homes, partition
 from minrisk.distances.tile import ABREAST, fill_point, fill_points
@@ -166,7 +166,7 @@ class Index:
         return out
 
 
-@vector_kernel
+@kernel
 def _fill_leaves(
     rows: Array,
     row_of_point: Array,
@@ -183,12 +183,26 @@ def _fill_leaves(
             continue
         for i in range(node.start, node.end):
             fill_point(rows[row_of_point[i]], origin, shrinking, boxes.points[i])
+        _enclose(boxes.points[node.start : node.end], low, high)
+
+
+@inlined
+def _enclose(points: Array, low: Array, high: Array) -> None:
+    if len(low) < LANES:
         for j in range(len(low)):
-            low[j], high[j] = np.inf, -np.inf
-        for point in boxes.points[node.start : node.end]:
-            for j in range(len(low)):
-                low[j] = min(low[j], point[j])
-                high[j] = max(high[j], point[j])
+            least = greatest = points[0, j]
+            for point in points:
+                least, greatest = min(least, point[j]), max(greatest, point[j])
+            low[j], high[j] = least, greatest
+        return
+    for start in range(0, len(low), LANES):
+        j = min(start, len(low) - LANES)
+        lows = highs = vectors.load(points[0], j)
+        for point in points:
+            lows = vectors.minimum(lows, vectors.load(point, j))
+            highs = vectors.maximum(highs, vectors.load(point, j))
+        vectors.store(low, j, lows)
+        vectors.store(high, j, highs)
 
 
 @vector_kernel

@@ -25,6 +25,19 @@ class Masses(NamedTuple):
         _combine(order, first_slots, amounts, np.full(n_slots, -1), starts, slots, sums)
         return cls(starts, slots[: starts[-1]], sums[: starts[-1]], n_slots)
 
+    def as_pairs(self) -> Array:
+        """With up to two slots, points × 2 of the amounts. With more it has no rows."""
+        pairs = np.zeros(((len(self.starts) - 1) * (self.n_slots <= 2), 2))
+        _scatter(self, pairs)
+        return pairs
+
+
+@kernel
+def _scatter(masses: Masses, out: Array) -> None:
+    for point in range(len(out)):
+        for entry in range(masses.starts[point], masses.starts[point + 1]):
+            out[point, masses.slots[entry]] = masses.amounts[entry]
+
 
 def members_of(points: Array) -> tuple[Array, Array]:
     """The rows in order of their points, and where each point's begin and the last one's end."""

@@ -9,13 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core import vectors
-from minrisk.core.jit import inlined, kernel, unsigned
+from minrisk.core.jit import inlined, kernel, signed, unsigned
 from minrisk.core.typing import Array
 from minrisk.core.vectors import Vector, lanes_of, load_line
 from minrisk.distances.index import Boxes, Exclusion, pass_over_own
 from minrisk.distances.masses import Masses
 from minrisk.distances.profiles import GAUSSIAN, heights
 from minrisk.distances.tile import SQUARES, box_distances, fill_panel, fill_tile
+
+_DOUBLED = -1
 
 
 class Kernel(NamedTuple):
@@ -29,6 +31,7 @@ class Kernel(NamedTuple):
 def sum_masses(
     boxes: Boxes,
     masses: Masses,
+    pairs: Array,
     smoothing: Kernel,
     queries: Array,
     offsets: Array,
@@ -75,7 +78,11 @@ def sum_masses(
                 _weigh(
                     profile, is_doubled, tile, n_points, offset, factors[b], reach, weights[b & 1]
                 )
-                _add_masses(masses, node.start, n_points, weights[b & 1], sums[first // lanes, b])
+                own_sums = sums[first // lanes, b]
+                if len(pairs):
+                    _add_pairs(pairs[node.start :], n_points, weights[b & 1], own_sums)
+                else:
+                    _add_masses(masses, node.start, n_points, weights[b & 1], own_sums)
 
 
 @inlined
@@ -89,13 +96,45 @@ def _weigh(
     reach: float,
     weights: Array,
 ) -> None:
+    if is_doubled:  # each call is compiled to a loop of its own
+        _weigh_by(signed(_DOUBLED), tile, n_points, offset, factor, reach, weights)
+    elif profile == GAUSSIAN:
+        _weigh_by(signed(GAUSSIAN), tile, n_points, offset, factor, reach, weights)
+    else:
+        _weigh_by(profile, tile, n_points, offset, factor, reach, weights)
+
+
+@inlined
+def _weigh_by(
+    profile: int,
+    tile: Array,
+    n_points: int,
+    offset: Vector,
+    factor: float,
+    reach: float,
+    weights: Array,
+) -> None:
     for place in range(0, n_points * lanes_of(tile), lanes_of(tile)):
         squares = (load_line(tile, place) - offset) * factor
-        if is_doubled:
+        if profile == _DOUBLED:
             weight = load_line(weights, place) * load_line(weights, place)
         else:
             weight = heights(profile, vectors.minimum(vectors.maximum(squares, 0), reach))
         vectors.store(weights, place, vectors.where(squares <= reach, weight, 0))
+
+
+@inlined
+def _add_pairs(pairs: Array, n_points: int, weights: Array, sums: Array) -> None:
+    """Up to two sums, which can stay in registers."""
+    lanes, model = lanes_of(weights), vectors.extend(load_line(weights, 0), np.float64)
+    last = len(sums) - lanes
+    first, second = vectors.load_like(sums, 0, model), vectors.load_like(sums, last, model)
+    for i in range(n_points):
+        weight = vectors.extend(load_line(weights, i * lanes), np.float64)
+        first = vectors.multiply_add(weight, pairs[unsigned(i), 0], first)
+        second = vectors.multiply_add(weight, pairs[unsigned(i), 1], second)
+    vectors.store(sums, last, second)
+    vectors.store(sums, 0, first)
 
 
 @inlined

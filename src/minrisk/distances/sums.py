@@ -23,7 +23,7 @@ from minrisk.distances.nearest import with_nearest
 from minrisk.distances.partition import MOST_DEPTH
 from minrisk.distances.profiles import GAUSSIAN, UNIFORM
 from minrisk.distances.summing import Kernel, sum_masses
-from minrisk.distances.tile import PRODUCTS, SQUARES
+from minrisk.distances.tile import LEAST_COLUMNS_FOR_PRODUCTS, PRODUCTS, SQUARES
 
 #: With more columns the tree prunes little, and single precision is too coarse for most sums.
 _MOST_NARROW = 100
@@ -60,6 +60,10 @@ class KernelSums:
         """Their total, and the log of that over the least."""
         weights = self.masses.amounts[self.masses.slots < self.n_weights]
         return weights.sum(), math.log(weights.sum()) - math.log(weights.min())
+
+    @functools.cached_property
+    def _pairs(self) -> Array:
+        return self.masses.as_pairs()
 
     def first_kind(self, n_bandwidths: int, exclusion: Exclusion) -> Any:
         """The precision that sums are first tried in."""
@@ -112,17 +116,25 @@ class KernelSums:
         if (n_columns := points.shape[1] - 1) > _MOST_NARROW:
             least_share, form = _LEAST_SHARES_IF_WIDE[kind], PRODUCTS
         factor = min(max(self.index.frame(kind)[1] * bandwidth, 1e-18), 1e18) ** -2
+        lengths = np.minimum(points[:, -1], 1e200, dtype=float) * factor
+        allowed, in_a_product = (
+            error * (2**24 if kind == SINGLE else 2**44),
+            8 + 2 * math.sqrt(n_columns),
+        )
+        # Rough sums only settle clear cases, and so may depend on the other queries.
+        if self.precision is ROUGH and n_columns >= LEAST_COLUMNS_FOR_PRODUCTS:
+            n_too_far = np.count_nonzero(lengths > allowed / in_a_product / 2)
+            form = PRODUCTS if n_too_far <= len(lengths) / 20 else form
         reach = -2 * math.log(least_share * dropped)
         scaled = self._sum(Kernel(GAUSSIAN, np.array([factor], kind), reach, form), points)
         shares = scaled[:, 0, : self.n_weights].sum(axis=1) / self._weights[0]
         exponents = 1 - np.log(np.maximum(shares, least_share))
-        lengths = np.minimum(points[:, -1], 1e200, dtype=float) * factor
         # An exponent errs by the rounding of the coordinates, and of the sum over them.
         if form == SQUARES:
             errors = np.sqrt(2 * exponents * lengths) + exponents * (2 + math.sqrt(n_columns) / 3)
         else:
-            errors = (lengths + exponents) * (8 + 2 * math.sqrt(n_columns))
-        is_exact = errors < error * (2**24 if kind == SINGLE else 2**44)
+            errors = (lengths + exponents) * in_a_product
+        is_exact = errors < allowed
         is_sound = is_exact & (shares >= least_share if 1e-35 < factor < 1e35 else False)
         return Sums(scaled, np.zeros((len(points), 1))), is_sound
 
@@ -160,7 +172,7 @@ class KernelSums:
             padded[: len(points)], padded[len(points) :] = offsets, offsets[-1:]
         panel, tile, weights = index.space(kind, 2 * index.leaf_size)
         sum_masses(
-            index.boxes(kind), self.masses, smoothing, points, padded, exclusion,
+            index.boxes(kind), self.masses, self._pairs, smoothing, points, padded, exclusion,
             panel, tile, weights.reshape(2, -1), np.empty(MOST_DEPTH + 2, np.int64), sums, stop,
         )  # fmt: skip
         if stop[0]:

@@ -12,9 +12,9 @@ import numpy as np
 
 from minrisk.core import vectors
 from minrisk.core.bits import prefetch
-from minrisk.core.jit import inlined, unsigned, vector_kernel
+from minrisk.core.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array
-from minrisk.core.vectors import Vector, lanes_of, load_line
+from minrisk.core.vectors import LANES, Vector, lanes_of, load_line
 
 SQUARES, ABSOLUTES, PRODUCTS = range(3)
 #: With fewer columns, `PRODUCTS` gains too little.
@@ -26,12 +26,18 @@ ABREAST = 6
 @inlined
 def fill_point(row: Array, origin: Array, shrinking: float, point: Array) -> None:
     bound = np.finfo(point.dtype).max / 32  # keeps differences finite
-    for j in range(len(row)):
-        point[j] = min(max((row[j] - origin[j]) * shrinking, -bound), bound)
+    if len(row) < LANES:
+        for j in range(len(row)):
+            point[j] = min(max((row[j] - origin[j]) * shrinking, -bound), bound)
+    else:
+        for start in range(0, len(row), LANES):
+            j = min(start, len(row) - LANES)  # the last vector overlaps the one before
+            values = (vectors.load(row, j) - vectors.load(origin, j)) * shrinking
+            vectors.store_rounded(point, j, vectors.minimum(vectors.maximum(values, -bound), bound))
     point[len(row)] = exact_distance(row, origin, False) * shrinking * shrinking
 
 
-@vector_kernel
+@kernel
 def fill_points(rows: Array, chosen: Array, origin: Array, shrinking: float, out: Array) -> None:
     for i in range(len(chosen)):
         fill_point(rows[chosen[i]], origin, shrinking, out[i])
@@ -107,15 +113,15 @@ def _add(sums: Vector, left: Vector, right: Vector, form: int) -> Vector:
 @inlined
 def exact_distance(row: Array, other: Array, is_manhattan: bool) -> float:
     """Between two rows of doubles."""
-    if len(row) <= vectors.LANES // 2:
+    if len(row) <= LANES // 2:
         total = 0.0
         for j in range(len(row)):
             total += abs(row[j] - other[j]) if is_manhattan else (row[j] - other[j]) ** 2
         return total
     form = ABSOLUTES if is_manhattan else SQUARES
     sums = vectors.filled(0.0)
-    last = (len(row) - 1) & -vectors.LANES
-    for j in range(0, last, vectors.LANES):
+    last = (len(row) - 1) & -LANES
+    for j in range(0, last, LANES):
         sums = _add(sums, vectors.load(row, j), vectors.load(other, j), form)
     n_left = len(row) - last
     ends = vectors.load_first(row, last, n_left), vectors.load_first(other, last, n_left)

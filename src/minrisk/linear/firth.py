@@ -5,6 +5,7 @@ maximum likelihood (Firth, 1993; for more classes, Kosmidis and Firth, 2011).
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -24,14 +25,23 @@ def firth_objective(problem: Problem, free: Array) -> Callable[[Array], Point]:
 
     def objective(coefficients: Array) -> Point:
         point = problem.at(coefficients)
-        # Only far from the minimum is the loss so great, or the information singular.
-        factor = Factor(problem.hessian(point), free) if point.value < hopeless else None
-        if factor is None or not factor.is_exact:
+        # Only far from the minimum is the loss so great.
+        if not point.value < hopeless:
             return point._replace(value=np.inf)
-        point = adjusted(problem, point, factor.inverse(problem.n_coefficients))
-        return point._replace(value=point.value - factor.log_determinant() / 2)
+        return penalised(point, problem.hessian(point), free, partial(adjusted, problem, point))
 
     return objective
+
+
+def penalised(
+    point: Point, information: Array, free: Array, adjust: Callable[[Array], Point]
+) -> Point:
+    """From the plain loss at a point. `adjust` is `adjusted` for all the rows."""
+    factor = Factor(information, free)
+    if not factor.is_exact:
+        return point._replace(value=np.inf)
+    value = point.value - factor.log_determinant() / 2
+    return adjust(factor.inverse(len(information)))._replace(value=value)
 
 
 def first_guess(

@@ -10,7 +10,7 @@ from minrisk.core.errors import require
 from minrisk.core.typing import Array
 from minrisk.linear.maximum import MOST_COEFFICIENTS, Likelihood, Maximum
 from minrisk.linear.newton import Factor
-from minrisk.linear.problem import Problem
+from minrisk.linear.problem import Problem, places_of
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -34,7 +34,7 @@ class Inference:
 
     def covariances(self, shape: tuple[int, ...]) -> tuple[Array, Array | None]:
         """The model's own and, with groups, the sandwich. Coefficients not estimated have zeros."""
-        free = np.arange(np.prod(shape)).reshape(shape)[self.terms].ravel()
+        free = places_of(self.terms, shape[1])
         own, sandwich = np.zeros((2, np.prod(shape), np.prod(shape)))
         with single_threaded_blas():
             own[np.ix_(free, free)] = inverse = Factor(self.information).inverse(len(free))

@@ -12,14 +12,14 @@ from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
 from minrisk.linear.losses import Multinomial
 from minrisk.linear.newton import Factor, NewtonSteps, Solve, Step, minimise
-from minrisk.linear.problem import Point, Problem
+from minrisk.linear.problem import Point, Problem, places_of
 from minrisk.linear.ridge import Solution
 from minrisk.linear.separation import separating_direction, separating_terms
 
 #: A fit without a penalty has at most this many coefficients.
 MOST_COEFFICIENTS = 3000
 #: In squared standard errors. The information is then right to about seven digits.
-_TOLERANCE = 1e-12
+TOLERANCE = 1e-12
 _MOST_SETTLING_STEPS = 60
 _SETTLED_SCORES, _SOUND_HESSIAN = 1e-3, 1e-9
 
@@ -53,13 +53,11 @@ class Likelihood:
 
     @property
     def free(self) -> Array:
-        """The coefficients of those terms, as places in the flattened array."""
-        n_outputs = self.problem.loss.n_outputs
-        return (self.terms[:, None] * n_outputs + np.arange(n_outputs)).ravel()
+        return places_of(self.terms, self.problem.loss.n_outputs)
 
     @property
     def tolerance(self) -> float:
-        return _TOLERANCE * self.problem.unit_weight
+        return TOLERANCE * self.problem.unit_weight
 
     def objective(self, is_firth: bool) -> tuple[Callable[[Array], Point], float]:
         """What is minimised, and what a Hessian costs beside it."""

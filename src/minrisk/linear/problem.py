@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -26,10 +27,15 @@ class Point(NamedTuple):
     weights: Array
 
 
+def places_of(terms: Array, n_outputs: int) -> Array:
+    """Where these terms' coefficients are in the flattened array."""
+    return terms if n_outputs == 1 else (terms[:, None] * n_outputs + np.arange(n_outputs)).ravel()
+
+
 def damping_at(point: Point, sum_of_squared_weights: float) -> float:
     """A ridge for the Hessian far from the minimum, where a full step would overshoot."""
-    size = float(np.linalg.norm(point.gradient))
-    noise = np.sqrt(sum_of_squared_weights * point.gradient.size) / 10
+    size = math.sqrt(np.vdot(point.gradient, point.gradient))
+    noise = math.sqrt(sum_of_squared_weights * point.gradient.size) / 10
     return size / 50 if size > noise else 0.0
 
 

@@ -9,7 +9,7 @@ from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.display import Section
 from minrisk.core.errors import require
-from minrisk.core.settings import generator, is_whole, is_word, one_of, refuse, whole_number
+from minrisk.core.settings import first_seed, is_whole, is_word, one_of, refuse, whole_number
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.smoothers.coordinates import (
     check_rows,
@@ -68,7 +68,7 @@ class _NearestNeighbours(Tuned):
             n_classes=data.n_classes,
             metric=one_of("metric", self.metric, METRICS),
             by_distance=one_of("weights", self.weights, ("uniform", "distance")) == "distance",
-            seed=int(generator(self.random_state).integers(2**62)),
+            seed=first_seed(self.random_state),
             is_standardised=bool(self.scale),
         )
         self.curves_ = (self._leave_one_out(data, ks),) if len(ks) > 1 else ()
@@ -85,7 +85,7 @@ class _NearestNeighbours(Tuned):
         if not (ks and all(is_whole(k, at_least=1) for k in ks)):
             raise refuse("n_neighbors", wanted, "a whole number, a list to choose from, or 'cv'")
         require(max(ks) <= n_rows, f"n_neighbors is {max(ks):,}, but n_samples = {n_rows:,}.")
-        return np.unique(np.array(ks, np.int64))
+        return np.array(sorted({*ks}), np.int64)
 
     def _leave_one_out(self, data: Dataset, ks: Array) -> Curve:
         near = self.neighbourhood_

@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from minrisk.core.errors import InputError
-from minrisk.core.memory import machine_bytes, require_memory
+from minrisk.core.memory import fits_in_memory, require_memory
 from minrisk.tables.layouts import SEPARATORS, Layout, end_of_lines, rows_of
 from minrisk.tables.numerals import are_mostly_fractions, are_surely_fractions
 from minrisk.tables.schema import loose
 
-_BYTES_A_CELL, _LONG = 32, 1 << 23
+_BYTES_A_CELL = 32
 _BYTES_AT_ONCE = 1 << 18
 _ROWS_THAT_TELL = 8
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
@@ -90,7 +90,7 @@ class _Body:
         return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
     def read(self, floats: set[str], first_line: int) -> pl.DataFrame:
-        if len(self.text) > _LONG and _BYTES_A_CELL * len(self.text) > machine_bytes():
+        if not fits_in_memory(_BYTES_A_CELL * len(self.text)):
             require_memory(_BYTES_A_CELL * self.count(self.separator), "Its cells")
         if self._may_be_regular():
             cells = self._read_regular(floats) if floats else None

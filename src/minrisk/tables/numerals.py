@@ -42,7 +42,7 @@ def are_mostly_fractions(numbers: pl.Series) -> bool:
     values = numbers.to_numpy()
     if np.count_nonzero(np.isfinite(values)) < numbers.count():
         return False
-    return 2 * np.count_nonzero(values == np.floor(values)) <= numbers.count()
+    return 2 * int(np.count_nonzero(values == np.floor(values))) <= numbers.count()
 
 
 def fits(texts: pl.Series, mark: str) -> pl.Series:

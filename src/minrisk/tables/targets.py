@@ -138,8 +138,10 @@ def _sorted_factor(vector: VectorLike, what: str) -> Factor:
             is_used = np.bincount(codes) > 0
             codes = codes if is_used.all() else (is_used.cumsum() - 1)[codes]
             return Factor(np.flatnonzero(is_used).astype(plain.dtype), codes)
-        _require_complete(plain != plain, what, "missing (NaN)")
-        distinct = np.unique(plain)
+        if plain.dtype.kind not in "biu":
+            _require_complete(plain != plain, what, "missing (NaN)")
+        ordered = np.sort(plain)  # np.unique hashes integers, which is slower
+        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
         return Factor(distinct, distinct.searchsorted(plain))
     _require_complete(plain.codes < 0, what, "missing (NaN)")
     is_used = np.bincount(plain.codes, minlength=len(plain.distinct)) > 0

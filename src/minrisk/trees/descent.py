@@ -2,8 +2,8 @@
 
 A *walker* is one row in one tree. Eight of them step together, and none waits for another or
 branches on the data, so the processor overlaps their reads. A walker on a leaf steps in place, and
-every few steps those that have arrived are set aside. Only a split on a wide category, whose list of
-levels is searched, is a branch.
+every few steps those that have arrived are set aside. Only a split on a wide category, whose list
+of levels is searched, is a branch.
 """
 
 from minrisk.core import vectors
