@@ -13,6 +13,7 @@ import pandas as pd
 import polars as pl
 import scipy.special
 import scipy.stats
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from sklearn import (
     calibration,
@@ -113,7 +114,7 @@ def keep(model, save, load):
 
 
 def render(draw, *arguments):
-    figure = Figure()
+    figure = FigureCanvasAgg(Figure()).figure
     draw(*arguments, ax=figure.subplots())
     figure.savefig(io.BytesIO())
 
@@ -210,13 +211,31 @@ JOBS = {
     "Kernel density": models(
         mr.KernelDensity(1.0), neighbors.KernelDensity(rtol=1e-5), most_rows=30_000
     ),
+    "Kernel density, tuned": models(
+        mr.KernelDensity(),
+        search(neighbors.KernelDensity(rtol=1e-5), bandwidth=[0.25, 0.5, 1]),
+        most_rows=5000,
+    ),
     "Naive Bayes, by kernels": models(
         mr.DensityClassifier(mr.KernelDensity("silverman"), naive=True), naive_bayes.GaussianNB()
+    ),
+    "Naive Bayes, tuned": models(
+        mr.DensityClassifier(naive=True),
+        search(naive_bayes.GaussianNB(), var_smoothing=np.logspace(-9, 0, 10)),
+        most_rows=30_000,
     ),
     "Naive Bayes, by cosines": models(
         mr.DensityClassifier(mr.CosineDensity()), naive_bayes.GaussianNB()
     ),
     "SVM": models(mr.SVMClassifier(C=1), svm.SVC(), most_rows=30_000),
+    "SVM, tuned": models(
+        mr.SVMClassifier(), search(svm.SVC(), C=[0.1, 1, 10, 100]), most_rows=5000
+    ),
+    "Linear SVM, tuned": models(
+        mr.SVMClassifier(kernel="linear"),
+        search(svm.LinearSVC(loss="hinge"), C=[0.01, 0.1, 1, 10]),
+        most_rows=30_000,
+    ),
     "Linear SVM": models(mr.SVMClassifier(kernel="linear", C=1), svm.LinearSVC(loss="hinge")),
     "Spline basis": models(mr.SplineBasis(), preprocessing.SplineTransformer(knots="quantile")),
     "Radial basis": models(mr.RadialBasis(), cluster.KMeans(100), most_rows=30_000),

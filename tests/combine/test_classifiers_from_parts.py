@@ -133,6 +133,7 @@ def awkward_columns(n_rows=400):
 @pytest.mark.parametrize(
     "density",
     [
+        mr.KernelDensity(),
         mr.KernelDensity("silverman"),
         mr.KernelDensity("scott", scale=False),
         mr.KernelDensity(0.3),

@@ -1,6 +1,6 @@
 """Bandwidths: by rule, as a grid to try at once, or by a walk to the least risk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ MOST_ROWS_TESTED = 5000
 #: The least width of one class's kernel, where it need not reach the next recorded value.
 SHARE_OF_A_STEP = 0.25
 _MOST_HELD_OUT = 50_000
+#: A density's bandwidth is tuned to within this factor of Scott's rule.
+FURTHEST_FACTOR = 1e4
 _MOST_STEPS = 60
 
 
@@ -71,46 +73,49 @@ def hold_out(data: Dataset, random_state: Any) -> tuple[Array, Array]:
     return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
 
 
-def walk(
-    losses_at: Callable[[float], Array],
-    start: float,
-    limits: tuple[float, float],
-    data: Dataset,
-    tested: Array,
-    scan_to: float = np.inf,
-) -> Curve:
-    """Step by √2 until the best has two worse on either side, and then try half steps round it.
+class Walk:
+    """Steps by √2 until the best has two worse on either side, and then tries half steps round it.
 
-    A risk can be level for a long way, so first it scans by quarters, down to `scan_to`.
+    A risk can be level for a long way, so first it scans by quarters, down to `scan_to`. Whoever
+    iterates over it puts each bandwidth's risk in `risks`.
     """
-    losses: dict[float, Array] = {}
-    risks: dict[int, float] = {}
 
-    def attempt(quarter: int) -> None:
-        bandwidth = float(np.clip(np.clip(start, *limits) * 2 ** (quarter / 4), *limits))
-        if bandwidth not in losses:
-            losses[bandwidth] = losses_at(bandwidth)
-            job.done = min(job.done + 1, job.total - 1)
-        risks[quarter] = float(data.weights[tested] @ losses[bandwidth])
+    def __init__(self, start: float, limits: tuple[float, float], scan_to: float = np.inf) -> None:
+        self.start, self.limits, self.scan_to = start, limits, scan_to
+        self.risks: dict[float, float] = {}
+        self._by_quarter: dict[int, float] = {}
 
-    def best() -> int:
-        """Infinite risks lead upward, and ties stay where they are."""
+    def __iter__(self) -> Iterator[float]:
+        low, high = self.limits
+        quarter: int | None = 0
+        while quarter is not None:
+            bandwidth = min(max(min(max(self.start, low), high) * 2 ** (quarter / 4), low), high)
+            if bandwidth not in self.risks:
+                yield bandwidth
+            self._by_quarter[quarter] = self.risks[bandwidth]
+            quarter = self._next_quarter()
+
+    def _next_quarter(self) -> int | None:
+        risks = self._by_quarter
+        if self.start * 2 ** (min(risks) / 4) / 4 >= self.scan_to:
+            return min(risks) - 8
+        # Infinite risks lead upward, and ties stay where they are.
         least = min(risks.values())
-        if least == np.inf:
-            return max(risks)
-        return min((q for q in risks if risks[q] <= least + 1e-10 * abs(least)), key=abs)
+        tied = (quarter for quarter, risk in risks.items() if risk <= least + 1e-10 * abs(least))
+        best = max(risks) if least == np.inf else min(tied, key=abs)
+        wanted = (best + step for step in (2, -2, 4, -4, 1, -1) if best + step not in risks)
+        return next(wanted, None) if len(risks) < _MOST_STEPS else None
 
+
+def curve_along(
+    walk: Walk, losses_at: Callable[[float], Array], data: Dataset, tested: Array
+) -> Curve:
+    losses = {}
     with progress("Tuning", 10) as job:
-        attempt(0)
-        while start * 2 ** (min(risks) / 4) / 4 >= scan_to:
-            attempt(min(risks) - 8)
-        while len(risks) < _MOST_STEPS and (
-            wanted := [
-                best() + step for step in (2, -2, 4, -4, 1, -1) if best() + step not in risks
-            ]
-        ):
-            attempt(wanted[0])
+        for bandwidth in walk:
+            losses[bandwidth] = losses_at(bandwidth)
+            walk.risks[bandwidth] = float(data.weights[tested] @ losses[bandwidth])
+            job.done = min(job.done + 1, job.total - 1)
     values = np.array(sorted(losses))
-    return curve_of(
-        "bandwidth", values, np.array([losses[each] for each in values]).T, data, tested
-    )
+    by_row = np.array([losses[each] for each in values]).T
+    return curve_of("bandwidth", values, by_row, data, tested)

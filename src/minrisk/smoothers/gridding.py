@@ -12,7 +12,7 @@ import numpy as np
 
 from minrisk.core import vectors
 from minrisk.core.exponential import exp, halved
-from minrisk.core.jit import inlined, kernel, unsigned
+from minrisk.core.jit import inlined, kernel, subroutine, unsigned
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES, Vector, load_first, load_like
 
@@ -70,6 +70,51 @@ def sum_log_densities(
                 logs[i] += _log_direct_sum(query, own_points, own_shares) - log_volume
 
 
+@kernel
+def write_left_out_risks(
+    lines: Array,
+    weights: Array,
+    counts: Array,
+    columns: Array,
+    widths: Array,
+    space: Array,
+    grid: Array,
+    risks: Array,
+    stop: Array,
+) -> None:
+    """For these columns, minus the mean log density at a row that is left out, less a constant.
+
+    The first `counts` of a line ascend. `weights` has a line for each column, or one for all.
+    """
+    for place, j in enumerate(columns):
+        points, shares = space[0, : counts[j]], space[1, : counts[j]]
+        own_weights, total_weight = weights[min(j, len(weights) - 1)], 0.0
+        for i in range(len(points)):
+            points[i] = (lines[j, i] - lines[j, len(points) // 2]) / widths[place]
+            total_weight += own_weights[i]
+        for i in range(len(points)):
+            shares[i] = own_weights[i] / total_weight
+        low, high = _spread(points, shares, grid)
+        risks[place] = math.log(widths[place])
+        for i in range(len(points)):
+            query, share = points[i], shares[i]
+            others = (
+                _read(query, low, grid) - share if low <= query * (1 / _SPACING) < high else 0.0
+            )
+            if others >= max(_LEAST_ON_GRID, share / 10):
+                risks[place] -= share * math.log(others)
+            elif not stop[0]:
+                risks[place] -= share * _log_sum_without(i, points, shares)
+
+
+@subroutine
+def _log_sum_without(i: int, points: Array, shares: Array) -> float:
+    below = _log_direct_sum(points[i], points[:i], shares) if i else -np.inf
+    if i == len(points) - 1:
+        return below
+    return np.logaddexp(below, _log_direct_sum(points[i], points[i + 1 :], shares[i + 1 :]))
+
+
 @inlined
 def _window(value: float, low: float) -> tuple[int, Vector]:
     """Where in the grid its nodes start, and their heights."""
@@ -100,7 +145,7 @@ def _read(query: float, low: float, grid: Array) -> float:
     return _AREA * vectors.total(heights * load_like(grid, first, heights))
 
 
-@inlined
+@subroutine
 def _log_direct_sum(query: float, points: Array, shares: Array) -> float:
     """Outward from the nearest point, and relative to its height, so that nothing underflows."""
     middle, n_left = 0, len(points)

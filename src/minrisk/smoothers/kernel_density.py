@@ -12,6 +12,7 @@ from minrisk.core.settings import flag, is_word
 from minrisk.core.typing import Array
 from minrisk.distances.profiles import GAUSSIAN, spread
 from minrisk.smoothers import bandwidths
+from minrisk.smoothers.bandwidths import FURTHEST_FACTOR, SHARE_OF_A_STEP
 from minrisk.smoothers.coordinates import (
     coordinates,
     learn_encoding,
@@ -67,7 +68,7 @@ class KernelDensity(Density, KernelModel):
 
     def _has_products(self, data: Dataset) -> bool:
         is_plain = self._checked_profile() == GAUSSIAN and self.bounds is None
-        return is_plain and not is_word(self.bandwidth, "cv")
+        return is_plain and (data.groups is None or not is_word(self.bandwidth, "cv"))
 
     def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
         scale = flag("scale", self.scale)
@@ -111,7 +112,7 @@ class KernelDensity(Density, KernelModel):
         if whole is not None and isinstance(self.bandwidth, str):
             # A kernel as wide as the step would blur away what an indicator says of the class.
             is_rounded = is_tuned & ~whole.is_two_valued
-            floors = whole.steps * np.where(is_rounded, 1, bandwidths.SHARE_OF_A_STEP) / self._units
+            floors = whole.steps * np.where(is_rounded, 1, SHARE_OF_A_STEP) / self._units
         elif is_tuned:
             floors = Survey.of(rows).steps
         self.curves_ = ()
@@ -161,8 +162,9 @@ class KernelDensity(Density, KernelModel):
             return np.log(totals) - self._log_sums(fit, widths, rows[tested], own)
 
         ranges = np.ptp(self.limits_, axis=1) / spread(smoother.profile, rows.shape[1])
-        limits = max(least, start / 1e4), max(least, min(start * 1e4, ranges.min()))
-        return bandwidths.walk(losses_at, start, limits, data, tested)
+        low, high = start / FURTHEST_FACTOR, min(start * FURTHEST_FACTOR, ranges.min())
+        limits = max(least, low), max(least, high)
+        return bandwidths.curve_along(bandwidths.Walk(start, limits), losses_at, data, tested)
 
     def _log_sums(
         self,

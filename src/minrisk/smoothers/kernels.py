@@ -132,9 +132,8 @@ class _NadarayaWatson(KernelModel):
         start = bandwidths.by_rule("scott", smoother.rows, data, smoother.profile)
         n_columns = queries.shape[1]
         spacing = start * len(data) ** (1 / (n_columns + 4) - 1 / n_columns)
-        return bandwidths.walk(
-            losses_at, start, (start / 1e6, start * 100), data, tested, 3 * spacing
-        )
+        walk = bandwidths.Walk(start, (start / 1e6, start * 100), 3 * spacing)
+        return bandwidths.curve_along(walk, losses_at, data, tested)
 
     def _estimate(self, matrix: Array, is_rough: bool = False) -> Array:
         queries = coordinates(self.encoding_, matrix, self.n_jobs)

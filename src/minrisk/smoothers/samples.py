@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.jit import kernel
+from minrisk.core.jit import kernel, vector_kernel
 from minrisk.core.typing import Array
 from minrisk.tables.moments import moments_of, plain_rows, row_blocks
 
@@ -31,6 +31,32 @@ class Sample(NamedTuple):
         return cls(lines, weights, sizes, deviations)
 
 
+class SortedSample(NamedTuple):
+    lines: Array  # missing values come last
+    weights: Array  # a line for each column, or one for all
+    sizes: Array
+    deviations: Array
+    counts: Array  # of values
+    n_distinct: Array
+
+    @classmethod
+    def of(cls, sample: Sample) -> "SortedSample":
+        """It takes the sample's lines for its own."""
+        lines, weights, sizes, deviations = sample
+        if weights.min() == weights.max():
+            lines.sort(axis=1)
+            weights = weights[None]
+        else:
+            order = lines.argsort(axis=1)
+            lines[:], weights = np.take_along_axis(lines, order, axis=1), weights[order]
+        counts, n_distinct = np.empty((2, len(lines)), np.int64)
+        _count(lines, counts, n_distinct)
+        return cls(lines, weights, sizes, deviations, counts, n_distinct)
+
+    def at(self, places: Array) -> Array:
+        return self.lines[np.arange(len(self.lines)), places]
+
+
 def as_lines(matrix: Array, columns: Array) -> Array:
     lines = np.empty((len(columns), len(matrix)))
     for rows in row_blocks(len(matrix), len(columns)):
@@ -44,6 +70,16 @@ def ranges_of(samples: Sequence[Sample]) -> tuple[Array, Array]:
         np.min([np.fmin.reduce(each.lines, axis=1) for each in samples], axis=0),
         np.max([np.fmax.reduce(each.lines, axis=1) for each in samples], axis=0),
     )
+
+
+@vector_kernel
+def _count(lines: Array, counts: Array, n_distinct: Array) -> None:
+    for j in range(len(lines)):
+        line, n_values, n_rises = lines[j], 1, 1
+        for i in range(len(line) - 1):
+            n_values += line[i + 1] >= line[i]
+            n_rises += line[i + 1] > line[i]
+        counts[j], n_distinct[j] = n_values, n_rises
 
 
 @kernel
