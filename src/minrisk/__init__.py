@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
 
 # The names in __init__.pyi are imported on first use, so a program pays only for what it needs.
 __getattr__, __dir__, _names = lazy_loader.attach_stub(__name__, __file__)

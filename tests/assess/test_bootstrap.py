@@ -110,3 +110,34 @@ def test_weights_and_groups_are_never_replaced_in_silence():
     with pytest.raises(mr.InputError, match="must take sample_weight too"):
         mr.bootstrap(lambda x, groups: 0, VALUES, groups=VALUES)
     assert mr.bootstrap(mean, VALUES, VALUES).estimate == mean(VALUES)
+
+
+@pytest.mark.parametrize(
+    "statistic",
+    [
+        np.median,
+        scipy.stats.skew,
+        lambda x, axis=0: np.quantile(x, [0.1, 0.9], axis=axis),
+        lambda x, axis=0: np.mean(x),  # it ignores the axis
+        lambda x, axis=0: x.mean(axis=axis) - x.min(),  # it mixes the samples
+        lambda x, axis=0: np.where(x.max(axis=axis) < VALUES.max(), np.nan, x.mean(axis=axis)),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"strata": np.arange(40) % 3}, {"groups": VALUES // 0.3}])
+def test_many_resamples_at_once_are_as_one_by_one(statistic, options):
+    together = mr.bootstrap(statistic, VALUES, n_resamples=60, **options)
+    apart = mr.bootstrap(lambda x: statistic(x), VALUES, n_resamples=60, **options)
+    assert together.n_failed == apart.n_failed
+    assert together.replicates == pytest.approx(apart.replicates)
+    assert together.interval() == pytest.approx(apart.interval())
+
+
+def test_a_statistic_that_takes_an_axis_is_called_seldom():
+    shapes = []
+
+    def mean(x, axis=0):
+        shapes.append(x.shape)
+        return np.mean(x, axis=axis)
+
+    mr.bootstrap(mean, pd.Series(VALUES))
+    assert len(shapes) < 30

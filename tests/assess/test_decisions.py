@@ -61,6 +61,13 @@ def test_one_failure_does_not_lose_the_others():
         mr.compare(*mixed_table(0), methods=broken)
 
 
+def test_a_method_that_has_failed_is_not_tried_on_more_folds(monkeypatch):
+    calls = []
+    monkeypatch.setattr(mr.TreeClassifier, "_fit", lambda *_: calls.append(1) or 1 / 0)
+    assert list(mr.compare(*mixed_table(0), methods=["tree", "baseline"]).failures) == ["tree"]
+    assert calls == [1]
+
+
 def test_columns_that_cannot_predict_are_left_out_unless_kept():
     X, y = mixed_table(0)
     rng, rows = np.random.default_rng(0), y.argsort()

@@ -158,3 +158,15 @@ def test_costs_that_tie_leave_the_choice_to_the_log_loss():
         for each in (None, {(True, False): 2})
     )
     assert costly.coef_[0, 0] == pytest.approx(plain.coef_[0, 0], rel=0.2)
+
+
+@pytest.mark.parametrize("n_copies", [0, 5])
+def test_wide_ridge_is_the_closed_form_whether_or_not_rows_repeat(n_copies):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(30, 200)), rng.normal(size=30)
+    X[:n_copies] = X[-1]
+    centred = X - X.mean(axis=0)
+    expected = np.linalg.solve(centred.T @ centred + 2 * np.eye(200), centred.T @ y)
+    model = mr.LinearRegression(alpha=2, scale=False).fit(X, y)
+    assert model.coef_ == pytest.approx(expected, abs=1e-10)
+    assert model.intercept_ == pytest.approx(y.mean() - X.mean(axis=0) @ expected, abs=1e-10)

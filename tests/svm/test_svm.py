@@ -254,3 +254,18 @@ def test_one_wild_value_does_not_blur_the_other_rows():
     for X[0, 0] in 1e3, 1e18:
         scores.append(mr.SVMClassifier(C=1, gamma=0.5, scale=False).fit(X, y).decision_function(X))
     assert scores[1] == pytest.approx(scores[0], abs=5e-3)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_small_linear_fits_are_those_of_the_general_solvers(n_classes, monkeypatch):
+    X, y = clouds(150, n_classes=n_classes)
+    weights = np.linspace(1, 3, len(y))
+
+    def fit():
+        return mr.SVMClassifier(kernel="linear", C=[0.01, 0.3], tol=1e-6).fit(X, y, weights)
+
+    compiled = fit()
+    monkeypatch.setattr("minrisk.svm.interior_small._MOST_TERMS", 0)
+    general = fit()
+    assert compiled.tuning_["risk"].to_list() == pytest.approx(general.tuning_["risk"].to_list())
+    assert compiled.decision_function(X) == pytest.approx(general.decision_function(X), abs=1e-7)

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from minrisk.core.display import figure
 from minrisk.core.errors import listing, require
-from minrisk.core.settings import whole_number
+from minrisk.core.settings import count_that_fits
 from minrisk.core.typing import Array, VectorLike
 from minrisk.plot.canvas import axes_for, figure_of, label
 from minrisk.tables.targets import read_labels, read_weights, require_length
@@ -62,7 +62,8 @@ def _against_the_rest(
     lines = []
     for k in range(len(classes) == 2, len(classes)):
         own = given[:, min(k, given.shape[1] - 1)]
-        order = own.argsort()[weights[own.argsort()] > 0]
+        order = own.argsort()
+        order = order if weights.all() else order[weights[order] > 0]
         lines.append(
             (label(classes[k], 24, 1), target.values[order] == k, own[order], weights[order])
         )
@@ -95,12 +96,12 @@ def calibration(
     ax = axes_for(ax, 5, 5)
     for name, is_own, own, weights in lines:
         require(own[0] >= 0 and own[-1] <= 1 + 1e-9, "Probabilities lie between 0 and 1.")
-        before = (weights.cumsum() - weights)[own.searchsorted(own)]  # ties stay together
-        _, bins = np.unique(
-            before * whole_number("n_bins", n_bins, 1) // weights.sum(), return_inverse=True
-        )
+        edges = np.arange(count_that_fits("n_bins", n_bins, 1, 32)) * weights.sum() / n_bins
+        lasts = (weights.cumsum() - weights).searchsorted(edges[1:]) - 1
+        ends = own.searchsorted(own[lasts], "right")  # ties stay together
+        starts = np.unique(np.r_[0, ends[ends < len(own)]])
         totals, squares, said, seen = (
-            np.bincount(bins, weights * each) for each in (1, weights, own, is_own)
+            np.add.reduceat(weights * each, starts) for each in (1, weights, own, is_own)
         )
         shares = seen / totals
         ax.errorbar(

@@ -51,6 +51,14 @@ def regions(
     grid = Table(np.c_[across.ravel(), up.ravel()], model.schema_)
     values = model.predict(grid).reshape(across.shape)
     actual = rows.target.values[shown]
+    box = np.array([across[0, [0, -1]], up[[0, -1], 0]])
+    edges = box + np.diff(box) * [-0.5, 0.5] / (_STEPS - 1)
+    placing: dict[str, Any] = {
+        "extent": edges.ravel(),
+        "origin": "lower",
+        "aspect": "auto",
+        "interpolation": "nearest",
+    }
     if isinstance(model, Classifier):
         n_classes = len(model.classes_)
         palette = (
@@ -63,15 +71,13 @@ def regions(
             "vmin": -0.5,
             "vmax": n_classes - 0.5,
         }
-        ax.pcolormesh(
-            across, up, model.classes_.searchsorted(values), alpha=0.25, rasterized=True, **style
-        )
+        ax.imshow(model.classes_.searchsorted(values), alpha=0.25, **placing, **style)
         handles = [ax.scatter([], [], color=colour) for colour in palette[:20]]
         names = [label(each, 24, 1) for each in model.classes_[:20].tolist()]
         ax.legend(handles, names, loc="best")  # left unsaid, it warns on a slow machine
     else:
         style = {"cmap": "viridis", "vmin": values.min(), "vmax": values.max()}
-        figure_of(ax).colorbar(ax.pcolormesh(across, up, values, rasterized=True, **style), ax=ax)
+        figure_of(ax).colorbar(ax.imshow(values, **placing, **style), ax=ax)
     ax.scatter(
         points[shown, 0],
         points[shown, 1],
@@ -80,7 +86,6 @@ def regions(
         linewidths=0.4,
         **({"c": "k"} if y is None else {"c": actual, **style}),
     )
-    box = np.array([across[0, [0, -1]], up[[0, -1], 0]])
     if isinstance(model, FittedTree):
         _rectangles(ax, model, box)
     if isinstance(model, FittedSVM):

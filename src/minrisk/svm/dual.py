@@ -88,5 +88,16 @@ def slacks_of(solution: Solution, dual: Dual, intercept: float) -> Array:
 
 def balanced(multipliers: Array, dual: Dual) -> Array:
     """With those that are off their bounds making up for any rounding in Σβ = 0."""
-    room = np.minimum(multipliers - dual.lows, dual.highs - multipliers)
-    return multipliers - room * np.clip(multipliers.sum() / (room.sum() or 1), -1, 1)
+    _balance(dual, multipliers := multipliers.copy())
+    return multipliers
+
+
+@kernel
+def _balance(dual: Dual, multipliers: Array) -> None:
+    total = all_room = 0.0
+    for i in range(len(multipliers)):
+        total += multipliers[i]
+        all_room += min(abs(multipliers[i]), dual.caps[i] - abs(multipliers[i]))
+    share = min(max(total / (all_room or 1.0), -1.0), 1.0)
+    for i in range(len(multipliers)):
+        multipliers[i] -= share * min(abs(multipliers[i]), dual.caps[i] - abs(multipliers[i]))

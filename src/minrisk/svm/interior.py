@@ -25,6 +25,7 @@ from minrisk.svm.interior_rows import (
     next_target,
     objective,
     pull,
+    start_state,
 )
 from minrisk.svm.working_sets import NOT_CONVERGED
 
@@ -38,38 +39,28 @@ class _Iterate(NamedTuple):
 
 def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
     """Until the gap is this share of the objective. Every cap must be positive."""
-    state = _first_state(dual)
-    end = interior_small.solve(design, dual, gap_share, state)
-    coefficients, scores = end or _solve_by_blocks(
-        design, dual, gap_share, state := _first_state(dual)
-    )
+    end = interior_small.solve(design, dual, gap_share)
+    state, coefficients, scores = end or _solve_by_blocks(design, dual, gap_share)
     multipliers = _on_bounds(state, dual, np.minimum(dual.caps, state[0].max()))
     scores -= coefficients[0]
     coefficients[0] = 0
     return Solution(multipliers, scores, coefficients)
 
 
-def _solve_by_blocks(
-    design: Design, dual: Dual, gap_share: float, state: Array
-) -> tuple[Array, Array]:
+def _solve_by_blocks(design: Design, dual: Dual, gap_share: float) -> tuple[Array, Array, Array]:
+    state = np.empty((4, len(design)))
     for coefficients, scores, products, unmet in _iterates(design, dual, state):
         if unmet <= gap_share and products <= gap_share * objective(
             coefficients[:, 0], dual.caps, state
         ):
-            return coefficients, scores
+            return state, coefficients, scores
     raise ConvergenceError(NOT_CONVERGED)
-
-
-def _first_state(dual: Dual) -> Array:
-    state = np.empty((4, len(dual.caps)))
-    state[:2], state[2], state[3] = dual.caps / 2, 1, 2
-    return state
 
 
 def multipliers_of(design: Design, dual: Dual) -> Array:
     """As exact as they can be had, for a use in which they alone make the model. Check them."""
     sizes = np.maximum(np.einsum("ij,ij->i", design.dense[:, 1:], design.dense[:, 1:]), 1e-300)
-    best, least, state = np.zeros(len(design)), np.inf, _first_state(dual)
+    best, least, state = np.zeros(len(design)), np.inf, np.empty((4, len(design)))
     with np.errstate(all="ignore"), contextlib.suppress(ConvergenceError):
         for _, _, products, unmet in _iterates(design, dual, state):
             # A multiplier goes to its bound only if that moves a score by less than it is off.
@@ -88,7 +79,8 @@ def _iterates(design: Design, dual: Dual, state: Array) -> Iterator[_Iterate]:
     stop = stop_flag()
     coefficients = np.zeros((design.n_terms, 1))
     scores, weights, pulls = np.zeros((3, len(signs)))
-    change = np.zeros((4, len(signs)))
+    change = np.empty_like(state)
+    start_state(dual.caps, state, change)
     amounts = np.empty((1, len(signs)))
     penalised = np.ones((design.n_terms, 1))
     penalised[0], unmet, share, shifts = 0, 1.0, 0.0, scores
@@ -107,7 +99,7 @@ def _iterates(design: Design, dual: Dual, state: Array) -> Iterator[_Iterate]:
             shifts = design.product(move)
             share = follow(state, target, weights, signs, pulls, shifts, change)
             if not is_corrector:
-                target = next_target(state, change, share, products)
+                target = next_target(state, change, share, products, len(signs))
         share *= SHORT_OF_THE_EDGE
         coefficients += share * move
         unmet *= 1 - share

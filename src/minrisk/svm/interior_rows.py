@@ -1,4 +1,7 @@
-"""What each row does in a step of the interior-point method. Its state is λ, μ, r and ξ."""
+"""What each row does in a step of the interior-point method. Its state is λ, μ, r and ξ.
+
+The state and its change may have room for more rows than there are.
+"""
 
 from minrisk.core import vectors
 from minrisk.core.jit import inlined, kernel, vector_kernel
@@ -7,6 +10,14 @@ from minrisk.core.vectors import LANES, Vector, load_first
 
 MOST_STEPS = 200
 SHORT_OF_THE_EDGE = 0.995
+
+
+@kernel
+def start_state(caps: Array, state: Array, change: Array) -> None:
+    for i in range(len(caps)):
+        state[0, i] = state[1, i] = caps[i] / 2
+        state[2, i], state[3, i] = 1.0, 2.0
+        change[0, i] = change[1, i] = change[2, i] = change[3, i] = 0.0
 
 
 @vector_kernel
@@ -24,7 +35,7 @@ def advance(
         weights[i] = (
             state[0, i] * state[1, i] / (state[2, i] * state[1, i] + state[3, i] * state[0, i])
         )
-    return _products_after(state, change, 0.0)
+    return _products_after(state, change, 0.0, len(weights))
 
 
 @vector_kernel
@@ -93,18 +104,18 @@ def objective(coefficients: Array, caps: Array, state: Array) -> float:
 
 
 @kernel
-def next_target(state: Array, change: Array, share: float, products: float) -> float:
+def next_target(state: Array, change: Array, share: float, products: float, n_rows: int) -> float:
     """The more that a step without one would gain, the lower."""
-    return (_products_after(state, change, share) / products) ** 3 * products / (2 * state.shape[1])
+    return (_products_after(state, change, share, n_rows) / products) ** 3 * products / (2 * n_rows)
 
 
 @inlined
-def _products_after(state: Array, change: Array, share: float) -> float:
+def _products_after(state: Array, change: Array, share: float, n_rows: int) -> float:
     sums = vectors.filled(0.0)
     for part in range(2):
-        for i in range(0, state.shape[1], LANES):
-            first = _after(state[part], change[part], share, i)
-            sums += first * _after(state[part + 2], change[part + 2], share, i)
+        for i in range(0, n_rows, LANES):
+            first = _after(state[part, :n_rows], change[part], share, i)
+            sums += first * _after(state[part + 2, :n_rows], change[part + 2], share, i)
     return vectors.total(sums)
 
 

@@ -1,7 +1,10 @@
 """The interior-point steps in one kernel, for a design so small that calls would take the time."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from minrisk.core.executor import stop_flag
 from minrisk.core.jit import inlined, kernel
 from minrisk.core.typing import Array
 from minrisk.core.vectors import LANES
@@ -16,6 +19,7 @@ from minrisk.svm.interior_rows import (
     next_target,
     objective,
     pull,
+    start_state,
 )
 
 _MOST_TERMS, _MOST_CELLS = 64, 1 << 18
@@ -26,35 +30,90 @@ def takes(design: Design, n_rows: int) -> bool:
     return design.sparse is None and design.n_terms <= min(_MOST_TERMS, _MOST_CELLS / n_rows)
 
 
-def solve(design: Design, dual: Dual, gap_share: float, state: Array) -> tuple[Array, Array] | None:
-    """The coefficients and scores. None if it is too large, or rounding gets in the way."""
+class _Space(NamedTuple):
+    state: Array
+    change: Array
+    by_row: Array
+    by_term: Array
+    grams: Array
+    strips: Array
+
+    @classmethod
+    def of(cls, design: Design) -> "_Space":
+        n_rows, width = len(design), whole_vectors(design.n_terms)
+        return cls(
+            np.empty((4, n_rows)), np.empty((4, n_rows)), np.empty((5, n_rows + 1)),
+            np.empty((2, width)), np.empty((1, width, width)),
+            np.empty((width // LANES, TILE * LANES)),
+        )  # fmt: skip
+
+
+def solve(design: Design, dual: Dual, gap_share: float) -> tuple[Array, Array, Array] | None:
+    """The state, coefficients and scores. None if it is too large, or rounding gets in the way."""
     if not takes(design, len(design)):
         return None
-    width = whole_vectors(design.n_terms)
-    by_term, by_row = np.zeros((2, width)), np.zeros((5, len(design) + 1))
-    space = (
-        np.zeros_like(state),
-        np.empty((1, width, width)),
-        np.empty((width // LANES, TILE * LANES)),
-    )
-    if not _converge(design.dense, dual, gap_share, state, by_term, by_row, *space):
+    space = _Space.of(design)
+    if not _converge(design.dense, dual, gap_share, space):
         return None
-    return by_term[0, : design.n_terms, None], by_row[0, :-1]
+    return (
+        space.state,
+        space.by_term[0, : design.n_terms, None],
+        space.by_row[0, :-1],
+    )
+
+
+def solve_folds(design: Design, signs: Array, caps: Array, gap_share: float) -> Array | None:
+    """Folds × coefficients, from folds × rows of caps. Where one class is left, it wins."""
+    if not takes(design, len(design)):
+        return None
+    out = np.zeros((len(caps), design.n_terms))
+    kept = np.empty_like(design.dense), Dual(*np.empty((2, len(design))))
+    space = _Space.of(design)
+    has_converged = _converge_each(
+        design.dense, signs, caps, gap_share, *kept, space, out, stop_flag()
+    )
+    return out if has_converged else None
 
 
 @kernel
-def _converge(
+def _converge_each(
     dense: Array,
-    dual: Dual,
+    signs: Array,
+    caps: Array,
     gap_share: float,
-    state: Array,
-    by_term: Array,
-    by_row: Array,
-    change: Array,
-    grams: Array,
-    strips: Array,
+    rows: Array,
+    dual: Dual,
+    space: _Space,
+    out: Array,
+    stop: Array,
 ) -> bool:
+    for fold in range(len(caps)):
+        n_kept, balance = 0, 0.0
+        for i in range(len(dense)):
+            if caps[fold, i] > 0:
+                for j in range(dense.shape[1]):
+                    rows[n_kept, j] = dense[i, j]
+                dual.signs[n_kept], dual.caps[n_kept] = signs[i], caps[fold, i]
+                n_kept, balance = n_kept + 1, balance + signs[i]
+        if abs(balance) == n_kept:
+            out[fold, 0] = np.sign(balance)
+            continue
+        if stop[0] or not _converge(
+            rows[:n_kept], Dual(dual.signs[:n_kept], dual.caps[:n_kept]), gap_share, space
+        ):
+            return False
+        for j in range(dense.shape[1]):
+            out[fold, j] = space.by_term[0, j]
+    return True
+
+
+@kernel
+def _converge(dense: Array, dual: Dual, gap_share: float, space: _Space) -> bool:
     n_rows, n_terms = dense.shape
+    state, change, by_row, by_term, grams, strips = space
+    start_state(dual.caps, state, change)
+    for values in by_term[0], by_row[0], by_row[3], by_row[4]:
+        _clear(values)
     coefficients, move = by_term[0], by_term[1]
     scores, weights, pulls = by_row[0, :n_rows], by_row[1, :n_rows], by_row[2, :n_rows]
     shifts, amounts = by_row[3, :n_rows], by_row[4]
@@ -81,7 +140,7 @@ def _converge(
             add_scores(dense, move, shifts)
             share = follow(state, target, weights, dual.signs, pulls, shifts, change)
             if not is_corrector:
-                target = next_target(state, change, share, products)
+                target = next_target(state, change, share, products, n_rows)
         share *= SHORT_OF_THE_EDGE
         for j in range(n_terms):
             coefficients[j] += share * move[j]

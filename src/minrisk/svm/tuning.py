@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from minrisk.core.folds import Fold
 from minrisk.core.progress import progress
 from minrisk.core.risk import mean_over_tests
 from minrisk.core.typing import Array
-from minrisk.svm.dual import Dual, Solution, grown, intercept_of, no_solution
+from minrisk.svm import interior_small
+from minrisk.svm.dual import Dual, grown, intercept_of, no_solution
 from minrisk.svm.fitting import assemble
 from minrisk.svm.pairs import Ballot, Pair
 from minrisk.svm.spaces import LINEAR, Space
+from minrisk.svm.working_sets import FEW_ROWS
 from minrisk.tables.dataset import Dataset
 
 _NO_GAIN_FOR = 3  # values of C
@@ -65,31 +68,19 @@ class HeldOut:
 
     def ballot(self, C: float) -> Ballot:
         """Of the folds' tested rows, in turn. Each C must be above the last."""
-
         # Small fits are mostly Python, in which threads would only wait for each other.
-        is_small = max(len(pair.rows) for pair in self.pairs) < _LEAST_ROWS_FOR_THREADS
-        n_jobs = 1 if is_small else self.space.design.n_jobs
-
-        def fit_pair(pair: Pair) -> list[tuple[Solution, float]]:
-            part, solutions = self.parts[pair.number], self.solutions[pair.number]
-            part = part if self.keeps_caches else dataclasses.replace(part)
-            signs = pair.dual.signs
-            caps = C * pair.dual.caps * self.counts.take(pair.rows, axis=1)
-            has_first, has_second = caps @ (signs < 0) > 0, caps @ (signs > 0) > 0
-
-            def fit_fold(fold: int) -> tuple[Solution, float]:
-                if not (has_first[fold] and has_second[fold]):  # the class that is left wins
-                    return solutions[fold], float(has_second[fold]) - float(has_first[fold])
-                dual = Dual(signs, caps[fold])
-                solutions[fold] = part.solve(dual, grown(solutions[fold], dual, C / self.C))
-                return solutions[fold], intercept_of(solutions[fold], dual)
-
-            own_jobs = n_jobs if len(self.pairs) == 1 else 1
-            return run_tasks(
-                fit_fold, range(len(self.folds)), n_jobs=own_jobs, work=np.inf, label=""
-            )
-
-        fits = run_tasks(fit_pair, self.pairs, n_jobs=n_jobs, work=np.inf, label="Tuning")
+        most_rows, design = max(len(pair.rows) for pair in self.pairs), self.space.design
+        is_compiled = self._is_linear and interior_small.takes(design, most_rows)
+        n_jobs = (
+            design.n_jobs if most_rows >= _LEAST_ROWS_FOR_THREADS / (4 if is_compiled else 1) else 1
+        )
+        fits = run_tasks(
+            lambda pair: self._fit_pair(pair, C, n_jobs if len(self.pairs) == 1 else 1),
+            self.pairs,
+            n_jobs=n_jobs,
+            work=np.inf,
+            label="Tuning",
+        )
         self.C = C
         by_fold = [
             self._pair_scores([each[i] for each in fits], fold.test)
@@ -97,16 +88,40 @@ class HeldOut:
         ]
         return Ballot.of(np.concatenate(by_fold), self.n_classes)
 
-    def _pair_scores(self, fits: list[tuple[Solution, float]], tested: Array) -> Array:
+    @property
+    def _is_linear(self) -> bool:
+        return self.space.function.name == LINEAR
+
+    def _fit_pair(self, pair: Pair, C: float, n_jobs: int | None) -> Sequence[Any]:
+        """By fold: for the linear kernel its coefficients, or else its solution and intercept."""
+        part, solutions = self.parts[pair.number], self.solutions[pair.number]
+        part = part if self.keeps_caches else dataclasses.replace(part)
+        signs = pair.dual.signs
+        caps = C * pair.dual.caps * self.counts.take(pair.rows, axis=1)
+        if self._is_linear and (len(self.pairs) > 1 or len(signs) <= FEW_ROWS):
+            by_fold = interior_small.solve_folds(part.design, signs, caps, part.tolerance)
+            if by_fold is not None:
+                return list(by_fold)
+        has_first, has_second = caps @ (signs < 0) > 0, caps @ (signs > 0) > 0
+
+        def fit_fold(fold: int) -> Any:
+            intercept = float(has_second[fold]) - float(has_first[fold])  # a lone class wins
+            if has_first[fold] and has_second[fold]:
+                dual = Dual(signs, caps[fold])
+                solutions[fold] = part.solve(dual, grown(solutions[fold], dual, C / self.C))
+                intercept = intercept_of(solutions[fold], dual)
+            if self._is_linear:
+                return np.concatenate([[intercept], part.slopes(solutions[fold])[1:, 0]])
+            return solutions[fold], intercept
+
+        return run_tasks(fit_fold, range(len(self.folds)), n_jobs=n_jobs, work=np.inf, label="")
+
+    def _pair_scores(self, fits: list[Any], tested: Array) -> Array:
+        if self._is_linear:
+            return self.space.design.take(tested).times(np.array(fits).T)
+        solutions, intercepts = [each for each, _ in fits], np.array([each for _, each in fits])
         if len(fits) == 1:  # the one pair has every row, and so has scored them already
-            [(solution, intercept)] = fits
-            return solution.scores[tested, None] + intercept
-        is_linear = self.space.function.name == LINEAR
-        solutions = [
-            solution._replace(slopes=part.slopes(solution)) if is_linear else solution
-            for part, (solution, _) in zip(self.parts, fits, strict=True)
-        ]
-        intercepts = np.array([intercept for _, intercept in fits])
+            return solutions[0].scores[tested, None] + intercepts
         machines, _ = assemble(
             self.space, self.pairs, self.labels, self.n_classes, solutions, intercepts, False
         )

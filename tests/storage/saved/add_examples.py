@@ -25,6 +25,8 @@ HOLD_THEIR_ROWS = ("KNN", "Kernel", "Density", "PlugIn", "SVM", "Averaging", "Op
 OWN_SETTINGS = {
     "LogisticRegression-3": {"basis": mr.SplineBasis(3)},
     "DensityClassifier-3": {"density": mr.CosineDensity()},
+    "DensityClassifier-2-naive": {"naive": True},
+    "DensityClassifier-3-naive": {"density": mr.CosineDensity(), "naive": True},
     "KernelRegressor": {"degree": 1},
     "KernelDensity": {"bounds": {"smooth": (-9, None)}},
     "SVMClassifier-2": {"kernel": "linear", "probability": True},
@@ -61,8 +63,11 @@ if not (folder / "rows.csv").exists():
 rows = mr.read_table(folder / "rows.csv")
 
 for name, kind in MODELS.items():
-    for n_classes in (2, 3) if is_classifier(kind()) else (0,):
-        file = folder / (f"{name}-{n_classes}.minrisk" if n_classes else f"{name}.minrisk")
+    stems = [f"{name}-2", f"{name}-3"] if is_classifier(kind()) else [name]
+    for stem in dict.fromkeys(
+        stems + [each for each in OWN_SETTINGS if each.startswith(f"{name}-")]
+    ):
+        file, n_classes = folder / f"{stem}.minrisk", int([*stem.split("-"), 0][1])
         if file.exists() or file.stem == "ZeroOneLinearClassifier-3":
             continue
         model = kind(**{key: SETTINGS[key] for key in SETTINGS if key in kind().get_params()})
