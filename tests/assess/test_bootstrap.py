@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -117,10 +119,8 @@ def test_weights_and_groups_are_never_replaced_in_silence():
     [
         np.median,
         scipy.stats.skew,
-        lambda x, axis=0: np.quantile(x, [0.1, 0.9], axis=axis),
-        lambda x, axis=0: np.mean(x),  # it ignores the axis
-        lambda x, axis=0: x.mean(axis=axis) - x.min(),  # it mixes the samples
-        lambda x, axis=0: np.where(x.max(axis=axis) < VALUES.max(), np.nan, x.mean(axis=axis)),
+        functools.partial(np.quantile, q=[0.1, 0.9]),
+        lambda x, axis=None: np.mean(x / x.max(), axis=axis),  # it would mix the samples
     ],
 )
 @pytest.mark.parametrize("options", [{}, {"strata": np.arange(40) % 3}, {"groups": VALUES // 0.3}])
@@ -132,12 +132,10 @@ def test_many_resamples_at_once_are_as_one_by_one(statistic, options):
     assert together.interval() == pytest.approx(apart.interval())
 
 
-def test_a_statistic_that_takes_an_axis_is_called_seldom():
-    shapes = []
-
-    def mean(x, axis=0):
-        shapes.append(x.shape)
-        return np.mean(x, axis=axis)
-
-    mr.bootstrap(mean, pd.Series(VALUES))
-    assert len(shapes) < 30
+def test_numpys_own_statistics_are_not_called_one_by_one(monkeypatch):
+    calls = []
+    monkeypatch.setattr(
+        "minrisk.assess.resampling.take_rows", lambda x, rows: calls.append(1) or x.take(rows)
+    )
+    assert len(mr.bootstrap(np.mean, pd.Series(VALUES)).replicates) == 2000
+    assert len(calls) < 5

@@ -174,3 +174,28 @@ def test_naive_kernels_merge_very_many_rows_within_the_stated_bound():
     )
     assert len(merged.by_class[0].points) < 2000 < len(exact.by_class[0].points)
     assert merged.logs(queries, 1) == pytest.approx(exact.logs(queries, 1), abs=5e-4)
+
+
+@pytest.mark.parametrize("common", [1e12, 1e20, -1e200])
+def test_naive_kernels_keep_small_values_beside_a_huge_common_one(common):
+    x, y = np.r_[X[:80, :1], np.full((120, 1), common)], np.arange(200) % 2
+    model = mr.DensityClassifier(mr.KernelDensity(0.3, scale=False), naive=True).fit(x, y)
+    sums = np.exp(-(((Z[:, :1] - x[:80, 0]) / 0.3) ** 2) / 2) @ np.eye(2)[y[:80]]
+    assert model.predict_proba(Z[:, :1]) == pytest.approx(
+        sums / sums.sum(axis=1)[:, None], abs=1e-5
+    )
+
+
+@pytest.mark.parametrize(
+    ("density", "unit", "query", "message"),
+    [
+        (mr.KernelDensity(1e10), 1e300, 0, "too small or large to hold"),
+        (mr.KernelDensity(1e-100), 1e-300, 0, "too small or large to hold"),
+        (mr.CosineDensity(), 3e307, 0, "too small or large to hold"),
+        (mr.KernelDensity(), 1, 1e160, "too far out"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_naive_densities_refuse_what_doubles_cannot_hold(density, unit, query, message):
+    with pytest.raises(mr.InputError, match=message):
+        mr.DensityClassifier(density, naive=True).fit(X.round() * unit, Y).predict([[0, 0, query]])

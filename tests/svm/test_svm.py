@@ -7,7 +7,7 @@ from helpers import column, mixed_table
 from scipy.optimize import minimize
 from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import pairwise_kernels
-from sklearn.model_selection import KFold
+from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.svm import SVC
 
 import minrisk as mr
@@ -269,3 +269,18 @@ def test_small_linear_fits_are_those_of_the_general_solvers(n_classes, monkeypat
     general = fit()
     assert compiled.tuning_["risk"].to_list() == pytest.approx(general.tuning_["risk"].to_list())
     assert compiled.decision_function(X) == pytest.approx(general.decision_function(X), abs=1e-7)
+
+
+@pytest.mark.parametrize("n_rows", [150, 3000])
+@pytest.mark.parametrize("unit", [1e-3, 1e-4])
+def test_probabilities_of_a_linear_machine_whose_scores_hardly_vary(n_rows, unit):
+    X = np.random.default_rng(0).normal(size=(n_rows, 2))
+    y = np.arange(n_rows) < n_rows * 7 // 15
+    X = (X + 2 * y[:, None]) * unit
+    model = mr.SVMClassifier(kernel="linear", C=1, scale=False, probability=True).fit(X, y)
+    reference = SVC(kernel="linear", C=1e-5, tol=1e-9)  # small enough to be the same, but for scale
+    held_out = cross_val_predict(reference, X / unit, y, method="decision_function")
+    calibrated = mr.LogisticRegression().fit(1e6 * held_out[:, None], y)
+    scores = reference.fit(X / unit, y).decision_function(X / unit)
+    expected = log_loss(y, calibrated.predict_proba(1e6 * scores[:, None]))
+    assert log_loss(y, model.predict_proba(X)) == pytest.approx(expected, abs=0.05)

@@ -41,3 +41,9 @@ def test_a_column_named_as_text_keeps_its_spelling(tmp_path):
     (path := tmp_path / "table.csv").write_text("Code,x\n1.50,1.50\n2.250,2.250\n")
     assert outcome(path, None)[1] == [(1.5, 1.5), (2.25, 2.25)]
     assert TableFile.open(path, as_text=["code"]).cells.rows() == [("1.50", 1.5), ("2.250", 2.25)]
+
+
+@pytest.mark.parametrize("text", ["x^2,y\nx,2\n", "x,y\nx^2,2\n"])
+def test_text_that_starts_as_a_packed_stream_does(text, tmp_path):
+    (path := tmp_path / "table.csv").write_text(text)
+    assert outcome(path, [])[1] == [(text.split()[1][:-2], 2)]

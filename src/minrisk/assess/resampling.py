@@ -51,7 +51,7 @@ def bootstrap(
     statistic : function that returns a number, an array or a dict of numbers
         If it has a parameter `sample_weight`, it gets each row drawn once, with its count as its
         weight, so that a model that tunes itself never tests on a copy. It may then have `groups`
-        too, for each row's group. One of vectors that takes `axis` gets many resamples at once.
+        too, for each row's group.
     *data : arrays, frames or lists, whose rows are drawn together
     groups : a label for each row, optional
         Whole groups are drawn.

@@ -1,5 +1,6 @@
 """What a user's statistic takes, and what it gives."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -34,8 +35,13 @@ def as_tables(data: tuple[Any, ...]) -> tuple[list[Any], int]:
 
 
 def as_vectors(tables: list[Any], function: Callable[..., Any]) -> list[Array] | None:
-    """If the function takes `axis`, and each table is one complete column of numbers."""
-    if not any(each.name == "axis" for each in _parameters(function)):
+    """If the function takes `axis`, and each table is one complete column of numbers.
+
+    Only NumPy's and SciPy's are trusted to heed it in every step.
+    """
+    bare = function.func if isinstance(function, functools.partial) else function
+    is_trusted = str(getattr(bare, "__module__", "")).split(".")[0] in ("numpy", "scipy")
+    if not (is_trusted and any(each.name == "axis" for each in _parameters(function))):
         return None
     if not all(len(getattr(each, "shape", ())) == 1 and not np.ma.isMA(each) for each in tables):
         return None

@@ -117,10 +117,8 @@ class KernelSums:
             least_share, form = _LEAST_SHARES_IF_WIDE[kind], PRODUCTS
         factor = min(max(self.index.frame(kind)[1] * bandwidth, 1e-18), 1e18) ** -2
         lengths = np.minimum(points[:, -1], 1e200, dtype=float) * factor
-        allowed, in_a_product = (
-            error * (2**24 if kind == SINGLE else 2**44),
-            8 + 2 * math.sqrt(n_columns),
-        )
+        allowed = error * (2**24 if kind == SINGLE else 2**44)
+        in_a_product = 8 + 2 * math.sqrt(n_columns)
         # Rough sums only settle clear cases, and so may depend on the other queries.
         if self.precision is ROUGH and n_columns >= LEAST_COLUMNS_FOR_PRODUCTS:
             n_too_far = np.count_nonzero(lengths > allowed / in_a_product / 2)

@@ -96,8 +96,8 @@ def calibration(
     ax = axes_for(ax, 5, 5)
     for name, is_own, own, weights in lines:
         require(own[0] >= 0 and own[-1] <= 1 + 1e-9, "Probabilities lie between 0 and 1.")
-        edges = np.arange(count_that_fits("n_bins", n_bins, 1, 32)) * weights.sum() / n_bins
-        lasts = (weights.cumsum() - weights).searchsorted(edges[1:]) - 1
+        edges = np.arange(count_that_fits("n_bins", n_bins, 1, 32)) * weights.sum()
+        lasts = ((weights.cumsum() - weights) * n_bins).searchsorted(edges[1:]) - 1
         ends = own.searchsorted(own[lasts], "right")  # ties stay together
         starts = np.unique(np.r_[0, ends[ends < len(own)]])
         totals, squares, said, seen = (

@@ -18,10 +18,12 @@ def column_widths(
     """Samples × columns, in the columns' own units."""
     deviations = np.array([each.deviations for each in samples])
     lows = np.min([each.lines[:, 0] for each in samples], axis=0)
-    quarters = np.max([each.at(each.counts - 1) for each in samples], axis=0) / 4 - lows / 4
+    highs = np.max([each.lines[np.arange(len(lows)), each.counts - 1] for each in samples], axis=0)
+    quarters = highs / 4 - lows / 4
     if not isinstance(bandwidth, str):
         units = np.where(deviations > 0, deviations, quarters)
-        return bandwidth * (units if scale else np.ones_like(units))
+        with np.errstate(over="ignore"):
+            return bandwidth * (units if scale else np.ones_like(units))
     widths = deviations * rule_factor(bandwidth, np.array([each.sizes for each in samples]), 1)
     if bandwidth == "cv":
         steps = _steps(samples, slice(None))
@@ -55,7 +57,7 @@ def _tuned(sample: SortedSample, starts: Array, steps: Array) -> Array:
     }
     under_way = {j: iter(walk) for j, walk in walks.items()}
     n_rows, stop = sample.lines.shape[1], stop_flag()
-    space = np.empty((2, n_rows)), grid_for(n_rows)
+    space = np.empty(n_rows), grid_for(0)
     while wanted := {j: width for j, walk in under_way.items() if (width := next(walk, None))}:
         risks = np.empty(len(wanted))
         write_left_out_risks(

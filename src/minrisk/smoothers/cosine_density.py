@@ -90,6 +90,9 @@ class CosineDensity(Density, Tuned):
 
     def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
         ranges = np.column_stack(ranges_of(samples))
+        halves = ranges[:, 1] / 2 - ranges[:, 0] / 2
+        is_sound = ((halves > 1e-306) & (halves < 1e306)).all()
+        require(is_sound, "A column's range is too small or large to hold. Rescale it.")
         return [CosineProduct.learn(each, ranges, self._given_terms(1)) for each in samples]
 
     def _parts(self, rows: Array) -> list[Array]:

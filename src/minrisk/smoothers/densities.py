@@ -79,7 +79,7 @@ class Density(DensityMixin, Unsupervised):
         return False
 
     def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
-        """For each, what `_for_part` would give column by column."""
+        """For each, the product of a density in each of its columns."""
         raise NotImplementedError
 
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:

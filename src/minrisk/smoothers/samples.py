@@ -53,9 +53,6 @@ class SortedSample(NamedTuple):
         _count(lines, counts, n_distinct)
         return cls(lines, weights, sizes, deviations, counts, n_distinct)
 
-    def at(self, places: Array) -> Array:
-        return self.lines[np.arange(len(self.lines)), places]
-
 
 def as_lines(matrix: Array, columns: Array) -> Array:
     lines = np.empty((len(columns), len(matrix)))

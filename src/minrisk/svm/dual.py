@@ -88,7 +88,8 @@ def slacks_of(solution: Solution, dual: Dual, intercept: float) -> Array:
 
 def balanced(multipliers: Array, dual: Dual) -> Array:
     """With those that are off their bounds making up for any rounding in Σβ = 0."""
-    _balance(dual, multipliers := multipliers.copy())
+    multipliers = multipliers.copy()
+    _balance(dual, multipliers)
     return multipliers
 
 

@@ -21,13 +21,15 @@ from minrisk.svm.interior_rows import (
     MOST_STEPS,
     SHORT_OF_THE_EDGE,
     advance,
+    allowed_gap,
     follow,
     next_target,
-    objective,
     pull,
     start_state,
 )
 from minrisk.svm.working_sets import NOT_CONVERGED
+
+_LEAST_REACH = 1e-8
 
 
 class _Iterate(NamedTuple):
@@ -41,7 +43,8 @@ def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
     """Until the gap is this share of the objective. Every cap must be positive."""
     end = interior_small.solve(design, dual, gap_share)
     state, coefficients, scores = end or _solve_by_blocks(design, dual, gap_share)
-    multipliers = _on_bounds(state, dual, np.minimum(dual.caps, state[0].max()))
+    reach = min(max(np.ptp(scores), _LEAST_REACH), 1.0)  # slacks are as small as the scores' range
+    multipliers = _on_bounds(state, dual, np.minimum(dual.caps, state[0].max()) / reach)
     scores -= coefficients[0]
     coefficients[0] = 0
     return Solution(multipliers, scores, coefficients)
@@ -50,8 +53,8 @@ def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
 def _solve_by_blocks(design: Design, dual: Dual, gap_share: float) -> tuple[Array, Array, Array]:
     state = np.empty((4, len(design)))
     for coefficients, scores, products, unmet in _iterates(design, dual, state):
-        if unmet <= gap_share and products <= gap_share * objective(
-            coefficients[:, 0], dual.caps, state
+        if unmet <= gap_share and products <= allowed_gap(
+            gap_share, coefficients[:, 0], scores, dual.caps, state
         ):
             return state, coefficients, scores
     raise ConvergenceError(NOT_CONVERGED)

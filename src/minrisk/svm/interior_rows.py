@@ -3,6 +3,8 @@
 The state and its change may have room for more rows than there are.
 """
 
+import numpy as np
+
 from minrisk.core import vectors
 from minrisk.core.jit import inlined, kernel, vector_kernel
 from minrisk.core.typing import Array
@@ -10,6 +12,7 @@ from minrisk.core.vectors import LANES, Vector, load_first
 
 MOST_STEPS = 200
 SHORT_OF_THE_EDGE = 0.995
+_TIGHT = 1e-12
 
 
 @kernel
@@ -94,13 +97,17 @@ def follow(
 
 
 @kernel
-def objective(coefficients: Array, caps: Array, state: Array) -> float:
-    total = 0.0
+def allowed_gap(
+    gap_share: float, coefficients: Array, scores: Array, caps: Array, state: Array
+) -> float:
+    """That share of the objective, but less where the scores hardly vary, and so hardly move it."""
+    objective, least, greatest = 0.0, np.inf, -np.inf
     for slope in coefficients[1:]:
-        total += slope * slope / 2
+        objective += slope * slope / 2
     for i in range(len(caps)):
-        total += caps[i] * state[3, i]
-    return total
+        objective += caps[i] * state[3, i]
+        least, greatest = min(least, scores[i]), max(greatest, scores[i])
+    return objective * min(gap_share, max(gap_share * (greatest - least) / 2, _TIGHT))
 
 
 @kernel

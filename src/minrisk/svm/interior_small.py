@@ -15,9 +15,9 @@ from minrisk.svm.interior_rows import (
     MOST_STEPS,
     SHORT_OF_THE_EDGE,
     advance,
+    allowed_gap,
     follow,
     next_target,
-    objective,
     pull,
     start_state,
 )
@@ -98,13 +98,26 @@ def _converge_each(
         if abs(balance) == n_kept:
             out[fold, 0] = np.sign(balance)
             continue
-        if stop[0] or not _converge(
-            rows[:n_kept], Dual(dual.signs[:n_kept], dual.caps[:n_kept]), gap_share, space
-        ):
+        own = Dual(dual.signs[:n_kept], dual.caps[:n_kept])
+        if stop[0] or not _converge(rows[:n_kept], own, gap_share, space):
             return False
         for j in range(dense.shape[1]):
             out[fold, j] = space.by_term[0, j]
+        out[fold, 0] += _to_the_middle(own, space.by_row[0])
     return True
+
+
+@inlined
+def _to_the_middle(dual: Dual, scores: Array) -> float:
+    """Where a range of intercepts is equally good, the shift to the one `intercept_of` takes."""
+    slope, total, below, above = 0.0, 0.0, -np.inf, np.inf
+    for i in range(len(dual.caps)):
+        needed = dual.signs[i] - scores[i]
+        slope += dual.signs[i] * dual.caps[i] * (dual.signs[i] * needed > 0)
+        total += dual.caps[i]
+        below = max(below, needed if needed <= 0 else -np.inf)
+        above = min(above, needed if needed > 0 else np.inf)
+    return (below + above) / 2 if abs(slope) < 1e-12 * total and above - below < np.inf else 0.0
 
 
 @kernel
@@ -120,7 +133,9 @@ def _converge(dense: Array, dual: Dual, gap_share: float, space: _Space) -> bool
     unmet, share = 1.0, 0.0
     for _ in range(MOST_STEPS):
         products = advance(share, shifts, change, state, scores, weights)
-        if unmet <= gap_share and products <= gap_share * objective(coefficients, dual.caps, state):
+        if unmet <= gap_share and products <= allowed_gap(
+            gap_share, coefficients, scores, dual.caps, state
+        ):
             return True
         for j in range(grams.shape[1]):
             _clear(grams[0, j])

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from minrisk.core.progress import progress
 from minrisk.core.risk import mean_over_tests
 from minrisk.core.typing import Array
 from minrisk.svm import interior_small
-from minrisk.svm.dual import Dual, grown, intercept_of, no_solution
+from minrisk.svm.dual import Dual, Solution, grown, intercept_of, no_solution
 from minrisk.svm.fitting import assemble
 from minrisk.svm.pairs import Ballot, Pair
 from minrisk.svm.spaces import LINEAR, Space
@@ -23,6 +23,9 @@ from minrisk.tables.dataset import Dataset
 
 _NO_GAIN_FOR = 3  # values of C
 _LEAST_ROWS_FOR_THREADS = 400
+
+#: One pair's in one fold: for the linear kernel its coefficients, or else a solution and intercept.
+_Fit: TypeAlias = Array | tuple[Solution, float]
 
 
 def default_Cs(space: Space, data: Dataset, is_scaled: bool) -> tuple[Array, float]:
@@ -92,8 +95,7 @@ class HeldOut:
     def _is_linear(self) -> bool:
         return self.space.function.name == LINEAR
 
-    def _fit_pair(self, pair: Pair, C: float, n_jobs: int | None) -> Sequence[Any]:
-        """By fold: for the linear kernel its coefficients, or else its solution and intercept."""
+    def _fit_pair(self, pair: Pair, C: float, n_jobs: int | None) -> list[_Fit]:
         part, solutions = self.parts[pair.number], self.solutions[pair.number]
         part = part if self.keeps_caches else dataclasses.replace(part)
         signs = pair.dual.signs
@@ -104,7 +106,7 @@ class HeldOut:
                 return list(by_fold)
         has_first, has_second = caps @ (signs < 0) > 0, caps @ (signs > 0) > 0
 
-        def fit_fold(fold: int) -> Any:
+        def fit_fold(fold: int) -> _Fit:
             intercept = float(has_second[fold]) - float(has_first[fold])  # a lone class wins
             if has_first[fold] and has_second[fold]:
                 dual = Dual(signs, caps[fold])
@@ -116,7 +118,7 @@ class HeldOut:
 
         return run_tasks(fit_fold, range(len(self.folds)), n_jobs=n_jobs, work=np.inf, label="")
 
-    def _pair_scores(self, fits: list[Any], tested: Array) -> Array:
+    def _pair_scores(self, fits: list[_Fit], tested: Array) -> Array:
         if self._is_linear:
             return self.space.design.take(tested).times(np.array(fits).T)
         solutions, intercepts = [each for each, _ in fits], np.array([each for _, each in fits])

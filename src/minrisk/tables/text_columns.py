@@ -56,9 +56,8 @@ def type_columns(
             habits.keep_mark(name, POINT)
     typed = dict.fromkeys(cells.columns, pl.Series()) | plain
     others = [name for name in typed if name not in plain]
-    typed |= (
-        words := _plain_words(cells, [n for n in others if kinds.get(n, CATEGORY) == CATEGORY])
-    )
+    words = _plain_words(cells, [name for name in others if kinds.get(name, CATEGORY) == CATEGORY])
+    typed |= words
     for column in (cells[name] for name in others if name not in words):
         name = column.name
         texts = column.str.strip_chars()
