@@ -41,6 +41,7 @@ class Likelihood:
 
     problem: Problem
     terms: Array
+    gram: Array | None = None  # under the problem's weights, if it has been worked out
 
     @classmethod
     def of(cls, problem: Problem, candidates: Array, hessian: Array | None) -> "Likelihood":
@@ -49,7 +50,8 @@ class Likelihood:
             of_first_output = hessian[:: problem.loss.n_outputs, :: problem.loss.n_outputs]
             if Factor(of_first_output, candidates).independence > _SOUND_HESSIAN:
                 return cls(problem, candidates)
-        return cls(problem, independent_terms(problem.design.gram(problem.weights), candidates))
+        gram = problem.design.gram(problem.weights)
+        return cls(problem, independent_terms(gram, candidates), gram)
 
     @property
     def free(self) -> Array:
@@ -86,7 +88,7 @@ class Likelihood:
 
         def curvature(point: Point) -> Solve:
             nonlocal information
-            information = problem.hessian(point)
+            information = problem.hessian(point, self.gram)
             return Factor(information, free, problem.damping(point))
 
         kept = None if guess.hessian is None else Factor(guess.hessian, free)

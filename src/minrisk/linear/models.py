@@ -241,5 +241,5 @@ class LinearModel(LinearSettings, Tuned):
 
 def as_counts(data: Dataset) -> Dataset:
     """Weights count rows. Those that sum to fewer than there are can only be relative."""
-    mean = data.weights.mean()
+    mean = data.weights.sum() / len(data)
     return data if mean >= 1 else dataclasses.replace(data, weights=data.weights / mean)

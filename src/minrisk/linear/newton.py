@@ -88,10 +88,12 @@ class Factor:
     """The Cholesky factor of a Hessian, over the coefficients that are `free`; None is all."""
 
     def __init__(self, hessian: Array, free: Array | None = None, ridge: float = 0.0) -> None:
+        free = None if free is None or len(free) == len(hessian) else free
         self.free = slice(None) if free is None else free
         part = hessian if free is None else hessian[free][:, free]
         part = part + ridge * np.eye(len(part)) if ridge else part
-        diagonal, damping = part.diagonal(), 1e-14
+        self._diagonal = diagonal = part.diagonal()
+        damping = 1e-14
         self.lower, failed = lapack.dpotrf(part.T, lower=True)
         self.is_exact = not failed
         while failed:  # rounding can leave it short of positive; a step need only go downhill
@@ -100,8 +102,11 @@ class Factor:
             added = np.diag(damping * (diagonal + damping * max(diagonal.max(), 1e-100)))
             self.lower, failed = lapack.dpotrf(part + added, lower=True)
             damping *= 100
-        #: The least share of a coefficient's curvature that the ones before it do not account for.
-        self.independence = (self.lower.diagonal() ** 2 / diagonal).min() if self.is_exact else 0.0
+
+    @property
+    def independence(self) -> float:
+        """The least share of a coefficient's curvature that those before it do not account for."""
+        return (self.lower.diagonal() ** 2 / self._diagonal).min() if self.is_exact else 0.0
 
     def __call__(self, gradient: Array) -> Array:
         out = np.zeros(gradient.size)

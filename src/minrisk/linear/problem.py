@@ -102,15 +102,24 @@ class Problem:
         sums = self.design.sum_blocks(add, (n_terms + 1, n_outputs), 2 + n_outputs)
         return Point(coefficients, float(sums[-1, 0]), sums[:-1], means, self.weights)
 
-    def hessian(self, point: Point) -> Array:
-        """For the coefficients in the order of `ravel`. It is also the Fisher information."""
+    def hessian(self, point: Point, gram: Array | None = None) -> Array:
+        """For the coefficients in the order of `ravel`. It is also the Fisher information.
+
+        The design's Gram matrix is all that it needs at an intercept alone, where rows are alike.
+        """
         n_terms, n_outputs = self.shape
+        are_alike = point.weights is self.weights and not np.count_nonzero(point.coefficients[1:])
+        if are_alike and (gram is not None or n_outputs > 1):
+            gram, means = (
+                self.design.gram(self.weights) if gram is None else gram,
+                point.means[:, 0],
+            )
+            if n_outputs == 1:
+                return gram * self.loss.variances(means)
+            return np.kron(gram, np.diag(means) - np.outer(means, means))
         if n_outputs == 1:
             rows = slice(len(self.design))
             return self.design.gram(self.loss.variances(point.means[0, rows]) * point.weights[rows])
-        if not point.coefficients[1:].any() and point.weights is self.weights:  # rows are alike
-            means = point.means[:, 0]
-            return np.kron(self.design.gram(self.weights), np.diag(means) - np.outer(means, means))
         first, second = np.tril_indices(n_outputs)
 
         def weights_in(rows: slice) -> Array:

@@ -27,10 +27,11 @@ def separating_terms(design: Design, loss: Multinomial) -> Array:
     # Classes that overlap in a few rows overlap in all, and those few clear most terms.
     terms = np.arange(1, design.dense.shape[1])
     for step in sorted({stride, 1 + stride // 16, 1}, reverse=True):
-        ranges = _empty_ranges(n_classes, len(terms))
         if len(terms):
+            ranges = _empty_ranges(n_classes, len(terms))
             _widen_dense_ranges(design.dense, terms, labels, step, *ranges)
-            terms = terms[_has_a_class_aside(*ranges) & (_varies(*ranges) | (step > 1))]
+            is_aside = _has_a_class_aside(*ranges)
+            terms = terms[is_aside if step > 1 else is_aside & _varies(*ranges)]
     if design.sparse is None:
         return terms
 

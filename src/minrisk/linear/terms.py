@@ -64,9 +64,11 @@ class Terms:
     @functools.cached_property
     def reported(self) -> Array:
         """All but the references, in the order of their columns."""
+        order = self.sources.argsort(kind="stable")
+        if not self.encoding.categories:
+            return order
         is_reported = np.ones(len(self.sources), bool)
         is_reported[self.references] = False
-        order = self.sources.argsort(kind="stable")
         return order[is_reported[order]]
 
     def names(self) -> list[str]:

@@ -86,6 +86,8 @@ class Encoding:
         low, middle, high = self._rough_quartiles(matrix) / 2
         drags = np.abs(self.means[self.numbers] / 2 - middle)
         is_dragged = (drags / 100 > high - low) & (high > low)
+        if not np.count_nonzero(is_dragged):
+            return self
         centres = self.centres.copy()
         centres[self.numbers[is_dragged]] = 2 * middle[is_dragged]
         return dataclasses.replace(self, centres=centres)
