@@ -31,6 +31,8 @@ _FITS = [
     (mr.KernelRegressor(), 2_000_000, 3, 2),
     (mr.KernelDensity(), 500_000, 10, 2),
     (mr.DensityClassifier(mr.CosineDensity()), 2_000_000, 10, 2),
+    (mr.DensityClassifier(naive=True), 2_000_000, 10, 2),
+    (mr.SVMClassifier(kernel="linear"), 50_000, 10, 100),
     (mr.SVMClassifier(), 100_000, 10, 2),
     (mr.SVMClassifier(kernel="poly", C=1), 50_000, 10, 3),
     (mr.SVMClassifier(kernel="linear"), 1_000_000, 10, 2),
