@@ -178,6 +178,7 @@ def _ranking(results: dict[str, CrossValidation], data: Dataset, folds: list[Fol
             data,
             folds,
         )
+        gap = gap if abs(gap) > 1e-12 * best.risk else 0.0  # a tie, but for rounding
         rows.append(
             (
                 str(name),

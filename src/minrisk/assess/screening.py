@@ -52,6 +52,9 @@ def screen(data: Dataset, keep: Any = ()) -> tuple[Dataset, dict[str, str]]:
 
 
 def _reason(values: Array, kind: str, name: str) -> str | None:
+    first = values[:_LEAST_ROWS]
+    if (first % 1 > 0).any() and (first != first[0]).any():  # which spares reading the rest
+        return None
     is_missing = np.isnan(values)
     if is_missing.all() or (values == values[0]).all():
         return CONSTANT

@@ -13,6 +13,7 @@ from minrisk.tables.schema import NUMBER
 from minrisk.tables.series import read_series
 from minrisk.tables.targets import (
     FEW_VALUES,
+    distinct_values,
     flatten,
     holds_classes,
     read_labels,
@@ -33,7 +34,7 @@ def choose_task(y: VectorLike, costs: object, task: str | None) -> tuple[str, li
         return one_of("task", task, TASKS), []
     task = task_of(bool(costs) or holds_classes(y))
     series = read_series(flatten(y, "y"))
-    count = len(np.unique(series.values[~np.isnan(series.values)]))
+    count = len(distinct_values(series.values))
     note = f"The target has {count:,} values, so this is {task}. To override: task=, --task."
     return task, [note] if series.kind == NUMBER or count > FEW_VALUES else []
 

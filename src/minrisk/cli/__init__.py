@@ -18,7 +18,7 @@ from minrisk.cli.show import show
 from minrisk.cli.simulate import simulate
 from minrisk.core.errors import InputError
 
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 2_000_000
 
 app = typer.Typer(
     add_completion=False,

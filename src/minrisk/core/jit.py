@@ -118,7 +118,8 @@ class _KernelCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            compiled = super().load_overload(sig, target_context)
+            # Numba's own would first import its whole compiler, for a runtime that we do not use.
+            compiled = self._load_overload(sig, target_context)
         except Exception:  # a cut-off pickle can raise almost anything
             compiled = None
             with contextlib.suppress(OSError):

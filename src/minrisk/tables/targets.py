@@ -65,7 +65,7 @@ def holds_classes(y: VectorLike) -> bool:
     series = read_series(flatten(y, "y"))
     if series.kind != NUMBER:
         return True
-    distinct = np.unique(series.values[~np.isnan(series.values)])
+    distinct = distinct_values(series.values)
     return _are_whole(distinct) and len(distinct) <= min(
         FEW_VALUES, max(2, len(series.values) // 2)
     )
@@ -140,8 +140,7 @@ def _sorted_factor(vector: VectorLike, what: str) -> Factor:
             return Factor(np.flatnonzero(is_used).astype(plain.dtype), codes)
         if plain.dtype.kind not in "biu":
             _require_complete(plain != plain, what, "missing (NaN)")
-        ordered = np.sort(plain)  # np.unique hashes integers, which is slower
-        distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+        distinct = distinct_values(plain)
         return Factor(distinct, distinct.searchsorted(plain))
     _require_complete(plain.codes < 0, what, "missing (NaN)")
     is_used = np.bincount(plain.codes, minlength=len(plain.distinct)) > 0
@@ -150,6 +149,13 @@ def _sorted_factor(vector: VectorLike, what: str) -> Factor:
     except TypeError:
         raise InputError(f"Unknown label type: {what} mixes text with other values.") from None
     return Factor(distinct, places[is_used.cumsum() - 1][plain.codes])
+
+
+def distinct_values(values: Array) -> Array:
+    """In order, and without NaN. `np.unique` hashes integers, which is slower."""
+    ordered = np.sort(values)
+    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
+    return distinct[~np.isnan(distinct)] if values.dtype.kind == "f" else distinct
 
 
 def are_small_codes(values: Array, limit: int) -> bool:
