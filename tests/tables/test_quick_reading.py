@@ -9,8 +9,25 @@ from minrisk.tables import text_columns
 from minrisk.tables.reading import TableFile
 
 USUAL = [["0.25", "-1.5", "3e-2"], ["1.234", "12.5"], ["1.0", "2.0", "2.5"], ["red", "dark blue"]]
+USUAL += [["0", "12", "-3"], ["1.0", "0.0"]]
 ODD = ["", " ", "NA", "nan", "inf", "007", "1,5", " 1.5", "1.5 ", "?", "x", "E5", "TRUE", " red"]
-ODD += ["12%", "Jan 5, 2027", "3 mm", '"a;b"', "1.5;2.5", "é", "None", "$3", "\xa0red"]
+ODD += [
+    "12%",
+    "Jan 5, 2027",
+    "3 mm",
+    '"a;b"',
+    "1.5;2.5",
+    "é",
+    "None",
+    '"01"',
+    " 01",
+    "1" * 17,
+    "2.5",
+    "1e3",
+    "+4",
+    "$3",
+    "\xa0red",
+]
 
 
 def outcome(path, as_text):
@@ -21,13 +38,13 @@ def outcome(path, as_text):
     return frame.schema, frame.rows()
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(300))
 def test_a_file_reads_alike_either_way(seed, tmp_path, monkeypatch):
     draw = random.Random(seed)
     columns = [draw.choices(draw.choice(USUAL), k=24) for _ in range(3)]
     for _ in range(draw.randrange(3)):
         column, odd = draw.choice(columns), draw.choice(ODD)
-        for row in draw.sample(range(8, 24), draw.choice([1, 1, 16])):
+        for row in draw.sample([i for i in range(24) if i % 3], draw.choice([1, 1, 16])):
             column[row] = odd
     lines = ["a;b;c", *map(";".join, zip(*columns, strict=True))]
     lines.insert(draw.randrange(12, 26), draw.choice(["", ";;", "0.5;0.5;0.5"]))

@@ -1,5 +1,6 @@
 """Reads the cells of a CSV or TSV file."""
 
+import functools
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
@@ -11,12 +12,12 @@ import polars as pl
 from minrisk.core.errors import InputError
 from minrisk.core.memory import fits_in_memory, require_memory
 from minrisk.tables.layouts import SEPARATORS, Layout, end_of_lines, rows_of
-from minrisk.tables.numerals import are_mostly_fractions, are_surely_fractions
+from minrisk.tables.numerals import needs_no_text, plain_type
 from minrisk.tables.schema import loose
 
 _BYTES_A_CELL = 32
 _BYTES_AT_ONCE = 1 << 18
-_ROWS_THAT_TELL = 8
+_ROWS_THAT_TELL = 12
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
@@ -33,7 +34,7 @@ def read_cells(
 ) -> Iterator[Cells]:
     """For each block of whole rows, in UTF-8. The first decides the separator and the columns.
 
-    Each cell is as it is written. Given `as_text`, other columns may come as floats instead, if
+    Each cell is as it is written. Given `as_text`, other columns may come as numbers instead, if
     they could be nothing else. That is far quicker.
     """
     blocks = iter(blocks)
@@ -41,11 +42,11 @@ def read_cells(
     layout = separator, names, unused, rows = Layout.of(first, separators)
     first_line = rows[0][0] if rows else 1
     first, n_skipped = (first, first_line - 1) if rows else (b"", 0)
-    floats = set() if as_text is None else _likely_floats(layout, as_text)
+    numbers = {} if as_text is None else _likely_numbers(layout, as_text)
     for block, following in itertools.pairwise(itertools.chain([first], blocks, [None])):
         assert block is not None
         body = _Body(block, n_skipped, separator, names)
-        cells = body.read(floats, first_line)
+        cells = body.read(numbers, first_line)
         filled = [j for j in unused if not _is_blank(cells[:, j]).all()]
         if filled and block is not first:
             raise InputError(f"Column {filled[0] + 1} has values further down, but no name.")
@@ -58,18 +59,20 @@ def read_cells(
         n_skipped = 0
 
 
-def _likely_floats(layout: Layout, as_text: Collection[str]) -> set[str]:
+def _likely_numbers(layout: Layout, as_text: Collection[str]) -> dict[str, Any]:
+    """Their types, by name."""
     barred = {*map(loose, as_text)}
-    columns = zip(*(cells for _, cells in layout.first_rows[:_ROWS_THAT_TELL]), strict=False)
+    rows = layout.first_rows[:: 1 + len(layout.first_rows) // _ROWS_THAT_TELL]
+    columns = zip(*(cells for _, cells in rows), strict=False)
     return {
-        name
+        name: kind
         for name, cells in zip(layout.names, columns, strict=False)
-        if are_surely_fractions(cells) and loose(name) not in barred
+        if (kind := plain_type(cells)) and loose(name) not in barred
     }
 
 
 def _is_blank(cells: pl.Series) -> pl.Series:
-    if cells.dtype.is_float():
+    if cells.dtype.is_numeric():
         return cells.is_null()
     return cells.str.strip_chars().fill_null("") == ""
 
@@ -89,16 +92,34 @@ class _Body:
         parts = (self._codes[start : start + _BYTES_AT_ONCE] for start in starts)
         return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
 
-    def read(self, floats: set[str], first_line: int) -> pl.DataFrame:
+    def read(self, numbers: dict[str, Any], first_line: int) -> pl.DataFrame:
         if not fits_in_memory(_BYTES_A_CELL * len(self.text)):
             require_memory(_BYTES_A_CELL * self.count(self.separator), "Its cells")
-        if self._may_be_regular():
-            cells = self._read_regular(floats) if floats else None
-            if cells is not None and all(are_mostly_fractions(cells[name]) for name in floats):
-                return cells
-            if (cells := self._read_regular(set())) is not None:
-                return cells
-        return self._read_row_by_row(first_line)
+        if not self._may_be_regular():
+            return self._read_row_by_row(first_line)
+        has_padding = functools.cache(self._has_padding)
+        # Each try leaves more as text. Integers are the likeliest to hold something else later.
+        while (cells := self._read_regular(numbers)) is None and numbers:
+            floats = {name: kind for name, kind in numbers.items() if kind.is_float()}
+            numbers = floats if len(floats) < len(numbers) else {}
+        if cells is not None:
+            sure = {
+                name: kind
+                for name, kind in numbers.items()
+                if needs_no_text(cells[name], has_padding)
+            }
+            cells = cells if len(sure) == len(numbers) else self._read_regular(sure)
+        return self._read_row_by_row(first_line) if cells is None else cells
+
+    def _has_padding(self) -> bool:
+        """Whether a 0 and another digit follow a separator, a quote or any space."""
+        codes = np.frombuffer(self.text, np.uint8)[max(self.start - 1, 0) :]
+        for start in range(0, len(codes), _BYTES_AT_ONCE):
+            part = codes[start : start + _BYTES_AT_ONCE + 2]
+            starts_a_cell = (part[:-2] <= ord('"')) | (part[:-2] == ord(self.separator))
+            if (starts_a_cell & (part[1:-1] == ord("0")) & (part[2:] - ord("0") < 10)).any():
+                return True
+        return False
 
     def _may_be_regular(self) -> bool:
         if self.separator == " " or self.text.find(b'"', self.start) < 0:
@@ -106,9 +127,9 @@ class _Body:
         is_spaced = self.text.find(f'{self.separator} "'.encode(), self.start) >= 0
         return not (is_spaced or self.count('"') % 2)
 
-    def _read_regular(self, floats: set[str]) -> pl.DataFrame | None:
+    def _read_regular(self, numbers: dict[str, Any]) -> pl.DataFrame | None:
         """The fast way. None if the file is irregular, or might be."""
-        kinds: Any = {name: pl.Float64 if name in floats else pl.String for name in self.names}
+        kinds = dict.fromkeys(self.names, pl.String) | numbers
         try:
             cells = pl.read_csv(
                 self.text,
@@ -122,14 +143,14 @@ class _Body:
         # polars fills out a row that is cut short, so count the separators that should be there.
         if cells.to_series(-1).has_nulls():
             n_inside = 0
-            if self.text.find(b'"', self.start) >= 0 and len(floats) < cells.width:
+            if self.text.find(b'"', self.start) >= 0 and len(numbers) < cells.width:
                 counts = pl.col(pl.String).str.count_matches(self.separator, literal=True)
                 n_inside = sum(cells.select(counts.sum()).row(0))
             if self.count(self.separator) - n_inside != cells.height * (cells.width - 1):
                 return None
-        # Floats are the quickest to rule rows out by, and most files need only one column.
+        # Numbers are the quickest to rule rows out by, and most files need only one column.
         is_empty = None
-        for name in sorted(self.names, key=lambda name: name not in floats):
+        for name in sorted(self.names, key=lambda name: name not in numbers):
             is_empty = (
                 _is_blank(cells[name]) if is_empty is None else is_empty & _is_blank(cells[name])
             )

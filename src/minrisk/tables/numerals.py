@@ -1,7 +1,8 @@
 """Reads numbers as people write them: with either decimal mark, grouping, currency or per cent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 POINT, COMMA = ".", ","
 #: A number whose point, if it has one, could set thousands apart.
 COULD_GROUP = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$")
+_LONGEST = 10**15
 _PLAIN = re.compile(r"([-+]?\d*\.?\d+([eE][-+]?\d+)?)?", re.ASCII)
 
 
@@ -29,20 +31,29 @@ def are_plain(texts: pl.Series) -> bool:
     return texts.cast(pl.Float64, strict=False).null_count() == texts.null_count()
 
 
-def are_surely_fractions(texts: Sequence[str]) -> bool:
-    """Whether these few are plain or empty, and mostly fractions with a sure decimal point."""
-    if not all(map(_PLAIN.fullmatch, texts)) or all(map(COULD_GROUP.search, texts)):
-        return False
-    present = [*filter(None, texts)]
-    return 2 * sum(map(float.is_integer, map(float, present))) < len(present)
+def plain_type(texts: Sequence[str]) -> Any:
+    """That of these few, if all are plain or empty, and any point can only be decimal."""
+    if not (any(texts) and all(map(_PLAIN.fullmatch, texts))):
+        return None
+    if not all(map(COULD_GROUP.search, texts)):
+        return pl.Float64
+    return pl.Int64 if "".join(texts).replace("-", "").isdigit() else None
 
 
-def are_mostly_fractions(numbers: pl.Series) -> bool:
-    """With none infinite or NaN. Whole numbers could be codes, which only their text can tell."""
+def needs_no_text(numbers: pl.Series, has_padding: Callable[[], bool]) -> bool:
+    """Whole numbers could be codes, such as 007 or a long key, which only their text can tell.
+
+    `has_padding` says whether any cell of the file starts as 007 does.
+    """
     values = numbers.to_numpy()
-    if np.count_nonzero(np.isfinite(values)) < numbers.count():
+    if np.count_nonzero((values < _LONGEST) & (values > -_LONGEST)) < numbers.count():
         return False
-    return 2 * int(np.count_nonzero(values == np.floor(values))) <= numbers.count()
+    n_whole = (
+        numbers.count()
+        if numbers.dtype.is_integer()
+        else np.count_nonzero(values == np.floor(values))
+    )
+    return bool(2 * n_whole <= numbers.count()) or not has_padding()
 
 
 def fits(texts: pl.Series, mark: str) -> pl.Series:

@@ -87,7 +87,7 @@ class TableFile(NamedTuple):
         decimal: str | None = None,
         as_text: Sequence[str] | None = None,
     ) -> "TableFile":
-        """If `as_text` names all the columns that must stay text, others may be read as floats."""
+        """If `as_text` names all the columns that must stay text, others may be read as numbers."""
         file = Path(path).expanduser()
         if file.suffix.lower() in WORKBOOKS:
             return cls(*next(read_cells([read_sheet(file, sheet, decimal).encode()], ","))[:2])

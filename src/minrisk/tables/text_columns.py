@@ -89,7 +89,7 @@ def type_columns(
 
 def _plain_numbers(cells: pl.DataFrame, kinds: Mapping[str, str]) -> dict[str, pl.Series]:
     """The columns that leave no doubt."""
-    plain = {each.name: each for each in cells if each.dtype.is_float()}
+    plain = {each.name: each for each in cells if each.dtype.is_numeric()}
     names = [
         name
         for name in cells.columns
