@@ -179,7 +179,7 @@ def _dot(left: Array, right: Array, length: int) -> float:
 
 @inlined
 def _factor(lower: Array, size: int) -> bool:
-    """Cholesky's, in place, with the diagonal inverted. A cached kernel cannot call LAPACK."""
+    """Cholesky's, in place, with the diagonal inverted. Numba's own would allocate."""
     for j in range(size):
         pivot = lower[j, j] - _dot(lower[j], lower[j], j)
         if not pivot > 0:

@@ -74,9 +74,8 @@ class HeldOut:
         # Small fits are mostly Python, in which threads would only wait for each other.
         most_rows, design = max(len(pair.rows) for pair in self.pairs), self.space.design
         is_compiled = self._is_linear and interior_small.takes(design, most_rows)
-        n_jobs = (
-            design.n_jobs if most_rows >= _LEAST_ROWS_FOR_THREADS / (4 if is_compiled else 1) else 1
-        )
+        least_rows = _LEAST_ROWS_FOR_THREADS / (4 if is_compiled else 1)
+        n_jobs = design.n_jobs if most_rows >= least_rows else 1
         fits = run_tasks(
             lambda pair: self._fit_pair(pair, C, n_jobs if len(self.pairs) == 1 else 1),
             self.pairs,

@@ -87,7 +87,7 @@ class _Body:
         self._codes = np.frombuffer(text, np.uint8)[self.start :]
 
     def count(self, character: str) -> int:
-        """Ten times as fast as `bytes.count`."""
+        """`bytes.count` takes them one at a time."""
         starts = range(0, len(self._codes), _BYTES_AT_ONCE)
         parts = (self._codes[start : start + _BYTES_AT_ONCE] for start in starts)
         return sum(int(np.count_nonzero(part == ord(character))) for part in parts)
@@ -122,8 +122,10 @@ class _Body:
         return False
 
     def _may_be_regular(self) -> bool:
-        if self.separator == " " or self.text.find(b'"', self.start) < 0:
-            return self.separator != " "
+        if self.separator == " ":
+            return False
+        if self.text.find(b'"', self.start) < 0:
+            return True
         is_spaced = self.text.find(f'{self.separator} "'.encode(), self.start) >= 0
         return not (is_spaced or self.count('"') % 2)
 
@@ -149,15 +151,11 @@ class _Body:
             if self.count(self.separator) - n_inside != cells.height * (cells.width - 1):
                 return None
         # Numbers are the quickest to rule rows out by, and most files need only one column.
-        is_empty = None
-        for name in sorted(self.names, key=lambda name: name not in numbers):
-            is_empty = (
-                _is_blank(cells[name]) if is_empty is None else is_empty & _is_blank(cells[name])
-            )
-            if not is_empty.any():
-                return cells
-        assert is_empty is not None
-        return cells.filter(~is_empty)
+        first, *others = sorted(self.names, key=lambda name: name not in numbers)
+        is_empty = _is_blank(cells[first])
+        while others and is_empty.any():
+            is_empty &= _is_blank(cells[others.pop(0)])
+        return cells.filter(~is_empty) if is_empty.any() else cells
 
     def _read_row_by_row(self, first_line: int) -> pl.DataFrame:
         rows, width = [], len(self.names)
