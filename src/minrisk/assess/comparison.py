@@ -114,9 +114,8 @@ def _for_given_models(models: list[Any], task: str | None, keep: Any) -> tuple[s
     tasks = {task_of(predicts_classes(model)) for model in models}
     require(len(tasks | {task} - {None}) < 2, "The models given must all suit the one task.")
     # Another library's model is given X itself, so it is judged beside others that have it all.
-    return next(iter(tasks), task), keep if all(
-        isinstance(each, Model) for each in models
-    ) else True
+    are_ours = all(isinstance(each, Model) for each in models)
+    return next(iter(tasks), task), keep if are_ours else True
 
 
 @dataclasses.dataclass
@@ -130,16 +129,14 @@ class _Contest:
     errors: dict[str, Exception] = dataclasses.field(default_factory=dict)
 
     def cross_validate(self, folds: list[Fold], client: Any) -> dict[str, CrossValidation]:
-        failed: dict[str, Exception] = {}
-
         def attempt(task: tuple[str, int]) -> Trial | Exception:
             name, (train, test) = task[0], folds[task[1]]
             entrant = self.entrants[name]
             try:
                 fold = Fold(entrant.sample(train, self.data, self.ranks), test)
-                return failed.get(name) or try_on(entrant.model, self.X, self.data, fold)
+                return self.errors.get(name) or try_on(entrant.model, self.X, self.data, fold)
             except Exception as error:
-                return failed.setdefault(name, error)
+                return self.errors.setdefault(name, error)
 
         pairs = list(itertools.product(self.entrants, range(len(folds))))
         trials, results = iter(run_in_turn(attempt, pairs, client, "Comparing")), {}

@@ -43,7 +43,7 @@ def compare(
 ) -> None:
     """Cross-validate every method on a table, and fit the best."""
     import minrisk
-    from minrisk.cli.inputs import read_training
+    from minrisk.cli.inputs import kept_as_text, read_training
     from minrisk.core.errors import naming, require
     from minrisk.tables.reading import TableFile
 
@@ -54,8 +54,7 @@ def compare(
         "--save and --report name the same file.",
     )
     with client_of(scheduler) as client, naming(file):
-        as_text = [*(text or []), *(drop or []), groups or ""]
-        source = TableFile.open(file, sheet, encoding, decimal, as_text)
+        source = TableFile.open(file, sheet, encoding, decimal, kept_as_text(text, drop, groups))
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
         )

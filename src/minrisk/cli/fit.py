@@ -35,15 +35,14 @@ def fit(
     from minrisk.assess.registry import make_model
     from minrisk.assess.screening import left_out_notes, screen
     from minrisk.assess.tasks import CLASSIFICATION, read_for_task
-    from minrisk.cli.inputs import read_training
+    from minrisk.cli.inputs import kept_as_text, read_training
     from minrisk.cli.words import parse_settings
     from minrisk.core.errors import naming, require
     from minrisk.tables.reading import TableFile
 
     check_destination(save, file)
     with naming(file):
-        as_text = [*(text or []), *(drop or []), groups or ""]
-        source = TableFile.open(file, sheet, encoding, decimal, as_text)
+        source = TableFile.open(file, sheet, encoding, decimal, kept_as_text(text, drop, groups))
         data, notes = read_training(
             source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
         )

@@ -27,6 +27,13 @@ class Training(NamedTuple):
     task: str
 
 
+def kept_as_text(
+    text: Sequence[str] | None, drop: Sequence[str] | None, groups: str | None
+) -> list[str]:
+    """The columns that `read_training` must find as they are written."""
+    return [*(text or []), *(drop or []), *([] if groups is None else [groups])]
+
+
 def read_training(
     source: TableFile,
     target: str,

@@ -46,10 +46,12 @@ def _on_row_axes(design: Design) -> tuple[Array, Callable[[Array], Array]]:
     with contextlib.suppress(np.linalg.LinAlgError), np.errstate(over="ignore"):
         products = run_aside(lambda: terms @ terms.T, work)
         lower = run_aside(lambda: np.linalg.cholesky(products), work / 10)
+
+        def turn_back(slopes: Array) -> Array:
+            return (terms.T @ scipy.linalg.solve_triangular(lower, slopes, "T", lower=True))[1:]
+
         if lower.diagonal().min() ** 2 > _LEAST_SHARE * products.trace():
-            return np.ascontiguousarray(np.c_[terms[:, :1], lower]), lambda slopes: (
-                terms.T @ scipy.linalg.solve_triangular(lower, slopes, "T", lower=True)
-            )[1:]
+            return np.ascontiguousarray(np.c_[terms[:, :1], lower]), turn_back
     return _by_reflections(terms, work)
 
 

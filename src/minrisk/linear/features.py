@@ -88,9 +88,8 @@ class RadialBasis(_LearntBasis):
 
         def cluster() -> Array:
             seed = int(random.integers(2**31))
-            with _thread_pools().limit(
-                limits=1, user_api="openmp"
-            ):  # its threads would not survive a fork
+            # Its threads would not survive a fork.
+            with _thread_pools().limit(limits=1, user_api="openmp"):
                 return (
                     KMeans(n_centres, random_state=seed).fit(rows, None, weights).cluster_centers_
                 )

@@ -110,10 +110,8 @@ class Problem:
         n_terms, n_outputs = self.shape
         are_alike = point.weights is self.weights and not np.count_nonzero(point.coefficients[1:])
         if are_alike and (gram is not None or n_outputs > 1):
-            gram, means = (
-                self.design.gram(self.weights) if gram is None else gram,
-                point.means[:, 0],
-            )
+            gram = self.design.gram(self.weights) if gram is None else gram
+            means = point.means[:, 0]
             if n_outputs == 1:
                 return gram * self.loss.variances(means)
             return np.kron(gram, np.diag(means) - np.outer(means, means))

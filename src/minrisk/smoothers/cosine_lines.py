@@ -38,9 +38,8 @@ def _cosines(line: Array, start: int, low: float, shrinking: float) -> tuple[Vec
     values = load_first(line, start, len(line) - start)
     is_there = (values == values) & (vectors.lane_numbers() < min(len(line) - start, LANES))
     rest = vectors.maximum(vectors.minimum(0.5 - (values - low) * shrinking, 0.5), -0.5)
-    return rest * polynomial(rest * rest, _SINE_SERIES), vectors.where(
-        is_there, vectors.filled(1.0), 0.0
-    )
+    presence = vectors.where(is_there, vectors.filled(1.0), 0.0)
+    return rest * polynomial(rest * rest, _SINE_SERIES), presence
 
 
 @kernel
@@ -98,13 +97,10 @@ def _clipped_series(coefficients: Array, cosines: Vector) -> Vector:
     """By Clenshaw's recurrence."""
     latest = before = vectors.filled(0.0)
     for k in range(len(coefficients) - 1, 0, -1):
-        latest, before = (
-            multiply_add(cosines + cosines, latest, coefficients[unsigned(k)] - before),
-            latest,
-        )
-    return vectors.maximum(
-        multiply_add(cosines, latest, 0.0 - before) * _ROOT_TWO + coefficients[0], 0.0
-    )
+        following = multiply_add(cosines + cosines, latest, coefficients[unsigned(k)] - before)
+        before, latest = latest, following
+    series = multiply_add(cosines, latest, 0.0 - before) * _ROOT_TWO + coefficients[0]
+    return vectors.maximum(series, 0.0)
 
 
 @kernel
