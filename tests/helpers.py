@@ -10,6 +10,7 @@ from minrisk.storage.codec import MODELS
 
 _QUICKER = {
     "Bagging": {"n_estimators": 5},
+    "Calibrated": {"cv": 2},
     "Inference": {"n_estimators": 40},
     "Optimal": {"max_depth": 2},
     "ZeroOne": {"time_limit": 0.5},

@@ -1,7 +1,7 @@
 from . import dask as dask
 from . import plot as plot
 from . import simulate as simulate
-from .assess.comparison import compare as compare
+from .assess.comparison.comparing import compare as compare
 from .assess.confusions import confusion as confusion
 from .assess.crossvalidation import cross_validate as cross_validate
 from .assess.minimising import minimize_risk as minimize_risk
@@ -13,6 +13,8 @@ from .combine.averaging import AveragingClassifier as AveragingClassifier
 from .combine.averaging import AveragingRegressor as AveragingRegressor
 from .combine.bagging import BaggingClassifier as BaggingClassifier
 from .combine.bagging import BaggingRegressor as BaggingRegressor
+from .combine.calibrated import CalibratedClassifier as CalibratedClassifier
+from .combine.calibrated import CalibratedRegressor as CalibratedRegressor
 from .combine.generative import DensityClassifier as DensityClassifier
 from .combine.plug_in import PlugInClassifier as PlugInClassifier
 from .core.errors import ConvergenceError as ConvergenceError

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 
 from minrisk.assess.risks import risk_of, shared_codes
-from minrisk.core.costs import cost_matrix, decision_losses
+from minrisk.core.costs import cost_matrix
 from minrisk.core.display import Displayed, Grid, Section, figure
 from minrisk.core.errors import listing, require
-from minrisk.core.risk import COSTS, ZERO_ONE, Risk
+from minrisk.core.losses import ZeroOne
+from minrisk.core.risk import Risk
 from minrisk.core.typing import Array, Costs, VectorLike
-from minrisk.tables.targets import read_weights
+from minrisk.tables.targets import Target, read_weights
 
 _Z_95 = 1.959963984540054
 _CORNER = "actual \\ predicted"
@@ -118,6 +119,19 @@ def _wilson(part: float, whole: float, squares: float) -> tuple[float, float, fl
     return rate, max(0.0, centre - half), min(1.0, centre + half)
 
 
+def positive_class(target: Target, weights: Array, named: Any) -> Any:
+    """The one that is named or else, of two, the rarer. A tie goes to the later."""
+    labels = [] if target.classes is None else target.classes.tolist()
+    if named is not None:
+        require(labels, "positive is for classes, and the target holds numbers.")
+        require(named in labels, f"positive must be one of {listing(labels)}; got {named!r}.")
+        return named
+    if len(labels) != 2:
+        return None
+    first, second = np.bincount(target.values, weights, 2)
+    return labels[int(second <= first)]
+
+
 def confusion(
     y: VectorLike,
     predicted: VectorLike,
@@ -135,8 +149,8 @@ def confusion(
     arguments are those of `risk`.
     """
     classes, actual, guessed = shared_codes(y, predicted, costs, classes)
-    losses = decision_losses(actual, guessed, cost_matrix(costs, classes))
-    overall = risk_of(losses, ZERO_ONE if costs is None else COSTS, sample_weight, groups)
+    loss = ZeroOne(cost_matrix(costs, classes))
+    overall = risk_of(loss.of_decisions(actual, guessed), loss.measure, sample_weight, groups)
     labels = classes.tolist()
     weights = read_weights(sample_weight, len(actual))
     if positive is None and len(labels) == 2:

@@ -2,29 +2,23 @@
 
 import dataclasses
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier
-from sklearn.utils import _safe_indexing
 
-from minrisk.base.estimators import Model
-from minrisk.base.members import fit_foreign
-from minrisk.core.display import Displayed, Section, plus_minus
+from minrisk.assess.fold_losses import FoldLosses, first_estimates
+from minrisk.base.any_model import as_given, estimates_of, fit_copy
+from minrisk.base.estimators import Classifier, Model
+from minrisk.core.display import Displayed, Section, plus_minus, sentence_case
 from minrisk.core.errors import require
 from minrisk.core.executor import run_in_turn
 from minrisk.core.folds import Fold
+from minrisk.core.losses import ZeroOne
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frames import as_table
 from minrisk.tables.targets import read_labels, read_response
-
-
-class HeldOut(NamedTuple):
-    """The rows that were tested, each with its first prediction: a number, or a class's index."""
-
-    rows: Array
-    decisions: Array
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -32,6 +26,7 @@ class CrossValidation(Displayed):
     """The `risk` on held-out rows and its `se`, over rows or groups.
 
     `losses` has each row's held-out loss, NaN if it was never tested, and `fold_risks` each fold's.
+    `held_out` has each row's held-out prediction or, for classes, its probability of each.
     """
 
     risk: float
@@ -40,11 +35,13 @@ class CrossValidation(Displayed):
     losses: Array
     fold_risks: Array
     seconds: float
-    held_out: HeldOut
+    held_out: Array
 
     def sections(self) -> list[Section]:
         estimate = plus_minus(self.risk, self.se)
-        return [f"{self.measure.capitalize()} over {len(self.fold_risks)} folds: {estimate} (± SE)"]
+        return [
+            f"{sentence_case(self.measure)} over {len(self.fold_risks)} folds: {estimate} (± SE)"
+        ]
 
 
 def cross_validate(
@@ -53,6 +50,7 @@ def cross_validate(
     y: VectorLike,
     *,
     cv: Any = 5,
+    loss: str | None = None,
     costs: Costs | None = None,
     sample_weight: VectorLike | None = None,
     groups: VectorLike | None = None,
@@ -65,6 +63,9 @@ def cross_validate(
     ----------
     cv : int, splitter or (train, test) pairs
         A count gives shuffled folds that spread each class evenly and keep groups whole.
+    loss : str, optional
+        As for `risk`, but for "hinge". By default the error rate, the costs or the squared error.
+        A minrisk model that takes a loss and has none tunes for this one.
     costs : {(actual, predicted): cost}, optional
         By default the model's own. A model that takes costs and has none is given these.
     client : distributed.Client, optional
@@ -73,14 +74,28 @@ def cross_validate(
     target = read_labels(y) if predicts_classes(model) else read_response(y)
     costs = next(iter(_cost_settings(model).values()), None) if costs is None else costs
     # Another library's model may take what is no table of ours, such as a list of documents.
-    table = X if isinstance(model, Model) else np.zeros((_count_rows(X), 1))
-    data = Dataset.read(table, target, costs, sample_weight, groups, keep_sparse=True)
-    folds = data.folds(cv, random_state)
-    model = with_costs(model, costs)
-    trials = run_in_turn(
-        lambda fold: try_on(model, X, data, fold), folds, client, "Cross-validating"
+    table = X if isinstance(model, Model) else as_table(np.zeros((_count_rows(X), 1))).read_from(X)
+    data = Dataset.read(table, target, costs, sample_weight, groups, True, loss)
+    require(
+        isinstance(data.loss, ZeroOne) or not data.n_classes or hasattr(model, "predict_proba"),
+        f"The {loss} loss needs predict_proba, which this {type(model).__name__} lacks.",
     )
-    return summarise(trials, data, folds)
+    folds = data.folds(cv, random_state)
+    model = with_loss(with_costs(model, costs), loss)
+    trials = run_in_turn(lambda fold: _try_on(model, data, fold), folds, client, "Cross-validating")
+    estimates, by_fold, seconds = zip(*trials, strict=True)
+    is_decided = isinstance(data.loss, ZeroOne)
+    losses = (
+        FoldLosses(by_fold, folds, data) if is_decided else FoldLosses.of(estimates, folds, data)
+    )
+    return CrossValidation(
+        *data.mean_of_tested(losses.by_row),
+        data.loss.measure,
+        data.for_rows_given(losses.by_row),
+        losses.fold_risks,
+        sum(seconds),
+        first_estimates(estimates, folds, data),
+    )
 
 
 def _count_rows(X: TableLike) -> int:
@@ -98,6 +113,11 @@ def with_costs(model: Any, costs: Costs | None) -> Any:
     return clone(model).set_params(**dict.fromkeys(unset, costs)) if costs and unset else model
 
 
+def with_loss(model: Any, loss: str | None) -> Any:
+    takes_it = isinstance(model, Model) and vars(model).get("loss", "") is None
+    return clone(model).set_params(loss=loss) if loss and takes_it else model
+
+
 def predicts_classes(model: Any) -> bool:
     require(
         hasattr(model, "get_params") and hasattr(model, "predict") and not isinstance(model, type),
@@ -106,58 +126,18 @@ def predicts_classes(model: Any) -> bool:
     return is_classifier(model)
 
 
-class Trial(NamedTuple):
-    decisions: Array  # for a fold's tested rows
-    seconds: float
-
-
-def try_on(model: Any, X: TableLike, data: Dataset, fold: Fold) -> Trial:
+def _try_on(model: Any, data: Dataset, fold: Fold) -> tuple[Array, Array | None, float]:
+    """The tested rows' estimates, the losses of any decisions, and the seconds taken."""
     started = time.perf_counter()
+    fitted, table = fit_copy(model, data.take(fold.train)), data.table.take(fold.test)
     classes = data.target.classes
-    predicted = fit_on_rows(model, X, data, fold.train).predict(
-        _rows_for(model, X, data, fold.test)
-    )
-    decisions = np.ravel(predicted) if classes is None else np.searchsorted(classes, predicted)
-    require(
-        np.isfinite(decisions).all(),
-        f"{type(model).__name__} predicted what is not a finite number.",
-    )
-    return Trial(decisions, time.perf_counter() - started)
-
-
-def summarise(trials: Sequence[Trial], data: Dataset, folds: Sequence[Fold]) -> CrossValidation:
-    by_fold = [trial.decisions for trial in trials]
-    tested = np.concatenate([fold.test for fold in folds])
-    decisions = np.concatenate(by_fold)
-    by_test = data.losses(decisions, tested)
-    n_tests = np.bincount(tested, minlength=len(data))
-    losses = np.bincount(tested, by_test, len(data)) / np.where(n_tests, n_tests, np.nan)
-    fold_risks = [
-        np.average(data.losses(each, test), weights=data.weights[test])
-        for each, (_, test) in zip(by_fold, folds, strict=True)
-    ]
-    rows, firsts = np.unique(tested, return_index=True)
-    return CrossValidation(
-        *data.mean_of_tested(losses),
-        data.measure,
-        data.for_rows_given(losses),
-        np.array(fold_risks),
-        sum(trial.seconds for trial in trials),
-        HeldOut(rows, decisions[firsts]),
-    )
-
-
-def fit_on_rows(model: Any, X: TableLike, data: Dataset, rows: Array) -> Any:
-    table = _rows_for(model, X, data, rows)
-    target = data.target.take(rows)
-    weights = data.weights[rows]
-    groups = None if data.groups is None else data.groups[rows]
-    if isinstance(model, Model):  # given the target whole, it keeps one list of classes throughout
-        return clone(model).fit(table, target, weights, groups)
-    return fit_foreign(model, table, target.as_given(), weights, groups)
-
-
-def _rows_for(model: Any, X: TableLike, data: Dataset, rows: Array) -> TableLike:
-    if isinstance(model, Model):
-        return data.table.take(rows)
-    return _safe_indexing(X, np.flatnonzero(data.is_kept)[rows])
+    estimates = estimates_of(fitted, table, classes)
+    if classes is not None and isinstance(data.loss, ZeroOne):  # the decisions are the model's own
+        is_ours = isinstance(fitted, Classifier)
+        predicted = fitted._decide(estimates) if is_ours else fitted.predict(as_given(table))
+        losses = data.loss.of_decisions(
+            data.target.values[fold.test], classes.searchsorted(predicted)
+        )
+    else:
+        losses = None
+    return estimates, losses, time.perf_counter() - started

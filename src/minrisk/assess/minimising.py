@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.assess.risks import loss_for, risk
+from minrisk.assess.risks import likely_loss, risk
 from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
 from minrisk.core.errors import InputError, naming, require
 from minrisk.core.progress import progress
@@ -15,7 +15,7 @@ from minrisk.core.settings import is_real, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.tables.targets import holds_classes
 
-_METHODS = {"log": "predict_proba", "hinge": "decision_function"}
+_METHODS = dict.fromkeys(("log", "brier", "auc"), "predict_proba") | {"hinge": "decision_function"}
 _MOST_ROWS_SHOWN = 20
 _TIED = 1e-12
 
@@ -80,7 +80,7 @@ def minimize_risk(
     with progress("Scoring candidates", len(named)) as job:
         outputs = [_output(name, candidate, X, loss) for name, candidate in named.items()]
         if loss is None:
-            kinds = {loss_for(y, predicted, costs) for predicted, _ in outputs}
+            kinds = {likely_loss(y, predicted, costs) for predicted, _ in outputs}
             require(
                 kinds == {"zero-one"} or (kinds == {"squared"} and not holds_classes(y)),
                 "These could be classes or amounts: pass loss='zero-one' or loss='squared'.",
@@ -118,6 +118,8 @@ def _output(name: Any, candidate: Any, X: TableLike, loss: str | None) -> tuple[
     if not hasattr(candidate, "predict"):
         return candidate(X) if callable(candidate) else candidate, None
     method = _METHODS.get(str(loss), "predict")
+    if loss == "auc" and not hasattr(candidate, method):
+        method = "decision_function"
     if not hasattr(candidate, method):
         raise InputError(f"The {loss} loss needs {method}, which candidate {name!r} lacks.")
     return getattr(candidate, method)(X), getattr(candidate, "classes_", None)

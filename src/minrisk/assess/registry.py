@@ -7,6 +7,7 @@ from typing import NamedTuple
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
+from minrisk.combine.calibrated import CalibratedRegressor
 from minrisk.combine.generative import DensityClassifier
 from minrisk.core.errors import InputError, suggestion
 from minrisk.exact.linear import ZeroOneLinearClassifier
@@ -25,6 +26,13 @@ from minrisk.svm.estimators import SVMClassifier
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
 
+class Size(NamedTuple):
+    rows: int
+    columns: int
+    terms: int  # with categories as indicators
+    classes: int  # 0 for numbers
+
+
 class Method(NamedTuple):
     """What makes the method's model for each task, or None for a task that it does not suit."""
 
@@ -32,69 +40,120 @@ class Method(NamedTuple):
     for_classes: Callable[[], Model] | None
     for_numbers: Callable[[], Model] | None
     is_default: bool = True
-    #: In a comparison, it trains on a sample of this many rows, and by default not on wider tables.
-    most_rows: float = math.inf
-    most_columns: float = math.inf
+    #: In a default comparison, it trains on a sample of this many rows.
+    most_rows: Callable[[Size], float] = lambda _: math.inf
+    #: The method whose trees it can take, and those whose estimates it can average.
+    trees_of: str | None = None
+    mean_of: Callable[[bool], tuple[str, ...]] = lambda _: ()
+    is_logged: bool = False
 
+
+def _rows_within(work: float, per_row: Callable[[Size], float]) -> Callable[[Size], float]:
+    """To two digits."""
+    return lambda size: float(f"{work / per_row(size):.2g}")
+
+
+def _on_log_scale(method: Method) -> Method:
+    make = method.for_numbers
+    assert make is not None
+    return method._replace(
+        description=f"{method.description}, on the log scale",
+        for_classes=None,
+        for_numbers=lambda: CalibratedRegressor(make(), log_scale=True),
+        is_logged=True,
+    )
+
+
+_linear_rows = _rows_within(2e10, lambda s: (10 + s.terms * max(1, s.classes - 1)) ** 2)
+_ridge_rows = _rows_within(2e7, lambda s: (10 + s.terms) * max(1, s.classes - 1))
+_spline_rows = _rows_within(1e7, lambda s: (5 * s.columns + s.terms) * max(1, s.classes - 1))
+_forest_rows = _rows_within(2e7, lambda s: 10 + s.columns**0.5 * (1 + s.classes / 8))
 
 #: Simpler methods come first, and win ties.
 METHODS = {
     "baseline": Method("always the same guess", BaselineClassifier, BaselineRegressor),
-    "logistic": Method("logistic regression", LogisticRegression, None),
-    "linear": Method("linear regression", None, LinearRegression),
+    "logistic": Method("logistic regression", LogisticRegression, None, most_rows=_linear_rows),
+    "linear": Method("linear regression", None, LinearRegression, most_rows=_linear_rows),
+    "ridge": Method(
+        "a linear model, shrunk",
+        lambda: LogisticRegression(penalty="l2"),
+        lambda: LinearRegression(penalty="l2"),
+        most_rows=_ridge_rows,
+    ),
     "spline-logistic": Method(
         "logistic regression on curves",
         lambda: LogisticRegression(basis=SplineBasis()),
         None,
-        most_rows=50_000,
-        most_columns=500,
+        most_rows=_spline_rows,
     ),
     "spline-linear": Method(
         "linear regression on curves",
         None,
         lambda: LinearRegression(basis=SplineBasis()),
-        most_rows=50_000,
-        most_columns=500,
+        most_rows=_spline_rows,
     ),
-    "tree": Method("a pruned decision tree", TreeClassifier, TreeRegressor),
-    "naive-bayes": Method(
-        "a density for each column and class",
-        lambda: DensityClassifier(KernelDensity("silverman"), naive=True),
-        None,
+    "tree": Method(
+        "a pruned decision tree",
+        TreeClassifier,
+        TreeRegressor,
+        most_rows=_rows_within(4e6, lambda s: s.columns + s.classes),
     ),
-    "cosine": Method(
-        "class densities from cosine series",
-        lambda: DensityClassifier(CosineDensity()),
-        None,
-        most_columns=200,
-    ),
-    "knn": Method("nearest neighbours", KNNClassifier, KNNRegressor, most_rows=20_000),
-    "kernel": Method(
-        "a weighted mean of nearby rows", KernelClassifier, KernelRegressor, most_rows=10_000
-    ),
-    "linear-svm": Method(
-        "a linear support vector machine",
-        lambda: SVMClassifier(kernel="linear"),
-        None,
-        most_rows=10_000,
-    ),
-    "svm": Method("a support vector machine", SVMClassifier, None, most_rows=5_000),
-    "forest": Method("a random forest", ForestClassifier, ForestRegressor),
+    "forest": Method("a random forest", ForestClassifier, ForestRegressor, most_rows=_forest_rows),
     # Bagged trees are a forest that tries every column, which ranks the columns only once.
     "bagging": Method(
         "bagged trees",
         lambda: ForestClassifier(max_features=None),
         lambda: ForestRegressor(max_features=None),
-        most_rows=50_000,
-        most_columns=500,
+        most_rows=_rows_within(2e6, lambda s: 10 + s.columns * (1 + s.classes / 8)),
     ),
-    "kerf": Method("a kernel random forest", KeRFClassifier, KeRFRegressor, most_rows=50_000),
+    "kerf": Method(
+        "a kernel random forest",
+        KeRFClassifier,
+        KeRFRegressor,
+        most_rows=lambda size: _forest_rows(size) * (size.rows <= 50_000),
+        trees_of="forest",
+    ),
+    "naive-bayes": Method(
+        "a density for each column and class",
+        lambda: DensityClassifier(KernelDensity("silverman"), naive=True),
+        None,
+        most_rows=lambda s: 2e7 // s.columns * (s.columns * s.classes <= 30_000),
+    ),
+    "cosine": Method(
+        "class densities from cosine series",
+        lambda: DensityClassifier(CosineDensity()),
+        None,
+        most_rows=lambda s: 2e7 // s.columns * (s.columns <= 200 and s.classes <= 100),
+    ),
+    "knn": Method(
+        "nearest neighbours",
+        KNNClassifier,
+        KNNRegressor,
+        most_rows=_rows_within(1e5, lambda s: (10 + s.terms + s.classes) ** 0.4),
+    ),
+    "kernel": Method(
+        "a weighted mean of nearby rows",
+        KernelClassifier,
+        KernelRegressor,
+        most_rows=lambda s: 10_000 * (s.classes <= 200),
+    ),
+    "linear-svm": Method(
+        "a linear support vector machine",
+        lambda: SVMClassifier(kernel="linear"),
+        None,
+        most_rows=lambda s: min(10_000, 1e6 // s.terms) * (s.classes <= 12),
+    ),
+    "svm": Method(
+        "a support vector machine",
+        SVMClassifier,
+        None,
+        most_rows=lambda s: 5_000 * (s.classes <= 40),
+    ),
     "average": Method(
         "a forest, a linear model and knn, averaged",
         AveragingClassifier,
         AveragingRegressor,
-        most_rows=20_000,
-        most_columns=500,
+        mean_of=lambda is_class: ("forest", "logistic" if is_class else "linear", "knn"),
     ),
     "inference-forest": Method(
         "a forest with intervals",
@@ -109,6 +168,9 @@ METHODS = {
         "the best linear rule", ZeroOneLinearClassifier, None, is_default=False
     ),
 }
+METHODS |= {
+    f"{name}-log": _on_log_scale(METHODS[name]) for name in ("linear", "spline-linear", "forest")
+}
 
 
 def _makers(is_class: bool) -> dict[str, Callable[[], Model]]:
@@ -116,8 +178,9 @@ def _makers(is_class: bool) -> dict[str, Callable[[], Model]]:
     return {name: make for name, make in makers.items() if make is not None}
 
 
-def default_methods(is_class: bool) -> list[str]:
-    return [name for name in _makers(is_class) if METHODS[name].is_default]
+def default_methods(is_class: bool, with_logs: bool) -> list[str]:
+    defaults = [name for name in _makers(is_class) if METHODS[name].is_default]
+    return [name for name in defaults if with_logs or not METHODS[name].is_logged]
 
 
 def make_model(name: str, is_class: bool) -> Model:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.costs import cost_matrix, decision_losses
+from minrisk.core.costs import cost_matrix
 from minrisk.core.errors import listing, require
-from minrisk.core.risk import COSTS, HINGE, LOG, SQUARED, ZERO_ONE, Risk, mean_and_se
-from minrisk.core.settings import one_of
+from minrisk.core.losses import Log, ZeroOne, named_loss
+from minrisk.core.risk import HINGE, Risk, mean_and_se
+from minrisk.core.settings import is_word
 from minrisk.core.typing import Array, Costs, VectorLike
 from minrisk.tables.schema import BOOLEAN, NUMBER, loose
 from minrisk.tables.series import as_array, narrowest, read_series
@@ -25,7 +26,7 @@ from minrisk.tables.targets import (
     require_length,
 )
 
-LOSSES = ("zero-one", "squared", "log", "hinge")
+_HINGE = "hinge"
 
 
 def risk(
@@ -45,37 +46,55 @@ def risk(
     y, predicted : labels, or numbers
     costs : {(actual, predicted): cost}, optional
         Other errors cost 1, and right answers 0.
-    loss : {"zero-one", "squared", "log", "hinge"}, optional
-        By default, labels have the 0-1 loss or the costs, and numbers the squared loss. "log" takes
-        probabilities, and "hinge" scores: rows × classes or, for two classes, the second's.
+    loss : str, optional
+        For labels, "zero-one", which is the default and heeds the costs. For probabilities, "log",
+        "brier" or "auc", whose risk is 1 − AUC; and for scores, "hinge" or "auc". These are rows ×
+        classes or, for two classes, the second's. For numbers, "squared", which is the default,
+        "absolute", "squared-log", "poisson", or a quantile such as "quantile:0.9".
     classes : labels, optional
         What those columns stand for. By default, the labels of y in order.
     sample_weight : a weight of 3 is three rows
     groups : rows of one group are not taken as independent
     """
-    loss = loss_for(y, predicted, costs) if loss is None else one_of("loss", loss, LOSSES)
+    loss = likely_loss(y, predicted, costs) if loss is None else loss
+    judge = None if is_word(loss, _HINGE) else named_loss(loss)
     require(costs is None or loss == "zero-one", f"Costs are for classes, not for the {loss} loss.")
-    if loss in ("log", "hinge"):
-        losses = _losses_of_scores(y, predicted, classes, loss == "log")
-        return risk_of(losses, LOG if loss == "log" else HINGE, sample_weight, groups)
-    if loss == "squared":
+    if isinstance(judge, ZeroOne):
+        labels, actual, guessed = shared_codes(y, predicted, costs)
+        judge = ZeroOne(cost_matrix(costs, labels))
+        return risk_of(judge.of_decisions(actual, guessed), judge.measure, sample_weight, groups)
+    if judge is None or judge.is_for_classes:
+        actual, estimates = _read_scores(y, predicted, classes, loss in ("log", "brier"))
+    else:
         actual = read_response(y).values
-        guessed = read_response(predicted, "predicted").values
-        require_length(guessed, len(actual), "predicted")
-        return risk_of((actual - guessed) ** 2, SQUARED, sample_weight, groups)
-    labels, actual, guessed = shared_codes(y, predicted, costs)
-    losses = decision_losses(actual, guessed, cost_matrix(costs, labels))
-    return risk_of(losses, ZERO_ONE if costs is None else COSTS, sample_weight, groups)
+        estimates = read_response(predicted, "predicted").values[:, None]
+        require_length(estimates, len(actual), "predicted")
+        judge.check(actual)
+    if judge is None:
+        return risk_of(_hinge_losses(actual, estimates), HINGE, sample_weight, groups)
+    weights = read_weights(sample_weight, len(actual))
+    require(
+        judge.is_separable or len(np.unique(actual[weights > 0])) > 1,
+        "AUC needs rows of two classes or more.",
+    )
+    judge = Log(floor=0) if isinstance(judge, Log) else judge
+    return risk_of(judge.by_row(actual, estimates, weights), judge.measure, sample_weight, groups)
 
 
-def loss_for(y: VectorLike, predicted: VectorLike, costs: Costs | None) -> str:
+def likely_loss(y: VectorLike, predicted: VectorLike, costs: Costs | None) -> str:
     return "zero-one" if costs is not None or _are_labels(y, predicted) else "squared"
 
 
-def _losses_of_scores(
-    y: VectorLike, predicted: Any, classes: VectorLike | None, is_log: bool
-) -> Array:
-    """Above two classes, the hinge is Crammer and Singer's."""
+def _hinge_losses(actual: Array, scores: Array) -> Array:
+    """Above two classes, it is Crammer and Singer's."""
+    is_own = actual[:, None] == np.arange(scores.shape[1])
+    return np.maximum(0, 1 + np.where(is_own, -np.inf, scores).max(axis=1) - scores[is_own])
+
+
+def _read_scores(
+    y: VectorLike, predicted: Any, classes: VectorLike | None, are_probabilities: bool
+) -> tuple[Array, Array]:
+    """Each row's class as the number of its column, and rows × classes."""
     target = read_labels(y)
     given = as_array(predicted, "predicted")
     assert target.classes is not None
@@ -87,7 +106,7 @@ def _losses_of_scores(
     )
     scores = given.astype(float)
     if scores.ndim == 1 or scores.shape[1] < len(labels) == 2:
-        scores = np.c_[1 - scores if is_log else np.zeros_like(scores), scores]
+        scores = np.c_[1 - scores if are_probabilities else np.zeros_like(scores), scores]
     require_length(scores, len(target.values), "predicted")
     require(
         scores.shape[1] == len(labels) and {*present} <= {*labels},
@@ -95,15 +114,12 @@ def _losses_of_scores(
         "Say which they are, with classes=.",
     )
     places = np.array([labels.index(label) for label in present])
-    is_own = places[target.values, None] == np.arange(len(labels))
-    if not is_log:
-        return np.maximum(0, 1 + np.where(is_own, -np.inf, scores).max(axis=1) - scores[is_own])
     require(
-        scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-4),
-        "The log loss takes probabilities, which sum to 1 in each row.",
+        not are_probabilities
+        or (scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=1e-4)),
+        "This loss takes probabilities, which sum to 1 in each row.",
     )
-    with np.errstate(divide="ignore"):
-        return -np.log(scores[is_own])
+    return places[target.values], scores
 
 
 def risk_of(

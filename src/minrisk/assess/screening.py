@@ -1,54 +1,86 @@
-"""Looks over a table for columns to leave out, and for signs that its risks will flatter."""
+"""Leaves out the columns that cannot predict a new row, and the numbers that are not true."""
 
-import collections
 import dataclasses
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.errors import listing
-from minrisk.core.folds import Fold
+from minrisk.core.errors import InputError, listing
 from minrisk.core.typing import Array
-from minrisk.distances.distinct import number_distinct
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.schema import CATEGORY, NUMBER, Table, loose
+from minrisk.tables.schema import CATEGORY, NUMBER, loose
+from minrisk.tables.wild_values import find_wild_values
 
 CONSTANT, COUNTER, IDENTIFIER = "constant", "row counter", "identifier"
-_LEAST_ROWS, _MOST_ROWS_SURVEYED = 20, 5000
+_LEAST_ROWS, _MOST_NAMED = 20, 10
 _NEARLY_ALL = 0.95
 _KEY_NAME = re.compile(r"(^|[\W_])(?i:id|key|uuid)\W*$|[a-z]I[Dd]$")
 _COUNTER_NAME = re.compile(r"(?i)(^|[\W_])(no|nr|number|index|row|obs)\W*$|^(Unnamed: 0|column_1)$")
-#: A column gives the target away if, in its order, neighbours differ by this share of chance.
-_GIVEN_AWAY = 0.15
 
 
-def screen(data: Dataset, keep: Any = ()) -> tuple[Dataset, dict[str, str]]:
-    """Without the columns that cannot predict a new row, and with the reason for each.
+class Screening(NamedTuple):
+    data: Dataset
+    left_out: dict[str, str]  # with the reason for each
+    wild_values: dict[str, list[float]]
+    notes: list[str]
 
-    `keep` names some to keep all the same, or is True for all. Columns without names must keep
-    their places, and so are made constant instead.
-    """
-    table, schema = data.table, data.table.schema
-    if keep is True or table.is_sparse:
-        return data, {}
-    kept = schema.places(keep) if keep is not None and keep is not False and np.size(keep) else []
-    reasons = {
-        j: reason
-        for j, values in enumerate(table.matrix.T)
-        if j not in kept and (reason := _reason(values, schema.kinds[j], schema.name(j)))
-    }
-    if len(reasons) == len(schema.kinds):  # with nothing else to go by, a counter is the predictor
-        reasons = {}
-    is_left_out = np.isin(np.arange(len(schema.kinds)), list(reasons))
-    if schema.names is not None:
+
+def screen(data: Dataset, keep: Any = ()) -> Screening:
+    """`keep` names columns, or the target, to use as they are. True is all of them."""
+    if keep is True:
+        return Screening(data, {}, {}, [])
+    columns = [name for name in _as_list(keep) if not is_target_kept(data, name)]
+    data, targets = (data, {}) if is_target_kept(data, keep) else _without_wild_targets(data)
+    left_out: dict[str, str] = {}
+    cells: dict[str, Array] = {}
+    if not data.table.is_sparse:
+        schema = data.table.schema
+        kept = schema.places(columns) if columns else []
+        reasons = {
+            j: reason
+            for j, values in enumerate(data.table.matrix.T)
+            if j not in kept and (reason := _reason(values, schema.kinds[j], schema.name(j)))
+        }
+        if len(reasons) == len(schema.kinds):  # with nothing else, a counter is the predictor
+            reasons = {}
+        data, cells = _without_wild_cells(data, {*kept, *reasons})
+        data = leave_out(data, reasons)
+        left_out = {schema.name(j): reason for j, reason in reasons.items()}
+    notes = _left_out_notes(left_out) + _wild_notes(cells, "Taken as missing")
+    notes += _wild_notes(targets, "Rows left out for their target")
+    wild_values = {name: np.unique(each).tolist() for name, each in (cells | targets).items()}
+    return Screening(data, left_out, wild_values, notes)
+
+
+def is_target_kept(data: Dataset, keep: Any) -> bool:
+    return keep is True or loose(data.target.name or "y") in map(loose, map(str, _as_list(keep)))
+
+
+def _as_list(keep: Any) -> list[Any]:
+    return [] if keep is None or keep is False else np.ravel(np.array(keep, object)).tolist()
+
+
+def leave_out(data: Dataset, columns: Collection[int]) -> Dataset:
+    """Columns without names must keep their places, as must the last, and are made constant."""
+    table = data.table
+    is_left_out = np.isin(np.arange(table.matrix.shape[1]), list(columns))
+    if table.schema.names is not None and not is_left_out.all():
         table = table.select(np.flatnonzero(~is_left_out))
-    elif {*reasons.values()} - {CONSTANT}:
-        table = Table(np.where(is_left_out, 0, table.matrix), schema).without_unused_levels()
-    return dataclasses.replace(data, table=table), {
-        schema.name(j): reason for j, reason in reasons.items()
-    }
+    elif columns:
+        matrix = np.where(is_left_out, 0, table.matrix)
+        table = dataclasses.replace(table, matrix=matrix).without_unused_levels()
+    return dataclasses.replace(data, table=table)
+
+
+def is_key_name(name: str) -> bool:
+    return _KEY_NAME.search(name) is not None
+
+
+def words_of(name: str) -> str:
+    """In lower case and set apart by spaces, however the name joins them."""
+    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)).lower()
 
 
 def _reason(values: Array, kind: str, name: str) -> str | None:
@@ -65,7 +97,7 @@ def _reason(values: Array, kind: str, name: str) -> str | None:
     ):
         return None
     distinct = np.unique(values[~is_missing])
-    is_key = _KEY_NAME.search(name) is not None
+    is_key = is_key_name(name)
     if kind == CATEGORY:
         return (
             IDENTIFIER if len(distinct) >= (0.5 if is_key else _NEARLY_ALL) * len(values) else None
@@ -79,7 +111,7 @@ def _reason(values: Array, kind: str, name: str) -> str | None:
     return COUNTER if counts_up or is_key or _COUNTER_NAME.search(name) else None
 
 
-def left_out_notes(left_out: dict[str, str]) -> list[str]:
+def _left_out_notes(left_out: dict[str, str]) -> list[str]:
     by_reason = {
         reason: [name for name in left_out if left_out[name] == reason]
         for reason in left_out.values()
@@ -88,60 +120,59 @@ def left_out_notes(left_out: dict[str, str]) -> list[str]:
     return [f"Columns left out: {'; '.join(parts)}. To keep one: keep=, --keep."] if parts else []
 
 
-def giveaways(data: Dataset, rng: np.random.Generator) -> list[str]:
-    """The columns that alone predict the target, by a statistic like Chatterjee's correlation."""
-    if data.table.is_sparse or len(data) < _LEAST_ROWS:
-        return []
-    rows = rng.permutation(len(data))[:_MOST_ROWS_SURVEYED]
-    y, schema = data.target.values[rows], data.table.schema
-    if data.n_classes:
-        chance = 1 - ((np.bincount(y) / len(y)) ** 2).sum()
-    else:
-        y = np.sort(y).searchsorted(y) / len(y)
-        chance = 2 * y.var()
-    if chance * len(y) < 5:  # too few rows differ to tell
-        return []
-    steps = (np.diff(y[values.argsort(kind="stable")]) for values in data.table.matrix[rows].T)
-    shares = [np.mean(step != 0 if data.n_classes else step**2 * 5) / chance for step in steps]
-    return [schema.name(j) for j, share in enumerate(shares) if share < _GIVEN_AWAY]
-
-
-def count_straddlers(cells: Array, folds: Sequence[Fold]) -> int:
-    """How many tested rows have a copy among the rows that they are tested on."""
-    numbers, firsts = number_distinct(np.where(np.isnan(cells), np.nan, cells + 0.0))
-    copies = (
-        np.bincount(numbers[train], minlength=len(firsts))[numbers[test]] for train, test in folds
+def _without_wild_cells(data: Dataset, kept: Collection[int]) -> tuple[Dataset, dict[str, Array]]:
+    """The schema keeps the rule, so every model follows it on new rows too."""
+    table, schema = data.table, data.table.schema
+    found = {
+        j: wild
+        for j, kind in enumerate(schema.kinds)
+        if kind == NUMBER and j not in kept and (wild := find_wild_values(table.matrix[:, j]))
+    }
+    schema = dataclasses.replace(
+        schema,
+        sentinels={j: wild.sentinels for j, wild in found.items() if wild.sentinels},
+        limits={j: wild.limits for j, wild in found.items() if wild.slips},
     )
-    return sum(int(np.count_nonzero(each)) for each in copies)
+    cells = {schema.name(j): table.matrix[schema.is_wild(j, table.matrix[:, j]), j] for j in found}
+    matrix = schema.without_wild_values(table.matrix)
+    table = dataclasses.replace(table, matrix=matrix, schema=schema)
+    return dataclasses.replace(data, table=table), cells
 
 
-def _surprising_copies(data: Dataset, folds: Sequence[Fold], rng: np.random.Generator) -> int:
-    """Or 0, if shuffled columns would give about as many: with few values, rows must repeat."""
-    if data.table.is_sparse:
-        return 0
-    cells = np.c_[data.table.matrix, data.target.values]
-    if (count := count_straddlers(cells, folds)) <= 0.01 * len(data):
-        return 0
-    return count * (count > 2 * count_straddlers(rng.permuted(cells, axis=0), folds))
+def _without_wild_targets(data: Dataset) -> tuple[Dataset, dict[str, Array]]:
+    y = data.target.values
+    if data.n_classes or not (wild := find_wild_values(y)):
+        return data, {}
+    if message := sentinel_message(y, data.target.name):  # a wrong guess would lose many rows
+        raise InputError(f"{message} If it is a true value, name the target in keep=, --keep.")
+    rows = np.flatnonzero(np.isin(y, wild.slips))
+    return data.without(rows), {data.target.name or "y": y[rows]}
 
 
-def warnings_for(data: Dataset, folds: Sequence[Fold], rng: np.random.Generator) -> list[str]:
-    found, classes = [], data.target.classes
-    labels = [] if classes is None else classes.tolist()
-    spellings = collections.Counter(loose(str(label)) for label in labels)
-    if alike := [label for label in labels if spellings[loose(str(label))] > 1]:
-        found.append(
-            f"The classes {listing(alike)} differ only in letter case or spaces. "
-            "If they are the same, respell them."
-        )
-    if names := giveaways(data, rng):
-        found.append(
-            f"{listing(names)} alone predicts the target almost perfectly. If it is not known "
-            "until the outcome is, drop it."
-        )
-    if count := _surprising_copies(data, folds, rng):
-        found.append(
-            f"{count:,} rows have an exact copy in another fold. If copies are the same case, the "
-            "risks are too low: remove them, or put them in one group."
-        )
-    return found
+def sentinel_message(y: Array, name: str | None) -> str | None:
+    """For a numeric target that seems to have a code for missing."""
+    wild = find_wild_values(y)
+    if not (wild and wild.sentinels):
+        return None
+    codes = [_spelt(code) for code in wild.sentinels]
+    return (
+        f"The target {name or 'y'!r} is {' or '.join(codes)} in "
+        f"{np.isin(y, wild.sentinels).sum():,} rows, which looks like a code for missing. If it "
+        f"is, pass {' '.join(f'--missing={code}' for code in codes)}, or "
+        f"missing=[{', '.join(codes)}] to read_table."
+    )
+
+
+def _spelt(value: float) -> str:
+    return f"{value:.0f}" if value % 1 == 0 and abs(value) < 1e15 else f"{value:.7g}"
+
+
+def _wild_notes(cells: dict[str, Array], outcome: str) -> list[str]:
+    parts = [
+        f"{', '.join(map(_spelt, np.unique(values).tolist()))} in {name!r} "
+        f"({len(values):,} row{'s' * (len(values) > 1)})"
+        for name, values in cells.items()
+    ]
+    more = f"; and {len(parts) - _MOST_NAMED:,} more columns" * (len(parts) > _MOST_NAMED)
+    found = f"{outcome}, as far from all other values: {'; '.join(parts[:_MOST_NAMED])}{more}."
+    return [f"{found} To use a column as it is: keep=, --keep."] if parts else []

@@ -17,6 +17,7 @@ from sklearn.exceptions import NotFittedError
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
 from minrisk.core.errors import listing, require
+from minrisk.core.losses import Loss, loss_for
 from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.conform import conform
@@ -43,14 +44,30 @@ class Model(BaseEstimator):
             y is not None or not self._needs_target,
             f"{type(self).__name__} requires y to be passed, but the target y is None.",
         )
-        target = self._read_target(y)
-        costs = getattr(self, "costs", None)
-        return self._learn(
-            Dataset.read(X, target, costs, sample_weight, groups, self._keeps_sparse(False))
+        return self._learn(self._read(X, self._read_target(y), sample_weight, groups))
+
+    def _read(
+        self,
+        X: TableLike,
+        target: Target | None,
+        sample_weight: VectorLike | None,
+        groups: VectorLike | None,
+    ) -> Dataset:
+        """Under the model's own costs and loss."""
+        costs, loss = getattr(self, "costs", None), getattr(self, "loss", None)
+        return Dataset.read(
+            X, target, costs, sample_weight, groups, self._keeps_sparse(False), loss
         )
 
+    def _fit_to(self, data: Dataset) -> Self:
+        """`fit`, to rows that are read already and may be in time order."""
+        own = self._read(data.table, data.target, data.weights, data.groups)
+        return self._learn(dataclasses.replace(own, times=data.times))
+
     def _learn(self, data: Dataset) -> Self:
-        data = data.without_tiny_weights()
+        data = dataclasses.replace(
+            data.without_tiny_weights(), loss=data.loss.for_tuning(len(data))
+        )
         return self._learn_by(data, lambda blank: blank._fit(data))
 
     def _learn_by(self, data: Dataset, fit: Callable[[Self], None]) -> Self:
@@ -121,7 +138,14 @@ class Model(BaseEstimator):
         table = Table(self._matrix(X), self.schema_)
         target = None if y is None else self._read_known_target(y)
         data = Dataset.read(table, target, None, sample_weight, groups, keep_sparse=True)
-        return dataclasses.replace(data, table=table.take(data.is_kept)).without_tiny_weights()
+        loss = data.loss if target is None else self._own_loss.for_tuning(len(data))
+        data = dataclasses.replace(data, table=table.take(data.is_kept), loss=loss)
+        return data.without_tiny_weights()
+
+    @property
+    def _own_loss(self) -> Loss:
+        name, costs = getattr(self, "loss", None), getattr(self, "cost_matrix_", None)
+        return loss_for(name, self._n_classes > 0, costs)
 
     def _read_known_target(self, y: VectorLike) -> Target | None:
         return self._read_target(y)
@@ -187,6 +211,10 @@ class Classifier(ClassifierMixin, Model):
         """Each row's class of least expected cost: without `costs`, the most probable."""
         return self._decide(self._estimate_from(X))
 
+    def _graded_from(self, X: TableLike) -> Array:
+        """What calibration starts from: probabilities, or else the nearest thing to them."""
+        return self._estimate_from(X)
+
     def _decide(self, probabilities: Array) -> Array:
         return self.classes_[bayes_rule(probabilities, self.cost_matrix_)]
 
@@ -209,7 +237,7 @@ class Classifier(ClassifierMixin, Model):
     def _remember(self, data: Dataset) -> None:
         super()._remember(data)
         assert data.target.classes is not None
-        self.classes_, self.cost_matrix_ = data.target.classes, data.costs
+        self.classes_, self.cost_matrix_ = data.target.classes, data.loss.costs
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

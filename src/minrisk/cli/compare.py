@@ -15,12 +15,20 @@ def compare(
     method: Annotated[
         list[str] | None, Option(metavar="NAME", help="Compare only these. Repeatable.")
     ] = None,
+    loss: options.Loss = None,
     cost: options.Cost = None,
+    positive: options.Positive = None,
     save: Annotated[Path | None, Option(metavar="MODEL", help="Save the best model here.")] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Write an HTML report here.")
     ] = None,
     groups: options.Groups = None,
+    time: Annotated[
+        str | None, Option(metavar="COLUMN", help="Train on the past, and test on what follows.")
+    ] = None,
+    shuffle: Annotated[
+        bool, Option("--shuffle", help="Look for neither repeated subjects nor time order.")
+    ] = False,
     weights: options.Weights = None,
     drop: options.Drop = None,
     keep: options.Keep = None,
@@ -33,8 +41,12 @@ def compare(
             min=1, metavar="COUNT", help="How often to deal them; by default, up to five times."
         ),
     ] = None,
+    time_limit: Annotated[
+        float | None, Option(metavar="SECONDS", help="Give the best so far by then.")
+    ] = None,
     seed: Annotated[int, Option(min=0, metavar="NUMBER", help="Seeds the folds and methods.")] = 0,
     text: options.Text = None,
+    missing: options.Missing = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -43,9 +55,12 @@ def compare(
 ) -> None:
     """Cross-validate every method on a table, and fit the best."""
     import minrisk
+    from minrisk.assess.tasks import CLASSIFICATION
     from minrisk.cli.inputs import kept_as_text, read_training
+    from minrisk.cli.words import parse_label
     from minrisk.core.errors import naming, require
     from minrisk.tables.reading import TableFile
+    from minrisk.tables.targets import read_labels
 
     check_destination(save, file)
     check_destination(report, file)
@@ -53,13 +68,31 @@ def compare(
         not (save and report and save.resolve() == report.resolve()),
         "--save and --report name the same file.",
     )
+    require(not (shuffle and time), "--shuffle and --time ask for different folds. Give one.")
+    unless_shuffled = None if shuffle else "auto"
     with client_of(scheduler) as client, naming(file):
         source = TableFile.open(file, sheet, encoding, decimal, kept_as_text(text, drop, groups))
         data, notes = read_training(
-            source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
+            source.without(missing),
+            target,
+            task,
+            cost,
+            groups,
+            weights,
+            drop,
+            unlabelled,
+            text,
+            decimal,
+            loss,
+            method,
         )
+        classes = read_labels(data.y).classes if data.task == CLASSIFICATION else None
         result = minrisk.compare(
-            **data._asdict(),
+            **data._asdict() | {"groups": unless_shuffled if data.groups is None else data.groups},
+            time=time or unless_shuffled,
+            loss=loss,
+            positive=parse_label(positive, classes),
+            time_limit=time_limit,
             methods=method,
             cv=folds,
             repeats=repeats or "auto",
@@ -67,12 +100,26 @@ def compare(
             random_state=seed,
             client=client,
         )
-    result = dataclasses.replace(result, notes=notes + result.notes)
+    result = dataclasses.replace(result, notes=notes + result.notes, groups=result.groups or groups)
     if json:
-        names = ("task", "measure", "n_rows", "notes", "warnings", "left_out", "failures")
+        names = (
+            "task",
+            "measure",
+            "n_rows",
+            "notes",
+            "warnings",
+            "left_out",
+            "failures",
+            "wild_values",
+            "groups",
+            "time",
+            "positive",
+            "procedure",
+        )
         summary = {
             "best": result.best_method_,
             "selected_risk": result.selected_risk_,
+            "selected_se": result.selected_se_,
             "methods": result.table.to_dicts(),
         }
         print_json(summary | {name: getattr(result, name) for name in names})

@@ -1,9 +1,9 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 from minrisk.cli import options
-from minrisk.cli.output import print_json
+from minrisk.cli.output import note, print_json
 
 
 def evaluate(
@@ -12,47 +12,34 @@ def evaluate(
     target: Annotated[
         str | None, Option(metavar="COLUMN", help="The true values; by default, as in training.")
     ] = None,
+    loss: options.Loss = None,
+    positive: options.Positive = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
+    missing: options.Missing = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
     json: options.Json = False,
 ) -> None:
-    """Measure a model's risk on labelled rows, with a confusion table for classes."""
+    """Measure a model's risk on labelled rows, with its AUC, errors and calibration."""
     import minrisk
-    from minrisk.base.estimators import Classifier
+    from minrisk.assess.evaluation import evaluate
+    from minrisk.assess.screening import sentinel_message
     from minrisk.cli.inputs import read_labelled
+    from minrisk.cli.words import parse_label
     from minrisk.core.errors import naming
     from minrisk.tables.reading import TableFile
 
     model = minrisk.load(model_file)
+    classes = getattr(model, "classes_", None)
     with naming(file):
-        X, y, sample_weight, group_of_row = read_labelled(
-            TableFile.open(file, sheet, encoding, decimal), model, target, groups, weights, decimal
-        )
-        facts: dict[str, Any] = {"n_rows": len(X)}
-        if isinstance(model, Classifier):
-            table = minrisk.confusion(
-                y, model.predict(X), classes=model.classes_, costs=model.costs,
-                sample_weight=sample_weight, groups=group_of_row,
-            )  # fmt: skip
-            overall, shown = table.overall, str(table)
-            facts |= {
-                "classes": table.classes.tolist(),
-                "confusion": table.matrix.tolist(),
-                "rates": table.rates.to_dicts(),
-            }
-        else:
-            overall = minrisk.risk(
-                y,
-                model.predict(X),
-                loss="squared",
-                sample_weight=sample_weight,
-                groups=group_of_row,
-            )
-            shown = str(overall)
+        source = TableFile.open(file, sheet, encoding, decimal).without(missing)
+        X, y, *others = read_labelled(source, model, target, groups, weights, decimal)
+        if classes is None and (message := sentinel_message(y.cast(float).to_numpy(), y.name)):
+            note(f"Warning: {message}")
+        result = evaluate(model, X, y, loss, parse_label(positive, classes), *others)
     if json:
-        print_json({"risk": overall.risk, "se": overall.se, "measure": overall.measure, **facts})
+        print_json(result.as_data() | {"n_rows": len(X)})
     else:
-        print(shown)
+        print(result)

@@ -16,6 +16,7 @@ def fit(
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
     ] = None,
+    loss: options.Loss = None,
     cost: options.Cost = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
@@ -24,6 +25,7 @@ def fit(
     unlabelled: options.Unlabelled = "drop",
     task: options.Task = None,
     text: options.Text = None,
+    missing: options.Missing = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -31,9 +33,9 @@ def fit(
 ) -> None:
     """Fit one method to a table, and save the model."""
     import minrisk
-    from minrisk.assess.crossvalidation import with_costs
+    from minrisk.assess.crossvalidation import with_costs, with_loss
     from minrisk.assess.registry import make_model
-    from minrisk.assess.screening import left_out_notes, screen
+    from minrisk.assess.screening import screen
     from minrisk.assess.tasks import CLASSIFICATION, read_for_task
     from minrisk.cli.inputs import kept_as_text, read_training
     from minrisk.cli.words import parse_settings
@@ -44,9 +46,22 @@ def fit(
     with naming(file):
         source = TableFile.open(file, sheet, encoding, decimal, kept_as_text(text, drop, groups))
         data, notes = read_training(
-            source, target, task, cost, groups, weights, drop, unlabelled, text, decimal
+            source.without(missing),
+            target,
+            task,
+            cost,
+            groups,
+            weights,
+            drop,
+            unlabelled,
+            text,
+            decimal,
+            loss,
+            [method],
         )
     model = with_costs(make_model(method, data.task == CLASSIFICATION), data.costs)
+    require(loss is None or hasattr(model, "loss"), f"The {method} tunes nothing by a loss.")
+    model = with_loss(model, loss)
     model.set_params(**parse_settings(settings or [], model))
     require(
         scheduler is None or hasattr(model, "client"),
@@ -55,16 +70,11 @@ def fit(
     with client_of(scheduler) as client, naming(file):
         model.set_params(**{} if client is None else {"client": client})
         rows, _ = read_for_task(
-            data.X, data.y, data.task, None, data.sample_weight, data.groups, "error"
+            data.X, data.y, data.task, None, None, data.sample_weight, data.groups, "error"
         )
-        rows, left_out = screen(rows, keep or ())
-        for each in notes + left_out_notes(left_out):
+        screening = screen(rows, keep or ())
+        for each in notes + screening.notes:
             note(each)
-        model.fit(
-            data.X[[name for name in data.X.columns if name not in left_out]],
-            data.y,
-            data.sample_weight,
-            data.groups,
-        )
+        model._fit_to(screening.data)
     minrisk.save(model, save)
-    note(f"Fitted the {method} to {len(data.y):,} rows, and saved it to {save}.")
+    note(f"Fitted the {method} to {len(screening.data):,} rows, and saved it to {save}.")

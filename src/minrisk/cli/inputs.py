@@ -45,6 +45,8 @@ def read_training(
     unlabelled: str,
     text: Sequence[str] | None,
     decimal: str | None,
+    loss: str | None,
+    methods: Sequence[str] | None,
 ) -> tuple[Training, list[str]]:
     """With notes on what was decided."""
     [target] = source.find([target])
@@ -75,7 +77,7 @@ def read_training(
     require(X.width, "No column is left to predict from.")
 
     y = table[target]
-    chosen, task_notes = choose_task(y, costs, task)
+    chosen, task_notes = choose_task(X, y, task, costs, loss, methods)
     notes += task_notes + ([f"Dropped, as asked: {listing(dropped)}."] if dropped else [])
     named_costs = parse_costs(costs, read_labels(y).classes) if costs else None
     return Training(

@@ -29,7 +29,8 @@ Groups = Annotated[
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
 Keep = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="Keep one that would be left out. Repeatable.")
+    list[str] | None,
+    Option(metavar="COLUMN", help="Use a column, or the target, as it is. Repeatable."),
 ]
 Unlabelled = Annotated[
     str,
@@ -49,5 +50,20 @@ Decimal = Annotated[
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
+Loss = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="log, brier, zero-one or auc; or squared, absolute, squared-log, poisson or "
+        "quantile:0.9.",
+    ),
+]
+Positive = Annotated[
+    str | None, Option(metavar="CLASS", help="The class of interest; by default, the rarer of two.")
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(metavar="VALUE", help="A word or number that means missing, such as -999. Repeatable."),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -19,6 +19,7 @@ def predict(
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Add bounds at this level, such as 0.95.")
     ] = None,
+    missing: options.Missing = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
     encoding: options.Encoding = None,
@@ -42,7 +43,7 @@ def predict(
             for source in read_pieces(file, sheet, encoding, decimal):
                 later = naming(f"Counting from after row {n_before:,}")
                 with later if n_before else contextlib.nullcontext():
-                    scored = _score(source, model, interval, decimal, is_typed)
+                    scored = _score(source, missing, model, interval, decimal, is_typed)
                 yield scored
                 n_before += len(scored)
 
@@ -50,7 +51,12 @@ def predict(
 
 
 def _score(
-    source: Any, model: Any, level: float | None, decimal: str | None, is_typed: bool
+    source: Any,
+    missing: list[str] | None,
+    model: Any,
+    level: float | None,
+    decimal: str | None,
+    is_typed: bool,
 ) -> Any:
     """The cells as they are stored or, for Parquet, typed; and then the predictions."""
     import polars as pl
@@ -59,7 +65,7 @@ def _score(
     from minrisk.cli.inputs import read_for_model
     from minrisk.core.errors import listing, require
 
-    X = read_for_model(source, model, [], decimal)
+    X = read_for_model(source.without(missing), model, [], decimal)
     rows = source.cells
     added = scored_columns(model, X, level)
     taken = [name for name in added if name in rows.columns]

@@ -39,6 +39,14 @@ def parse_costs(words: Sequence[str], classes: Array | None) -> Costs:
     return costs
 
 
+def parse_label(word: str | None, classes: Array | None) -> Any:
+    """The class that it names. Any other word is left for the library to refuse."""
+    labels = [] if classes is None else classes.tolist()
+    names = [level_name(label) for label in labels]
+    [place] = [None] if word is None else match_spellings([_as_label(word, names)], names)
+    return word if place is None else labels[place]
+
+
 def _as_label(text: str, names: Sequence[str]) -> str:
     """So that +1 and 1.0 both name the class 1."""
     with contextlib.suppress(ValueError):

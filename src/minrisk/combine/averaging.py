@@ -76,6 +76,17 @@ class _Averaging(Ensemble):
                 job.done += 1
         self.members_ = tuple(members)
 
+    def _fit_from(self, fitted: Mapping[str, Model], data: Dataset) -> Self:
+        """From members that are fitted already, by name."""
+
+        def gather(blank: Self) -> None:
+            columns = np.arange(blank.n_features_in_)
+            blank.names_ = list(fitted)
+            blank._set_vote(list(fitted.values()), blank._checked_weights(len(fitted)))
+            blank.members_ = tuple(Member(model, columns, None) for model in fitted.values())
+
+        return self._learn_by(self._read(data.table, data.target, None, None), gather)
+
     def _defaults(self, data: Dataset) -> list[tuple[str, Any]]:
         kinds: dict[str, Any] = {
             "forest": ForestRegressor,

@@ -8,6 +8,7 @@ import numpy as np
 from minrisk.base.members import fit_foreign
 from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
+from minrisk.core.losses import Squared
 from minrisk.core.typing import Array
 from minrisk.distances.masses import members_of
 from minrisk.smoothers.cosine_products import CosineProduct
@@ -41,7 +42,7 @@ class Densities:
             table = Table(numbers[chosen], schema)
             nothing = Target(np.zeros(len(weights)), None, None)
             return density._for_part(
-                Dataset(table, nothing, None, weights, groups, weights > 0), whole
+                Dataset(table, nothing, Squared(), weights, groups, weights > 0), whole
             )
 
         # A class that has these numbers in none of its rows takes the density of all classes.

@@ -60,7 +60,8 @@ class Member:
         table = data.table.take(rows).select(columns)
         groups = None if data.groups is None else data.groups[rows]
         if isinstance(model, Model):
-            return cls(clone(model).fit(table, target, weights, groups), columns, None)
+            own = dataclasses.replace(data.take(rows), table=table, weights=weights)
+            return cls(clone(model)._fit_to(own), columns, None)
         encoding = None
         if table.source is None or not takes_the_source(model):
             encoding = Encoding.learn(table.without_unused_levels(), weights).in_given_units()

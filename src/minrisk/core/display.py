@@ -43,6 +43,10 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
+def sentence_case(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def figure(value: float, digits: int = 4) -> str:
     """A number to so many significant digits, never with fewer than its whole part has."""
     if 10 ** (digits - 1) <= abs(value) < 1e15:

@@ -40,6 +40,34 @@ def deal_folds(n_folds: int, strata: Array, groups: Array | None, random_state: 
     return fold_of_unit[units]
 
 
+def forward_folds(n_folds: int, times: Array, groups: Array | None) -> list[Fold]:
+    """Cut time into one more period than there are folds, and test each on all that came before.
+
+    Rows of one time stay together. A group that is tested is kept out of training. Where that
+    would take most of the past, as in a panel, each fold tests only its share of the groups.
+    """
+    ordered = np.sort(times)
+    starts = np.unique(ordered[np.arange(1, n_folds + 1) * len(times) // (n_folds + 1)])
+    starts = starts[starts > ordered[0]]
+    periods = np.searchsorted(starts if len(starts) else ordered[-1:], times, "right")
+    folds = []
+    for period in range(1, periods.max() + 1):
+        is_past, is_tested = periods < period, periods == period
+        if groups is not None:
+            if 2 * np.isin(groups[is_past], groups[is_tested]).sum() > is_past.sum():
+                present = np.unique(groups[is_tested])
+                is_tested &= np.isin(groups, present[(period - 1) % len(present) :: n_folds])
+            is_past &= ~np.isin(groups, groups[is_tested])
+        if is_past.any():
+            folds.append(Fold(np.flatnonzero(is_past), np.flatnonzero(is_tested)))
+    require(
+        folds,
+        "Forward folds need two times or more, and with groups, two of those. A model that tunes "
+        "itself needs them inside each fold too.",
+    )
+    return folds
+
+
 def check_pairs(pairs: Any, n_rows: int, groups: Array | None) -> list[Fold]:
     """Check folds that the user made, as (train, test) pairs of row numbers."""
     try:

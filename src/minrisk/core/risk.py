@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.display import Displayed, Section, plus_minus
+from minrisk.core.display import Displayed, Section, plus_minus, sentence_case
 from minrisk.core.typing import Array
 
 ZERO_ONE = "error rate"
@@ -26,7 +26,7 @@ class Risk(Displayed):
         return self.risk
 
     def sections(self) -> list[Section]:
-        return [f"{self.measure.capitalize()}: {plus_minus(self.risk, self.se)} (± SE)"]
+        return [f"{sentence_case(self.measure)}: {plus_minus(self.risk, self.se)} (± SE)"]
 
 
 def mean_and_se(

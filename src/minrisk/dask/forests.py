@@ -93,7 +93,7 @@ class _Growing:
         data = Dataset(
             Table(np.asfortranarray(rows[:, :-2]), outline.table.schema),
             dataclasses.replace(outline.target, values=rows[:, -2].copy()),
-            outline.costs,
+            outline.loss,
             rows[:, -1].copy(),
             None,
             np.ones(len(rows), bool),

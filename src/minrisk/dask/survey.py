@@ -9,6 +9,7 @@ import numpy as np
 
 from minrisk.core.costs import cost_matrix
 from minrisk.core.errors import listing, require
+from minrisk.core.losses import loss_for
 from minrisk.core.typing import Array
 from minrisk.dask.partitions import Partitions, Roles
 from minrisk.tables.dataset import Dataset
@@ -80,7 +81,7 @@ def survey(partitions: Partitions, model: Any) -> Survey:
     outline = Dataset(
         Table(np.zeros((0, len(schema.kinds))), schema),
         Target(no_rows, target.classes, parts[0].target.name),
-        costs,
+        loss_for(getattr(model, "loss", None), target.classes is not None, costs),
         no_rows,
         None,
         no_rows > 0,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.blas import single_threaded_blas
+from minrisk.core.costs import decision_losses
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import ConvergenceError, require
 from minrisk.core.progress import progress
@@ -135,7 +136,10 @@ class ZeroOneLinearClassifier(Certified):
         bound = regrets.unavoidable + max(0, gains[gains > 0].sum() - most)
         if len((as_given := Regrets.of(matrix, data)).rows) > len(regrets.rows):
             bound = as_given.unavoidable  # rounding has made different rows one
-        risk = np.average(data.losses(1 * (self._scores(matrix) > 0)), weights=data.weights)
+        losses = decision_losses(
+            data.target.values, 1 * (self._scores(matrix) > 0), data.loss.costs
+        )
+        risk = np.average(losses, weights=data.weights)
         self._certify(risk, 0.0, bound / data.weights.sum())
 
     def _search(self, terms: Array, gains: Array, clock: Clock) -> tuple[Array, float]:

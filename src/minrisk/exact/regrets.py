@@ -28,6 +28,7 @@ class Regrets(NamedTuple):
         cells = points * data.n_classes + data.target.values
         shape = (len(rows), data.n_classes)
         weights = np.bincount(cells, data.weights, shape[0] * shape[1]).reshape(shape)
-        losses = weights @ (1 - np.eye(data.n_classes) if data.costs is None else data.costs)
+        costs = data.loss.costs
+        losses = weights @ (1 - np.eye(data.n_classes) if costs is None else costs)
         least = losses.min(axis=1)
         return cls(rows, losses - least[:, None], float(least.sum()))

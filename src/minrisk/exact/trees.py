@@ -71,7 +71,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
     ) -> Any:
         """As for `TreeClassifier`. The risk is recounted on these rows, and the proof is lost."""
         super().refit_leaves(X, y, sample_weight)
-        data = dataclasses.replace(self._read_again(X, y, sample_weight), costs=self.cost_matrix_)
+        data = self._read_again(X, y, sample_weight)
         self._certify(self._risk_of(self.tree_, data), self.alpha * self.n_leaves_, 0.0)
         return self
 
@@ -113,8 +113,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         return (regrets.unavoidable + (found.least if has_tried_all else search.alpha)) / total
 
     def _risk_of(self, tree: Tree, data: Dataset) -> float:
-        decisions = data.decide(tree.estimates)[tree.leaves(data.table.matrix, self.n_jobs)]
-        return float(np.average(data.losses(decisions), weights=data.weights))
+        return tree.training_risk(tree.leaves(data.table.matrix, self.n_jobs), data)
 
     def _adopt(self, packed: PackedTrees, data: Dataset) -> None:
         """Keep this tree, less any split that is not worth its leaf."""

@@ -33,6 +33,7 @@ class _RandomForest(FittedForest, Clustered):
     min_samples_split: float | str = 2
     max_leaf_nodes: int | str | None = None
     oob_score: bool = False
+    loss: str | None = None
     random_state: Any = 0
     n_jobs: int | None = None
     client: Any = None
@@ -100,6 +101,8 @@ class ForestClassifier(Classifier, _RandomForest):
         Average the leaves' class shares, or count the trees that favour each class.
     oob_score : bool
         Work out `oob_risk_`, `oob_se_` and `oob_prediction_`.
+    loss : {"zero-one", "log", "brier", "auc"}, optional
+        What tuning minimises, and `oob_risk_` measures. By default, the error rate or the costs.
     costs : {(actual, predicted): cost}, optional
         Drive the decisions, the tuning and the out-of-bag risk. Other errors cost 1.
     random_state : int or None

@@ -1,6 +1,5 @@
 """What can be asked of a forest, however it was grown."""
 
-import dataclasses
 import zlib
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -137,7 +136,6 @@ class FittedForest(OutOfBag, Tuned):
             "A forest that was fitted by partition cannot tell which rows each tree saw.",
         )
         data = self._read_again(X, y, sample_weight, groups)
-        data = dataclasses.replace(data, costs=getattr(self, "cost_matrix_", None))
         tuned = {curve.parameter: curve.value for curve in self.curves_}
         resampling = forest_resampling(vars(self) | tuned, data)
         known = self.training_digest_

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -35,6 +35,18 @@ class _Pooled(FittedForest):
     @property
     def _is_hard(self) -> bool:
         return getattr(self, "voting", "soft") == "hard"
+
+    def _fit_from(self, forest: FittedForest, data: Dataset) -> Self:
+        """From the trees of a forest with the same settings, fitted to the same rows."""
+
+        def pool(blank: Self) -> None:
+            vars(blank).update(forest.learnt())
+            # Pooling writes on the leaves, which the forest still needs.
+            trees = dataclasses.replace(forest.trees_, nodes=forest.trees_.nodes.copy())
+            blank.trees_ = blank._finish(trees, own)
+
+        own = self._read(data.table, data.target, data.weights, data.groups).without_tiny_weights()
+        return self._learn_by(own, pool)
 
     def _finish(self, trees: PackedTrees, data: Dataset) -> PackedTrees:
         self.origin_ = np.zeros(1) if data.n_classes else data.target.values[:1].copy()

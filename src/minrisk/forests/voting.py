@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from minrisk.core.costs import decision_losses
 from minrisk.core.display import plus_minus
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
@@ -46,9 +47,14 @@ class Bags(NamedTuple):
 
 def losses_out_of_bag(estimates: Array, data: Dataset, is_plurality: bool = False) -> Array:
     """NaN where the estimates are."""
-    known = np.nan_to_num(estimates)
-    losses = data.losses(known.argmax(axis=1) if is_plurality else data.decide(known))
-    return np.where(np.isnan(estimates[:, 0]), np.nan, losses)
+    rows = np.flatnonzero(~np.isnan(estimates[:, 0]))
+    losses = np.full(len(data), np.nan)
+    if is_plurality:  # the members have heeded the costs already
+        winners = estimates[rows].argmax(axis=1)
+        losses[rows] = decision_losses(data.target.values[rows], winners, data.loss.costs)
+    else:
+        losses[rows] = data.losses(estimates[rows], rows)
+    return losses
 
 
 class OutOfBag:

@@ -39,6 +39,8 @@ class LinearRegression(Regressor, LinearModel):
         terms that are also more than half as many as the rows.
     alpha : float, list of floats to choose from, or "cv"
         Ridge minimises the sum of squared errors plus `alpha` times that of the coefficients.
+    loss : {"squared", "absolute", "squared-log", "poisson", "quantile:0.9"}, optional
+        What the choice of `alpha` minimises. The fit itself is by squared error.
     basis, scale, reference, random_state, n_jobs : as for `LogisticRegression`
     cv : int, splitter or (train, test) pairs
         A count is used only where rows cannot be left out one by one: with groups, or with over
@@ -153,14 +155,20 @@ class LinearRegression(Regressor, LinearModel):
         chosen = 0
         start = Solution(problem.null_coefficients())
         if len(strengths) > 1:
-            has_own_folds = data.groups is not None or not isinstance(self.cv, int | np.integer)
+
+            def losses(scores: Array, rows: Array) -> Array:
+                return data.losses(scores + data.target.values[0], rows)
+
+            judge = None if self.loss in (None, "squared") else losses
+            are_independent = data.groups is None and data.times is None
+            has_own_folds = not (are_independent and isinstance(self.cv, int | np.integer))
             if has_own_folds or problem.design.n_terms > MOST_COEFFICIENTS:
                 folds = data.folds(self.cv, self.random_state)
-                path = Validation(problem, folds, data.groups).follow(
+                path = Validation(problem, folds, data.groups, judge).follow(
                     fit_ridge, strengths, alphas is None
                 )
             else:
-                path = leave_one_out_path(problem, strengths)
+                path = leave_one_out_path(problem, strengths, judge)
             chosen = self._choose_from(path, "alpha", strengths)
             start = path.solutions[chosen]
         self.alpha_ = float(strengths[chosen])

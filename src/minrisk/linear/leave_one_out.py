@@ -9,14 +9,14 @@ from minrisk.core.executor import run_aside, run_tasks
 from minrisk.core.risk import mean_and_se
 from minrisk.core.typing import Array
 from minrisk.linear.blocks import Block
-from minrisk.linear.path import Path
+from minrisk.linear.path import Losses, Path
 from minrisk.linear.problem import Problem
 from minrisk.linear.ridge import Solution
 
 _CELLS_AT_ONCE = 1 << 20
 
 
-def leave_one_out_path(problem: Problem, strengths: Array) -> Path:
+def leave_one_out_path(problem: Problem, strengths: Array, losses: Losses | None) -> Path:
     design, weights = problem.design, problem.row_weights
     null = problem.null_coefficients()
     response = problem.loss.response[: len(design)] - null[0]
@@ -27,18 +27,23 @@ def leave_one_out_path(problem: Problem, strengths: Array) -> Path:
     axes = np.ascontiguousarray(np.r_[-means[None] @ axes, axes])  # they centre the terms too
     shrinkings = 1 / (np.maximum(spreads, 0) + strengths[:, None])
     along_axes = shrinkings * (design.sums((weights * response)[None]).T @ axes)
-    losses = np.empty((len(strengths), len(design)))
+    errors = np.empty((len(strengths), len(design)))
 
     def assess(block: Block) -> None:
         turned = block.scores(axes)[:, : len(block.dense)]
         residuals = response[block.rows] - along_axes @ turned
         squares = np.square(turned, out=turned)
         leverages = weights[block.rows] * (1 / gram[0, 0] + shrinkings @ squares)
-        losses[:, block.rows] = (residuals / np.maximum(1 - leverages, 1e-12)) ** 2
+        errors[:, block.rows] = residuals / np.maximum(1 - leverages, 1e-12)
 
     blocks = design.in_blocks_of(_CELLS_AT_ONCE // design.n_terms)
     work = design.cost * design.n_terms / 16
     run_tasks(assess, blocks, n_jobs=design.n_jobs, work=work, label="Tuning")
-    risks, ses = zip(*(mean_and_se(each, weights) for each in losses), strict=True)
+    own = judged = [mean_and_se(each**2, weights) for each in errors]
+    if losses is not None:
+        held_out = (response + null[0] - each for each in errors)
+        rows = np.arange(len(design))
+        judged = [mean_and_se(losses(each[:, None], rows), weights) for each in held_out]
+    risks, ses = zip(*judged, strict=True)
     solutions = [Solution(null + axes @ each[:, None], gram) for each in along_axes]
-    return Path(list(risks), list(ses), list(risks), solutions)
+    return Path(list(risks), list(ses), [risk for risk, _ in own], solutions)

@@ -8,6 +8,7 @@ from scipy.special import expit, log_softmax, ndtri
 
 from minrisk.base.estimators import Classifier
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
+from minrisk.core.losses import Log
 from minrisk.core.memory import require_memory
 from minrisk.core.settings import check_level, is_real, positive_values
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
@@ -48,9 +49,11 @@ class LogisticRegression(Classifier, LinearModel):
         Penalise the coefficients of the standardised numbers, so that units do not matter.
     reference : {column: level}, optional
         What a category's coefficients are measured from. By default, its first level in order.
+    loss : {"log", "brier", "zero-one", "auc"}, optional
+        What the choice of C minimises. By default, the log loss or the costs.
     cv : int, splitter or (train, test) pairs
     costs : {(actual, predicted): cost}, optional
-        Drive the decisions and the choice of C, which otherwise goes by log loss.
+        Drive the decisions and the choice of C. Other errors cost 1.
     random_state : int or None
         Seeds the folds.
     n_jobs : int, optional
@@ -293,11 +296,12 @@ class LogisticRegression(Classifier, LinearModel):
             self.separated_ = True
 
     def _validation(self, problem: Problem, data: Dataset) -> Validation:
-        def costs(scores: Array, rows: Array) -> Array:
-            return data.losses(data.decide(self._probabilities(scores)), rows)
+        def losses(scores: Array, rows: Array) -> Array:
+            return data.losses(self._probabilities(scores), rows)
 
+        is_own = self.loss == Log.name or (self.loss is None and self.costs is None)
         folds = data.folds(self.cv, self.random_state)
-        return Validation(problem, folds, data.groups, None if data.costs is None else costs)
+        return Validation(problem, folds, data.groups, None if is_own else losses)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

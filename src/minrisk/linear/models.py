@@ -42,6 +42,7 @@ class LinearSettings:
     basis: Any = None
     scale: bool = True
     reference: Mapping[str, Any] | None = None
+    loss: str | None = None
     cv: Any = 5
     random_state: Any = 0
     n_jobs: int | None = None

@@ -87,6 +87,7 @@ def importances(source: Any, ax: Axes | None = None) -> Figure:
 
 def odds_ratios(model: Any, ax: Axes | None = None) -> Figure:
     """A logistic model's twenty clearest, with 95% intervals, for a round step in each number."""
+    model = getattr(model, "estimator_", model)  # the winner of a comparison is calibrated
     require(isinstance(model, LogisticRegression), "This figure is of a LogisticRegression.")
     effects = clearest_effects(model, MOST_LINES)
     names = [f"{each.label}: {each.term}" if each.label else each.term for each in effects]

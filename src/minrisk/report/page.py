@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable
 
 import jinja2
 
-from minrisk.core.display import figure, plus_minus, printable
+from minrisk.core.display import figure, plus_minus, printable, sentence_case
 from minrisk.core.files import PathLike, replacing
-from minrisk.core.risk import ZERO_ONE
+from minrisk.core.risk import SQUARED, ZERO_ONE
 from minrisk.report.records import Mistakes, Record
 
 _MOST_CLASSES_IN_A_GRID, _MOST_MISTAKES = 8, 10
@@ -23,6 +23,7 @@ def write_page(record: Record, path: PathLike) -> None:
         lstrip_blocks=True,
     )
     environment.filters["figure"] = figure
+    environment.filters["sentence_case"] = sentence_case
     unit = 100 if record.measure == ZERO_ONE else 1
     sign, errors = "%" * (unit > 1), record.errors
     reaches = [
@@ -32,6 +33,8 @@ def write_page(record: Record, path: PathLike) -> None:
     page = environment.get_template("page.html").render(
         **record._asdict(),
         is_classes=isinstance(errors, Mistakes),
+        is_squared=record.measure == SQUARED,
+        percent=lambda share: figure(100 * share, 2 if share < 0.995 else 3) + "%",
         has_grid=isinstance(errors, Mistakes) and len(errors.classes) <= _MOST_CLASSES_IN_A_GRID,
         commonest=_commonest(errors) if isinstance(errors, Mistakes) else [],
         amount=lambda risk: figure(unit * risk, 3) + sign,

@@ -14,11 +14,21 @@ class Method(NamedTuple):
     difference_se: float
     is_tied: bool
     seconds: float
+    beside: tuple[float, ...]  # the error rate and AUC, or the RMSE and MAE
+    is_dropped: bool
+
+
+class Rates(NamedTuple):
+    positive: str
+    sensitivity: float
+    specificity: float
+    precision: float
 
 
 class Mistakes(NamedTuple):
     classes: list[str]
     matrix: list[list[float]]  # actual × predicted
+    rates: Rates | None
 
 
 class Band(NamedTuple):
@@ -49,6 +59,7 @@ class Record(NamedTuple):
     measure: str
     procedure: str
     selected_risk: float
+    selected_se: float
     methods: list[Method]  # best first
     errors: Mistakes | Misses
     costs: list[tuple[str, str, float]]

@@ -10,6 +10,7 @@ from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.costs import is_close_call
 from minrisk.core.display import Section, figure
 from minrisk.core.errors import require
+from minrisk.core.folds import Fold
 from minrisk.core.settings import flag, is_word, one_of, whole_number
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.distances.profiles import PROFILES
@@ -21,7 +22,7 @@ from minrisk.smoothers.coordinates import (
     rows_to_test,
     units_of,
 )
-from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
+from minrisk.smoothers.curves import Finish, curve_of, forward_curve, held_out_losses
 from minrisk.smoothers.responses import check_response
 from minrisk.smoothers.smoother import ROUGH_ERROR, Smoother, should_merge
 from minrisk.tables.dataset import Dataset
@@ -86,7 +87,10 @@ class KernelModel(KernelSettings, Tuned):
         )
 
 
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class _NadarayaWatson(KernelModel):
+    loss: str | None = None
+
     def _fit(self, data: Dataset) -> None:
         profile = self._checked_profile()
         degree = whole_number("degree", getattr(self, "degree", 0), 0, 1)
@@ -99,7 +103,8 @@ class _NadarayaWatson(KernelModel):
         merges = should_merge(rows, self.exact)
         self.curves_ = ()
         if self._is_tuned(data):
-            self.curves_ = ((self._hold_out if merges else self._leave_one_out)(smoother, data),)
+            tune = self._hold_out if merges else self._leave_one_out
+            self.curves_ = ((tune if data.times is None else self._test_forward)(smoother, data),)
         self.bandwidth_ = (
             self.curves_[0].value if self.curves_ else self._given_bandwidth(rows, data, profile)
         )
@@ -110,13 +115,23 @@ class _NadarayaWatson(KernelModel):
         units = units_of(data)
         grid = bandwidths.grid(smoother.rows, data.weights, smoother.profile)
 
-        def losses(estimates: Array, numbers: Array) -> Array:
-            return losses_of(decisions_of(estimates, data), data, tested[numbers])
+        def estimate(finish: Finish) -> Array:
+            queries = smoother.rows[tested]
+            return smoother.estimates(queries, grid, self.n_jobs, (units, units[tested]), finish)
 
-        by_row = smoother.estimates(
-            smoother.rows[tested], grid, self.n_jobs, (units, units[tested]), losses
-        )
+        by_row = held_out_losses(estimate, data, tested)
         return curve_of("bandwidth", grid[::-1], by_row[:, ::-1], data, tested)
+
+    def _test_forward(self, smoother: Smoother, data: Dataset) -> Curve:
+        grid = bandwidths.grid(smoother.rows, data.weights, smoother.profile)
+
+        def estimate(fold: Fold, finish: Finish) -> Array:
+            past, queries = smoother.take(fold.train), smoother.rows[fold.test]
+            return past.estimates(
+                queries, grid, self.n_jobs, finish=lambda each, rows: finish(each[:, ::-1], rows)
+            )
+
+        return forward_curve("bandwidth", grid[::-1], estimate, data, bandwidths.MOST_ROWS_TESTED)
 
     def _hold_out(self, smoother: Smoother, data: Dataset) -> Curve:
         fitted, tested = bandwidths.hold_out(data, self.random_state)
@@ -127,7 +142,7 @@ class _NadarayaWatson(KernelModel):
             estimates = rest.merged(bandwidth, self.n_jobs).estimates(
                 queries, np.array([bandwidth]), self.n_jobs
             )
-            return data.losses(data.decide(estimates[:, 0]), tested)
+            return data.losses(estimates[:, 0], tested)
 
         start = bandwidths.by_rule("scott", smoother.rows, data, smoother.profile)
         n_columns = queries.shape[1]
@@ -158,6 +173,8 @@ class KernelClassifier(Classifier, _NadarayaWatson):
         Standardise the numbers first.
     exact : bool
         Never merge nearby rows, as is otherwise done above 50,000 rows in up to three columns.
+    loss : {"zero-one", "log", "brier", "auc"}, optional
+        What tuning minimises. By default, the error rate or the costs.
     costs : {(actual, predicted): cost}, optional
         Drive the decisions and the tuning. Other errors cost 1.
     random_state : int or None

@@ -7,8 +7,11 @@ import numpy as np
 
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import Curve, Tuned
+from minrisk.core.costs import decision_losses
 from minrisk.core.display import Section
 from minrisk.core.errors import require
+from minrisk.core.folds import Fold
+from minrisk.core.risk import ZERO_ONE
 from minrisk.core.settings import first_seed, is_whole, is_word, one_of, refuse, whole_number
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.smoothers.coordinates import (
@@ -18,8 +21,8 @@ from minrisk.smoothers.coordinates import (
     rows_to_test,
     units_of,
 )
-from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
-from minrisk.smoothers.neighbourhood import METRICS, Neighbourhood
+from minrisk.smoothers.curves import Finish, curve_of, forward_curve, held_out_losses
+from minrisk.smoothers.neighbourhood import METRICS, Count, Neighbourhood
 from minrisk.smoothers.responses import check_response, estimates_from
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
@@ -34,6 +37,7 @@ class _NearestNeighbours(Tuned):
     metric: str = "euclidean"
     weights: str = "uniform"
     scale: bool = True
+    loss: str | None = None
     random_state: Any = 0
     n_jobs: int | None = None
 
@@ -71,7 +75,8 @@ class _NearestNeighbours(Tuned):
             seed=first_seed(self.random_state),
             is_standardised=bool(self.scale),
         )
-        self.curves_ = (self._leave_one_out(data, ks),) if len(ks) > 1 else ()
+        tune = self._leave_one_out if data.times is None else self._test_forward
+        self.curves_ = (tune(data, ks),) if len(ks) > 1 else ()
         self.n_neighbors_: int = int(self.curves_[0].value if self.curves_ else ks[0])
 
     def _candidates(self, data: Dataset) -> Array:
@@ -90,30 +95,42 @@ class _NearestNeighbours(Tuned):
     def _leave_one_out(self, data: Dataset, ks: Array) -> Curve:
         near = self.neighbourhood_
         tested = rows_to_test(data, _MOST_ROWS_TESTED, self.random_state)
-        wants_votes = not data.n_classes or data.costs is not None
 
-        def losses(winners: Array, votes: Array, numbers: Array) -> Array:
-            if wants_votes:
-                winners = decisions_of(self._estimates(votes), data)
-            return losses_of(winners, data, tested[numbers])
+        def poll(count: Count, wants_votes: bool) -> Array:
+            return near.poll(
+                count, near.rows[tested], ks, self.n_jobs,
+                wants_votes=wants_votes, left_out=tested, groups=data.groups,
+            )  # fmt: skip
 
-        by_row = near.poll(
-            losses, near.rows[tested], ks, self.n_jobs,
-            wants_votes=wants_votes, left_out=tested, groups=data.groups,
-        )  # fmt: skip
+        def errors(winners: Array, _: Array, numbers: Array) -> Array:
+            return decision_losses(data.target.values[tested[numbers], None], winners, None)
+
+        if data.loss.measure == ZERO_ONE:  # the winners are enough, and quicker than the votes
+            by_row = poll(errors, False)
+        else:
+            by_row = held_out_losses(
+                lambda finish: poll(_counter(finish, near), True), data, tested
+            )
         return curve_of("n_neighbors", ks, by_row, data, tested)
 
-    def _estimates(self, votes: Array) -> Array:
+    def _test_forward(self, data: Dataset, ks: Array) -> Curve:
         near = self.neighbourhood_
-        return votes if near.n_classes else estimates_from(votes, near.response, 0)
+
+        def estimate(fold: Fold, finish: Finish) -> Array:
+            past = dataclasses.replace(
+                near,
+                rows=near.rows[fold.train],
+                response=near.response[fold.train],
+                weights=near.weights[fold.train],
+            )
+            return past.poll(_counter(finish, past), near.rows[fold.test], ks, self.n_jobs)
+
+        return forward_curve("n_neighbors", ks, estimate, data, _MOST_ROWS_TESTED)
 
     def _estimate(self, matrix: Array) -> Array:
-        return self.neighbourhood_.poll(
-            lambda _, votes, __: self._estimates(votes)[:, 0],
-            self._coordinates(matrix),
-            np.array([self.n_neighbors_]),
-            self.n_jobs,
-        )
+        near, ks = self.neighbourhood_, np.array([self.n_neighbors_])
+        count = _counter(lambda estimates, _: estimates[:, 0], near)
+        return near.poll(count, self._coordinates(matrix), ks, self.n_jobs)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         sections, facts = super()._explain()
@@ -137,6 +154,13 @@ class _NearestNeighbours(Tuned):
         )
 
 
+def _counter(finish: Finish, near: Neighbourhood) -> Count:
+    def count(_: Array, votes: Array, numbers: Array) -> Array:
+        return finish(votes if near.n_classes else estimates_from(votes, near.response, 0), numbers)
+
+    return count
+
+
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
 class KNNClassifier(Classifier, _NearestNeighbours):
     """The vote of the nearest training rows, which are found exactly.
@@ -154,6 +178,8 @@ class KNNClassifier(Classifier, _NearestNeighbours):
         "distance" divides each vote by its distance. Rows at no distance then take the whole vote.
     scale : bool
         Standardise the numbers first.
+    loss : {"zero-one", "log", "brier", "auc"}, optional
+        What tuning minimises. By default, the error rate or the costs.
     costs : {(actual, predicted): cost}, optional
         Drive the decisions and the tuning. Other errors cost 1.
     random_state : int or None

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
+from minrisk.base.calibration import Adjustment, Calibration
 from minrisk.base.estimators import Model
 from minrisk.base.tuning import Curve
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.bagging import BaggingClassifier, BaggingRegressor
+from minrisk.combine.calibrated import CalibratedClassifier, CalibratedRegressor
 from minrisk.combine.factors import Densities, Marginals
 from minrisk.combine.generative import DensityClassifier
 from minrisk.combine.members import Member
@@ -84,9 +86,13 @@ MODELS: dict[str, type[Model]] = {
     "BaggingRegressor": BaggingRegressor,
     "AveragingClassifier": AveragingClassifier,
     "AveragingRegressor": AveragingRegressor,
+    "CalibratedClassifier": CalibratedClassifier,
+    "CalibratedRegressor": CalibratedRegressor,
 }
 _PARTS: dict[str, type] = {
+    "Adjustment": Adjustment,
     "Boosted": Boosted,
+    "Calibration": Calibration,
     "CosineProduct": CosineProduct,
     "Curve": Curve,
     "Densities": Densities,

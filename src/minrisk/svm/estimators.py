@@ -57,6 +57,9 @@ class SVMClassifier(FittedSVM):
         Calibrate probabilities on held-out scores. They then decide `predict` too.
     costs : {(actual, predicted): cost}, optional
         Scale each class's C and, with probabilities, drive the decisions. Other errors cost 1.
+    loss : {"zero-one", "log", "brier", "auc"}, optional
+        What tuning minimises. By default, the error rate or the costs. The others judge the
+        held-out scores once they are calibrated.
     cv : int, splitter or (train, test) pairs
     random_state : int or None
         Seeds the folds.
@@ -84,6 +87,7 @@ class SVMClassifier(FittedSVM):
     scale: bool = True
     probability: bool = False
     costs: Costs | None = None
+    loss: str | None = None
     cv: Any = 5
     random_state: Any = 0
     n_jobs: int | None = None
@@ -118,7 +122,8 @@ class SVMClassifier(FittedSVM):
         is_present = np.bincount(data.target.values) > 0
         self.present_ = is_present.nonzero()[0]
         labels = (is_present.cumsum() - 1)[data.target.values]
-        costs = None if data.costs is None else data.costs[np.ix_(self.present_, self.present_)]
+        costs = data.loss.costs
+        costs = None if costs is None else costs[np.ix_(self.present_, self.present_)]
         pairs = list_pairs(labels, data.weights, len(self.present_), costs)
         self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
         with single_threaded_blas():
@@ -205,7 +210,8 @@ class SVMClassifier(FittedSVM):
             folds = data.folds(self.cv, self.random_state)
             C = self.C_
             C = 2 * np.abs(self.dual_coef_).max() / data.weights.min() if np.isinf(C) else C
-            evidence = HeldOut(space, pairs, labels, n_classes, folds).ballot(C).evidence()
+            scores = HeldOut(space, pairs, labels, n_classes, folds).scores(C)
+            evidence = Ballot.of(scores, n_classes).evidence()
             rows = np.concatenate([fold.test for fold in folds])
             # A row whose class its fold never saw would teach the reverse of the truth.
             is_unseen = np.concatenate(

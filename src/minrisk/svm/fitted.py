@@ -18,7 +18,7 @@ from minrisk.linear.design import Design
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.terms import Terms
 from minrisk.svm.machines import Machines
-from minrisk.svm.pairs import Ballot
+from minrisk.svm.pairs import Ballot, coupled
 from minrisk.svm.spaces import LINEAR
 from minrisk.tables.encoding import Encoding
 
@@ -140,6 +140,12 @@ class FittedSVM(Classifier, Tuned):
         if self.calibration_ is None:
             return self._for_every_class(np.eye(len(self.present_))[ballot.winners()], 0.0)
         return self._for_every_class(self.calibration_._estimate(ballot.evidence()), 0.0)
+
+    def _graded_from(self, X: TableLike) -> Array:
+        if self.calibration_ is not None:
+            return self._estimate_from(X)
+        scores = self._pair_scores(self._matrix(X))
+        return self._for_every_class(coupled(scores, len(self.present_)), 0.0)
 
     def _decide(self, probabilities: Array) -> Array:
         if self.calibration_ is None:  # the costs have had their say already

@@ -71,6 +71,20 @@ def for_pairs(
     return run_tasks(run, pairs, n_jobs=n_jobs, work=work, label="Fitting")
 
 
+def coupled(pair_scores: Array, n_classes: int) -> Array:
+    """Rows × classes of rough probabilities, for calibration to start from.
+
+    If each score is half of a pair's log odds, a class's probability is one over one plus the
+    odds of every other class against it (Price and others, 1995).
+    """
+    against = np.ones((n_classes, len(pair_scores)))
+    for scores, first, second in zip(pair_scores.T, *class_pairs(n_classes), strict=True):
+        odds = np.exp(2 * scores.clip(-50, 50))
+        against[first] += odds
+        against[second] += 1 / odds
+    return (1 / against / (1 / against).sum(axis=0)).T
+
+
 class Ballot(NamedTuple):
     """Rows × classes: how many pairs each wins, and the sum of its scores in them all."""
 

@@ -6,17 +6,19 @@ from typing import TypeAlias
 
 import numpy as np
 
+from minrisk.base.calibration import Calibration
 from minrisk.base.tuning import Curve
 from minrisk.core.errors import ConvergenceError
 from minrisk.core.executor import count_threads, run_tasks
 from minrisk.core.folds import Fold
+from minrisk.core.losses import ZeroOne
 from minrisk.core.progress import progress
 from minrisk.core.risk import mean_over_tests
 from minrisk.core.typing import Array
 from minrisk.svm import interior_small
 from minrisk.svm.dual import Dual, Solution, grown, intercept_of, no_solution
 from minrisk.svm.fitting import assemble
-from minrisk.svm.pairs import Ballot, Pair
+from minrisk.svm.pairs import Ballot, Pair, coupled
 from minrisk.svm.spaces import LINEAR, Space
 from minrisk.svm.working_sets import FEW_ROWS
 from minrisk.tables.dataset import Dataset
@@ -69,8 +71,8 @@ class HeldOut:
             sum(8 * len(pair.rows) ** 2 for pair in pairs) <= space.cache_bytes or len(pairs) == 1
         )
 
-    def ballot(self, C: float) -> Ballot:
-        """Of the folds' tested rows, in turn. Each C must be above the last."""
+    def scores(self, C: float) -> Array:
+        """The folds' tested rows, in turn, × pairs. Each C must be above the last."""
         # Small fits are mostly Python, in which threads would only wait for each other.
         most_rows, design = max(len(pair.rows) for pair in self.pairs), self.space.design
         is_compiled = self._is_linear and interior_small.takes(design, most_rows)
@@ -88,7 +90,7 @@ class HeldOut:
             self._pair_scores([each[i] for each in fits], fold.test)
             for i, fold in enumerate(self.folds)
         ]
-        return Ballot.of(np.concatenate(by_fold), self.n_classes)
+        return np.concatenate(by_fold)
 
     @property
     def _is_linear(self) -> bool:
@@ -136,12 +138,16 @@ def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, stop_fro
     with progress("Tuning", len(Cs)) as job:
         for C in Cs:
             try:
-                decisions = present[held_out.ballot(C).winners()]
+                scores = held_out.scores(C)
             except ConvergenceError:
                 if not (results and stop_from < np.inf):
                     raise
                 break
-            losses = data.losses(decisions, tested)
+            decisions = present[Ballot.of(scores, len(present)).winners()]
+            if isinstance(data.loss, ZeroOne):
+                losses = data.loss.of_decisions(data.target.values[tested], decisions)
+            else:
+                losses = data.losses(_calibrated(scores, present, data, tested), tested)
             results.append(mean_over_tests(losses, tested, data.weights, data.groups))
             job.done += 1
             # A small C can leave every row in one class, which is no reason to stop.
@@ -149,6 +155,12 @@ def tune_C(held_out: HeldOut, present: Array, data: Dataset, Cs: Array, stop_fro
                 break
     risks, ses = zip(*reversed(results), strict=True)
     return Curve.choose("C", Cs[: len(results)][::-1], risks, ses)
+
+
+def _calibrated(scores: Array, present: Array, data: Dataset, rows: Array) -> Array:
+    rough = np.zeros((len(rows), data.n_classes))
+    rough[:, present] = coupled(scores, len(present))
+    return Calibration.learn(rough, data.target.values[rows], data.weights[rows]).apply(rough)
 
 
 def _has_turned(results: list[tuple[float, float]]) -> bool:

@@ -24,6 +24,12 @@ from minrisk.tables.spellings import BOOLEANS, may_mean_missing
 
 def conform(X: TableLike, schema: Schema, model_name: str, keep_sparse: bool = False) -> Array:
     """X as a matrix in the model's terms. Unseen levels become missing, with one warning."""
+    if schema.sentinels or schema.limits:
+        return schema.without_wild_values(_matched(X, schema, model_name, False))
+    return _matched(X, schema, model_name, keep_sparse)
+
+
+def _matched(X: TableLike, schema: Schema, model_name: str, keep_sparse: bool) -> Array:
     if isinstance(X, np.ndarray) and X.dtype.kind == "U":
         X = X.astype(object)  # so that "007" stays text for a category
     table = as_table(X, schema.names, keep_sparse)
@@ -53,7 +59,7 @@ def conform(X: TableLike, schema: Schema, model_name: str, keep_sparse: bool = F
             matrix[:, j] = _as_quantities(series, kind, schema.name(j))
     if news and not table.is_fold:
         message = f"Levels not seen in training count as missing: {'; '.join(news)}."
-        warnings.warn(message, UnseenLevelWarning, stacklevel=4)
+        warnings.warn(message, UnseenLevelWarning, stacklevel=5)
     return matrix
 
 

@@ -1,14 +1,15 @@
-"""A table with its target, weights and groups, checked against each other."""
+"""A table with its target, weights, groups and times, and the loss that it is judged by."""
 
 import dataclasses
 from typing import Any
 
 import numpy as np
 
-from minrisk.core.costs import bayes_rule, cost_matrix, decision_losses
+from minrisk.core.costs import cost_matrix
 from minrisk.core.errors import require
-from minrisk.core.folds import Fold, make_folds
-from minrisk.core.risk import COSTS, SQUARED, ZERO_ONE, mean_and_se
+from minrisk.core.folds import Fold, forward_folds, make_folds
+from minrisk.core.losses import Loss, Squared, loss_for
+from minrisk.core.risk import mean_and_se
 from minrisk.core.settings import is_whole
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.frames import as_table
@@ -20,11 +21,13 @@ from minrisk.tables.targets import Target, number_groups, read_groups, read_weig
 class Dataset:
     table: Table
     target: Target
-    costs: Array | None
+    loss: Loss
     weights: Array
     groups: Array | None
     #: For each row that the user gave, whether it is here.
     is_kept: Array
+    #: With these, a count of folds gives forward ones.
+    times: Array | None = None
 
     @classmethod
     def read(
@@ -35,6 +38,7 @@ class Dataset:
         sample_weight: VectorLike | None = None,
         groups: VectorLike | None = None,
         keep_sparse: bool = False,
+        loss: str | None = None,
     ) -> "Dataset":
         """Rows of weight 0 are left out here, so that they can influence nothing."""
         table = as_table(X, keep_sparse=keep_sparse).read_from(X)
@@ -55,7 +59,28 @@ class Dataset:
             target = target.take(is_kept)
             weights = weights[is_kept]
             numbers = None if numbers is None else number_groups(numbers[is_kept])
-        return cls(table.without_unused_levels(), target, matrix, weights, numbers, is_kept)
+        judge = loss_for(loss, target.classes is not None, matrix)
+        judge.check(target.values)
+        return cls(table.without_unused_levels(), target, judge, weights, numbers, is_kept)
+
+    def take(self, rows: Array) -> "Dataset":
+        """These rows, as if no others had been given. The columns keep all their levels."""
+        return Dataset(
+            self.table.take(rows),
+            self.target.take(rows),
+            self.loss,
+            self.weights[rows],
+            None if self.groups is None else number_groups(self.groups[rows]),
+            np.ones(len(rows), bool),
+            None if self.times is None else self.times[rows],
+        )
+
+    def without(self, rows: Array) -> "Dataset":
+        """As if these rows had been given no weight."""
+        is_kept = self.is_kept.copy()
+        is_kept[np.flatnonzero(is_kept)[rows]] = False
+        rest = self.take(np.delete(np.arange(len(self)), rows))
+        return dataclasses.replace(rest, table=rest.table.without_unused_levels(), is_kept=is_kept)
 
     def without_tiny_weights(self) -> "Dataset":
         """Equal weights below 1 are none: no row counts for less than one."""
@@ -75,19 +100,9 @@ class Dataset:
         """Toward a size, a row counts for its weight, but never for less than one."""
         return np.maximum(self.weights, 1)
 
-    @property
-    def measure(self) -> str:
-        return SQUARED if not self.n_classes else ZERO_ONE if self.costs is None else COSTS
-
-    def decide(self, estimates: Array) -> Array:
-        """Class indices from probabilities, or numbers from a column of means."""
-        return bayes_rule(estimates, self.costs) if self.n_classes else estimates[:, 0]
-
-    def losses(self, decisions: Array, rows: Array | slice = slice(None)) -> Array:
-        actual = self.target.values[rows]
-        if self.n_classes:
-            return decision_losses(actual, decisions, self.costs)
-        return (actual - decisions) ** 2
+    def losses(self, estimates: Array, rows: Array | slice = slice(None)) -> Array:
+        """Of these rows."""
+        return self.loss.by_row(self.target.values[rows], estimates, self.weights[rows])
 
     def mean_of_tested(self, losses: Array) -> tuple[float, float]:
         """The mean and SE of the losses that are not NaN."""
@@ -99,11 +114,13 @@ class Dataset:
 
     def with_response(self, values: Array) -> "Dataset":
         """The same rows, to regress something else on."""
-        return dataclasses.replace(self, target=Target(values, None, None), costs=None)
+        return dataclasses.replace(self, target=Target(values, None, None), loss=Squared())
 
     def folds(self, cv: Any, random_state: Any) -> list[Fold]:
         """Folds of the rows here. Those that the user made number all the rows given."""
         is_class = self.n_classes > 0
+        if self.times is not None and is_whole(cv, at_least=2):
+            return forward_folds(cv, self.times, self.groups)
         if self.is_kept.all() or is_whole(cv, at_least=2):
             return make_folds(cv, self.target.values, is_class, self.groups, random_state)
         place = np.maximum(np.cumsum(self.is_kept) - 1, 0)

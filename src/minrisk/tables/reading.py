@@ -15,6 +15,7 @@ from minrisk.core.memory import require_memory
 from minrisk.core.settings import one_of
 from minrisk.tables.delimited import read_cells
 from minrisk.tables.libsvm import is_libsvm, read_libsvm
+from minrisk.tables.missing_marks import without_marks
 from minrisk.tables.numerals import COMMA, POINT
 from minrisk.tables.schema import CATEGORY, find_columns
 from minrisk.tables.text_columns import Habits, type_columns
@@ -29,6 +30,7 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
+    missing: Sequence[str | float] = (),
 ) -> pl.DataFrame:
     """Read delimited text, a workbook, or a Parquet or LIBSVM file into a polars frame.
 
@@ -41,10 +43,11 @@ def read_table(
     decimal : "." or ",", for a file whose numbers do not tell
     sheet : its name, in a workbook with several
     encoding : for text that has no byte-order mark, and is neither UTF-8 nor Windows-1252
+    missing : more words or numbers that mean missing, in any column, such as [-999, "refused"]
     """
     with naming(path):
         names = [text] if isinstance(text, str) else list(text)
-        source = TableFile.open(path, sheet, encoding, decimal, as_text=names)
+        source = TableFile.open(path, sheet, encoding, decimal, as_text=names).without(missing)
         return source.typed(dict.fromkeys(source.find(names), CATEGORY), decimal)
 
 
@@ -100,6 +103,10 @@ class TableFile(NamedTuple):
             whole = without_row_labels(pl.scan_parquet(stream))
             require_memory(8 * math.prod(shape_of(whole)), "Its cells")
             return cls(whole.collect(), None)
+
+    def without(self, marks: Sequence[str | float] | None) -> "TableFile":
+        """With these words and numbers as missing."""
+        return self._replace(cells=without_marks(self.cells, marks or ()))
 
     def with_columns(self, names: Sequence[str]) -> "TableFile":
         """In LIBSVM's format, a column that is never written is all zeros."""

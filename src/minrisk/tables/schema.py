@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -22,6 +22,9 @@ class Schema:
     names: tuple[str, ...] | None
     kinds: tuple[str, ...]
     levels: dict[int, tuple[str, ...]]
+    #: Also by position: numbers that stand for missing, and the limits beyond which all do.
+    sentinels: dict[int, tuple[float, ...]] = dataclasses.field(default_factory=dict)
+    limits: dict[int, tuple[float, float]] = dataclasses.field(default_factory=dict)
 
     @property
     def is_category(self) -> Array:
@@ -48,12 +51,29 @@ class Schema:
         )
         return sorted(set(places))
 
+    def without_wild_values(self, matrix: Array) -> Array:
+        """With NaN for them. It is copied only if it has any."""
+        given = matrix
+        for j in self.sentinels.keys() | self.limits.keys():
+            if (is_wild := self.is_wild(j, given[:, j])).any():
+                matrix = matrix.copy(order="K") if matrix is given else matrix
+                matrix[is_wild, j] = np.nan
+        return matrix
+
+    def is_wild(self, position: int, values: Array) -> Array:
+        low, high = np.array(self.limits.get(position, (-np.inf, np.inf)))
+        is_wild = (values < low) | (values > high)
+        for code in np.array(self.sentinels.get(position, ())):
+            is_wild |= np.abs(values - code) <= 1e-7 * abs(code)  # as singles or as doubles
+        return is_wild
+
     def check(self) -> None:
         categories = {j for j, kind in enumerate(self.kinds) if kind == CATEGORY}
         texts = [*(self.names or ()), *(level for each in self.levels.values() for level in each)]
         require(
             set(self.kinds) <= set(KINDS)
             and set(self.levels) == categories
+            and {*self.sentinels, *self.limits} <= {*range(len(self.kinds))} - categories
             and (self.names is None or len(self.names) == len(self.kinds))
             and all(isinstance(text, str) for text in texts),
             "its columns are not described consistently",
@@ -102,12 +122,14 @@ class Table:
         """For ascending columns."""
         if len(columns) == self.matrix.shape[1]:
             return self
-        names, kinds, levels = (self.schema.names, self.schema.kinds, self.schema.levels)
-        places = columns.tolist()
+        whole, places = self.schema, columns.tolist()
         schema = Schema(
-            names and tuple(names[j] for j in places),
-            tuple(kinds[j] for j in places),
-            {place: levels[j] for place, j in enumerate(places) if j in levels},
+            whole.names and tuple(whole.names[j] for j in places),
+            tuple(whole.kinds[j] for j in places),
+            *(
+                {place: by_column[j] for place, j in enumerate(places) if j in by_column}
+                for by_column in cast(Any, (whole.levels, whole.sentinels, whole.limits))
+            ),
         )
         return Table(self.matrix[:, columns], schema, self.is_fold, self.source)
 
@@ -121,9 +143,7 @@ class Table:
                 matrix = matrix.copy(order="K") if matrix is self.matrix else matrix
                 matrix[:, j] = np.append(np.cumsum(is_used) - 1, np.nan)[codes]
                 levels[j] = tuple(name for name, used in zip(names, is_used, strict=True) if used)
-        return Table(
-            matrix, Schema(self.schema.names, self.schema.kinds, levels), source=self.source
-        )
+        return Table(matrix, dataclasses.replace(self.schema, levels=levels), source=self.source)
 
 
 def level_codes(values: Array) -> Array:

@@ -109,6 +109,7 @@ class _GreedyTree(FittedTree):
     min_samples_split: float | str = 2
     max_leaf_nodes: int | str | None = None
     prune: float | str | None = "1se"
+    loss: str | None = None
     cv: Any = 10
     random_state: Any = 0
     n_jobs: int | None = None
@@ -153,6 +154,8 @@ class TreeClassifier(Classifier, _GreedyTree):
     prune : "1se", "min", float or None
         The smallest subtree within one standard error of the least cross-validated risk; the
         subtree of least such risk; the best subtree under a penalty for each leaf; or no pruning.
+    loss : {"zero-one", "log", "brier", "auc"}, optional
+        What tuning minimises. By default, the error rate or the costs.
     cv : int, splitter or (train, test) pairs
     costs : {(actual, predicted): cost}, optional
         Drive the decisions, the pruning and the tuning. Other errors cost 1.

@@ -11,45 +11,55 @@ import numpy as np
 
 from minrisk.core import heap
 from minrisk.core.executor import run_tasks
-from minrisk.core.jit import inlined, kernel
-from minrisk.core.risk import standard_error
+from minrisk.core.jit import kernel
+from minrisk.core.risk import mean_over_tests, standard_error
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
+from minrisk.trees.tree import Tree
 
-_ZERO_ONE = np.empty((0, 0))
+_MOST_LEVELS_RANKED = 40
 
 
 class HeldOut(NamedTuple):
     """One fold's tree, and where its held-out rows end."""
 
-    left_children: Array
+    tree: Tree
     strengths: Array  # by node: it is split in each subtree whose level is below this
-    decisions: Array  # by node
     rows: Array
     leaves: Array
+
+    def links(self, levels: Array) -> tuple[Array, Array]:
+        """By node: its parent, and the first of the levels at which it is not split."""
+        left_children = self.tree.packed.left_children
+        splits = np.flatnonzero(left_children != np.arange(len(left_children)))
+        parents, leaf_from = np.zeros((2, len(left_children)), np.int64)
+        parents[left_children[splits]] = parents[left_children[splits] + 1] = splits
+        leaf_from[splits] = np.searchsorted(levels, self.strengths[splits])
+        return parents, leaf_from
 
 
 def risk_curve(
     folds: Sequence[HeldOut], levels: Array, data: Dataset, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """The risk and its standard error at each of these ascending levels."""
+    if not data.loss.is_separable:
+        return _level_by_level(folds, levels, data)
     units = np.arange(len(data)) if data.groups is None else data.groups.astype(np.int64)
-    response = data.target.values.astype(float)
-    costs = _ZERO_ONE if data.costs is None else data.costs
     tested = np.concatenate([fold.rows for fold in folds])
     shares = data.weights / data.weights[tested].sum()
 
     def sum_fold(fold: HeldOut) -> Array:
         order = np.argsort(units[fold.rows], kind="stable")
-        rows = fold.rows[order]
-        splits = np.flatnonzero(fold.left_children != np.arange(len(fold.strengths)))
-        parents, leaf_from = np.zeros((2, len(fold.strengths)), np.int64)
-        parents[fold.left_children[splits]] = parents[fold.left_children[splits] + 1] = splits
-        leaf_from[splits] = np.searchsorted(levels, fold.strengths[splits])
+        rows, leaves = fold.rows[order], fold.leaves[order]
+        parents, leaf_from = fold.links(levels)
+        lengths = np.empty(len(rows), np.int64)
+        _list_stops(parents, leaf_from, leaves, lengths, lengths[:0])
+        stops = np.empty(lengths.sum(), np.int64)
+        _list_stops(parents, leaf_from, leaves, lengths, stops)
+        losses = fold.tree.losses_at(stops, data.target.values[rows].repeat(lengths), data.loss)
         changes = np.zeros((len(levels) + 1, 3))
         _note_changes(
-            parents, leaf_from, fold.decisions.astype(float), fold.leaves[order],
-            response[rows], shares[rows], units[rows], data.n_classes > 0, costs,
+            lengths, leaf_from[stops], losses, shares[rows], units[rows],
             np.full(len(changes), np.nan), np.empty((2, len(changes)), np.int64), changes,
         )  # fmt: skip
         return changes[:-1]
@@ -64,39 +74,69 @@ def risk_curve(
     return np.maximum(risks, 0), standard_error(deviations * n_repeats, n_units)
 
 
+def _level_by_level(folds: Sequence[HeldOut], levels: Array, data: Dataset) -> tuple[Array, Array]:
+    """Each level takes a pass over all the rows, so only some are tried. The rest are infinite."""
+    risks, ses = np.full(len(levels), np.inf), np.full(len(levels), np.nan)
+    from_end = np.geomspace(1, len(levels), _MOST_LEVELS_RANKED).round().astype(int)
+    tested = np.concatenate([fold.rows for fold in folds])
+    ends = [fold.leaves.copy() for fold in folds]
+    links = [fold.links(levels) for fold in folds]
+    for step in np.unique(len(levels) - from_end):
+        for nodes, (parents, leaf_from) in zip(ends, links, strict=True):
+            while (is_gone := (leaf_from[parents[nodes]] <= step) & (nodes > 0)).any():
+                nodes[is_gone] = parents[nodes[is_gone]]
+        estimates = [fold.tree.estimates[nodes] for fold, nodes in zip(folds, ends, strict=True)]
+        losses = data.losses(np.concatenate(estimates), tested)
+        risks[step], ses[step] = mean_over_tests(losses, tested, data.weights, data.groups)
+    return risks, ses
+
+
+@kernel
+def _list_stops(
+    parents: Array, leaf_from: Array, leaves: Array, lengths: Array, stops: Array
+) -> None:
+    """Count the nodes in which each row ends at some level and, given room, list them upward."""
+    n_stops = 0
+    for i in range(len(leaves)):
+        node, first = leaves[i], n_stops
+        while True:
+            if node == 0 or leaf_from[node] < leaf_from[parents[node]]:
+                if len(stops):
+                    stops[n_stops] = node
+                n_stops += 1
+            if node == 0:
+                break
+            node = parents[node]
+        lengths[i] = n_stops - first
+
+
 @kernel
 def _note_changes(
-    parents: Array,
-    leaf_from: Array,
-    decisions: Array,
-    leaves: Array,
-    response: Array,
+    lengths: Array,
+    steps: Array,
+    losses: Array,
     shares: Array,
     units: Array,
-    is_class: bool,
-    costs: Array,
     pending: Array,
     queue: Array,
     changes: Array,
 ) -> None:
     """Add each unit's changes in L, L² and L·w, where L is its weighted loss and w its weight."""
-    n_queued, weight, keys = 0, 0.0, queue[0]
-    for i in range(len(leaves)):
-        node, loss = leaves[i], 0.0
-        while True:
-            step = leaf_from[node]
-            new_loss = _loss(response[i], decisions[node], is_class, costs)
-            if new_loss != loss:
+    n_queued, weight, keys, first = 0, 0.0, queue[0], 0
+    for i in range(len(lengths)):
+        loss = 0.0
+        for stop in range(first, first + lengths[i]):
+            step = steps[stop]
+            if losses[stop] != loss:
                 if np.isnan(pending[step]):
                     pending[step] = 0.0
                     heap.push(keys, queue[1], n_queued, step, step)
                     n_queued += 1
-                pending[step] += shares[i] * (new_loss - loss)
-            if node == 0:
-                break
-            node, loss = parents[node], new_loss
+                pending[step] += shares[i] * (losses[stop] - loss)
+            loss = losses[stop]
+        first += lengths[i]
         weight += shares[i]
-        if i + 1 < len(leaves) and units[i + 1] == units[i]:
+        if i + 1 < len(lengths) and units[i + 1] == units[i]:
             continue
         total = 0.0
         while n_queued:
@@ -109,10 +149,3 @@ def _note_changes(
             changes[step, 2] += change * weight
             total += change
         weight = 0.0
-
-
-@inlined
-def _loss(actual: float, decision: float, is_class: bool, costs: Array) -> float:
-    if not is_class:
-        return (actual - decision) ** 2
-    return costs[int(actual), int(decision)] if len(costs) else 1.0 * (actual != decision)

@@ -91,11 +91,9 @@ class Sizer:
             leaves = packed.leaves(self.table.matrix, 1 if folds else n_jobs)[:, 0]
             tree = Tree.fill(packed, leaves, data, weights)
             strengths = find(tree, leaves, weights)
-            decisions = data.decide(tree.estimates)
             if fold is None:
-                risk = data.losses(decisions[leaves]) @ weights / tree.weights[0]
-                return Whole(tree, strengths, risk)
-            return HeldOut(packed.left_children, strengths, decisions, fold.test, leaves[fold.test])
+                return Whole(tree, strengths, tree.training_risk(leaves, data))
+            return HeldOut(tree, strengths, fold.test, leaves[fold.test])
 
         work = (1 + len(folds)) * tree_work
         whole, *others = run_tasks(

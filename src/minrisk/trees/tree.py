@@ -4,9 +4,9 @@ import dataclasses
 
 import numpy as np
 
-from minrisk.core.costs import bayes_rule
 from minrisk.core.errors import require
 from minrisk.core.jit import kernel
+from minrisk.core.losses import Brier, Loss, Squared
 from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
@@ -52,20 +52,24 @@ class Tree:
         _falls_in_variance(self.packed.left_children, self.weights, self.estimates, falls)
         return falls
 
+    def losses_at(self, nodes: Array, actual: Array, loss: Loss) -> Array:
+        """Of rows that end in these nodes, by a separable loss."""
+        if loss.is_for_classes:
+            return loss.by_class(self.estimates)[nodes, actual]
+        return loss.by_row(actual, self.estimates[nodes], self.weights[nodes])
+
+    def training_risk(self, leaves: Array, data: Dataset) -> float:
+        losses = self.losses_at(leaves, data.target.values, _pruning_loss(data.loss))
+        return float(losses @ data.weights / data.weights.sum())
+
     def falls_in_risk(self, data: Dataset) -> Array:
         """By node, how far its split lowers the whole tree's mean loss."""
         if not data.n_classes:
             return self.falls_in_variance() / self.weights[0]
-        decisions = bayes_rule(self.estimates, data.costs)
-        if data.costs is None:
-            risks = 1 - self.estimates[np.arange(len(decisions)), decisions]
-        else:
-            risks = (self.estimates * data.costs.T[decisions]).sum(axis=1)
-        losses, left = risks * self.weights, self.packed.left_children
-        right = left + ~self.packed.is_leaf
-        # A split whose children both decide as it does changes nothing, whatever rounding says.
-        is_useful = (decisions[left] != decisions) | (decisions[right] != decisions)
-        falls = np.where(is_useful, losses - losses[left] - losses[right], 0)
+        by_class = _pruning_loss(data.loss).by_class(self.estimates)
+        losses = np.einsum("nk,nk->n", self.estimates, by_class) * self.weights
+        left, is_leaf = self.packed.left_children, self.packed.is_leaf
+        falls = np.where(is_leaf, 0, losses - losses[left] - losses[left + ~is_leaf])
         return np.where(falls > 1e-12 * losses, falls, 0) / self.weights[0]
 
     def subtree(self, stays_split: Array) -> "Tree":
@@ -89,6 +93,13 @@ class Tree:
             and self.estimates.shape == (n_nodes, max(1, n_classes)),
             "its estimates do not match its nodes",
         )
+
+
+def _pruning_loss(loss: Loss) -> Loss:
+    """For subtrees to be nested, it must add up over the leaves and be least at their means."""
+    if not loss.is_for_classes:
+        return Squared()
+    return loss if loss.is_separable else Brier()
 
 
 @kernel

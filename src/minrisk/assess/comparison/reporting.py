@@ -2,34 +2,34 @@
 
 import contextlib
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from minrisk.assess.comparison.candidates import sample_of
 from minrisk.assess.confusions import confusion
-from minrisk.assess.crossvalidation import HeldOut, fit_on_rows
-from minrisk.assess.entrants import Entrant
 from minrisk.assess.registry import METHODS, make_model
+from minrisk.base.any_model import fit_copy
 from minrisk.core.display import figure
 from minrisk.core.errors import InputError
+from minrisk.core.typing import Array
 from minrisk.linear.effects import clearest_effects
-from minrisk.report.records import Band, Branch, Method, Misses, Mistakes, Record
+from minrisk.report.records import Band, Branch, Method, Misses, Mistakes, Rates, Record
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.targets import Target
 from minrisk.trees.rules import outcomes_of, walk
-
-if TYPE_CHECKING:
-    from minrisk.assess.results import Comparison
 
 _MOST_ROWS, _MOST_LEAVES, _MOST_EFFECTS, _N_BANDS = 50_000, 8, 12, 5
 _MOST_LEVELS = 50
 
 
-def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
+def gather(result: Any, data: Dataset) -> Record:
+    """From a `Comparison`, and the rows that it used."""
     schema = data.table.schema
     classes = data.target.classes
     costs = getattr(result.best_, "costs", None)
-    rows = Entrant(None, _MOST_ROWS).sample(
-        np.arange(len(data)), data, np.random.default_rng(0).permutation(len(data))
+    rows = sample_of(
+        np.arange(len(data)), _MOST_ROWS, data, np.random.default_rng(0).permutation(len(data))
     )
 
     readable = [
@@ -42,22 +42,24 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
         table=data.table.select(np.array(readable, int)),
     )
 
-    def fit(method: str, **settings: Any) -> Any:
+    def fit(method: str, data: Dataset, **settings: Any) -> Any:
         model = make_model(method, classes is not None).set_params(
             **settings, **{"costs": costs} if costs else {}
         )
-        return fit_on_rows(model, None, simple, rows)
+        return fit_copy(model, data.take(rows))
 
     branches, effects, reference_notes = [], [], []
     with contextlib.suppress(InputError):  # the page says so if either is missing
-        tree = fit("tree", max_leaf_nodes=_MOST_LEAVES, prune="min")
+        tree = fit("tree", simple, max_leaf_nodes=_MOST_LEAVES, prune="min")
         outcome_of = outcomes_of(tree.tree_, tree._decisions()[0], classes, _rounded)
         branches = [
             Branch(step.depth, step.test, *(outcome_of(step.node) if step.is_leaf else ("", "")))
             for step in walk(tree.tree_.packed, tree.schema_, show=_rounded)
         ]
     with contextlib.suppress(InputError):
-        linear = fit("linear" if classes is None else "logistic")
+        linear = fit(
+            "linear" if classes is None else "logistic", _positive_last(simple, result.positive)
+        )
         effects = clearest_effects(linear, _MOST_EFFECTS)
         summary = linear.summary()
         reference_notes = [
@@ -65,20 +67,31 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
             *(note for note in summary.notes if note.startswith("Reference")),
         ]
 
+    held_out = result.held_out()[data.is_kept].reshape(len(data), -1)
+    tested = np.flatnonzero(~np.isnan(held_out[:, 0]))
+    decisions = data.loss.decide(held_out[tested])
+    errors = (
+        _misses(data, tested, decisions)
+        if classes is None
+        else _mistakes(data, tested, decisions, result.positive)
+    )
     return Record(
         target=data.target.name or "the target",
         measure=result.measure,
         procedure=result.procedure,
         selected_risk=result.selected_risk_,
+        selected_se=result.selected_se_,
         methods=[
             Method(
                 row["method"],
                 METHODS[row["method"]].description if row["method"] in METHODS else "",
-                *list(row.values())[1:],
+                *list(row.values())[1:7],
+                beside=tuple(row.values())[7:9],
+                is_dropped=row["folds"] < result.table["folds"][0],
             )
             for row in result.table.iter_rows(named=True)
         ],
-        errors=_misses(data, held_out) if classes is None else _mistakes(data, held_out),
+        errors=errors,
         costs=[
             (str(actual), str(predicted), cost)
             for (actual, predicted), cost in (costs or {}).items()
@@ -103,25 +116,37 @@ def gather(result: "Comparison", data: Dataset, held_out: HeldOut) -> Record:
     )
 
 
+def _positive_last(data: Dataset, positive: Any) -> Dataset:
+    """The odds of two classes are those of the second."""
+    target = data.target
+    if data.n_classes != 2 or target.classes is None or target.classes.tolist()[1] == positive:
+        return data
+    flipped = Target(1 - target.values, target.classes[::-1], target.name)
+    return dataclasses.replace(data, target=flipped)
+
+
 def _rounded(value: float) -> str:
     return figure(value, 5)
 
 
-def _mistakes(data: Dataset, held_out: HeldOut) -> Mistakes:
-    rows, decisions = held_out
+def _mistakes(data: Dataset, rows: Array, decisions: Array, positive: Any) -> Mistakes:
     classes = data.target.classes
     assert classes is not None
     table = confusion(
         classes[data.target.values[rows]],
         classes[decisions],
         classes=classes,
+        positive=positive,
         sample_weight=data.weights[rows],
     )
-    return Mistakes([str(label) for label in table.classes.tolist()], table.matrix.tolist())
+    labels = [str(label) for label in table.classes.tolist()]
+    if positive is None:
+        return Mistakes(labels, table.matrix.tolist(), None)
+    rates = Rates(str(positive), table.sensitivity, table.specificity, table.precision)
+    return Mistakes(labels, table.matrix.tolist(), rates)
 
 
-def _misses(data: Dataset, held_out: HeldOut) -> Misses:
-    rows, predicted = held_out
+def _misses(data: Dataset, rows: Array, predicted: Array) -> Misses:
     actual, weights = data.target.values[rows], data.weights[rows]
     sizes = np.abs(actual - predicted)
     bands = [

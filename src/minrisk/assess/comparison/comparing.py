@@ -1,0 +1,141 @@
+"""Compares methods on the same folds, and fits the best."""
+
+import math
+from collections.abc import Mapping, Sequence
+from time import monotonic
+from typing import Any
+
+from minrisk.assess.comparison.candidates import choose_candidates
+from minrisk.assess.comparison.fold_plan import FoldPlan, plan_folds
+from minrisk.assess.comparison.race import Race
+from minrisk.assess.comparison.results import Comparison
+from minrisk.assess.comparison.structure import arrange
+from minrisk.assess.comparison.verdict import reach_verdict
+from minrisk.assess.comparison.wild_losses import wild_misses
+from minrisk.assess.confusions import positive_class
+from minrisk.assess.leaks import warnings_for
+from minrisk.assess.screening import is_target_kept, screen
+from minrisk.assess.tasks import CLASSIFICATION, choose_task, read_for_task, require_learnable
+from minrisk.base.estimators import Model
+from minrisk.core.errors import require
+from minrisk.core.settings import is_real, is_whole, is_word, own_generator, refuse
+from minrisk.core.typing import Costs, TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
+
+
+def compare(
+    X: TableLike,
+    y: VectorLike,
+    *,
+    methods: Sequence[str] | Mapping[str, Any] | None = None,
+    loss: str | None = None,
+    costs: Costs | None = None,
+    groups: VectorLike | str | None = "auto",
+    time: VectorLike | str | None = "auto",
+    sample_weight: VectorLike | None = None,
+    cv: Any = 5,
+    repeats: int | str = "auto",
+    time_limit: float | None = None,
+    task: str | None = None,
+    positive: Any = None,
+    keep: Any = (),
+    unlabelled: str = "drop",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+    client: Any = None,
+) -> Comparison:
+    """Cross-validate several methods on the same folds, each tuning itself inside them.
+
+    Parameters
+    ----------
+    methods : names, or {name: model}, optional
+        By default, every registered method that suits the task and the table's size.
+    loss : str, optional
+        What the methods tune for and are ranked by: as for `risk`, but for "hinge". By default it
+        is "log" for classes, or the costs if there are any, and "squared" for numbers.
+    costs : {(actual, predicted): cost}, optional
+        Drive each method's decisions. Other errors cost 1.
+    groups : "auto", a column's name, a vector, or None
+        Rows of one group stay in one fold. "auto" looks for a column of repeated subjects.
+    time : "auto", a column's name, a vector, or None
+        Each fold is tested on a period, after training on the earlier rows. "auto" looks for a
+        column along which errors are alike.
+    cv : int, splitter or (train, test) pairs
+        With folds of your own, "auto" looks for nothing.
+    repeats : int or "auto"
+        "auto" deals the folds up to five times, below 1,000 rows.
+    time_limit : seconds, optional
+        Return the best so far by then.
+    task : {"classification", "regression"}, optional
+        By default it follows the methods, the loss or the costs, or else the target's values.
+    positive : label, optional
+        The class that the report's rates are about. Of two, it is the rarer by default.
+    keep : names or positions of columns, or True for all
+        These are used as they are. Otherwise row counters, identifiers and constants are left
+        out, and wild cells and sentinels count as missing.
+    unlabelled : {"drop", "error"}
+        What to do about rows without a target.
+    random_state, n_jobs
+        For the folds, and for the methods given by name.
+    client : distributed.Client, optional
+        Fit the folds on this cluster. The best is then fitted here.
+    """
+    if not (time_limit is None or (is_real(time_limit) and time_limit > 0)):
+        raise refuse("time_limit", time_limit, "a positive number of seconds, or None")
+    deadline = math.inf if time_limit is None else monotonic() + time_limit
+    task, notes = choose_task(X, y, task, costs, loss, methods)
+    loss = "log" if loss is None and not costs and task == CLASSIFICATION else loss
+    group_of_row = None if isinstance(groups, str) else groups
+    data, reading_notes = read_for_task(
+        X, y, task, costs, loss, sample_weight, group_of_row, unlabelled
+    )
+    require_learnable(data)
+    positive = positive_class(data.target, data.weights, positive)
+    if isinstance(methods, Mapping) and not all(isinstance(m, Model) for m in methods.values()):
+        keep = True  # another library's model is given X itself, and so the others have it all
+    if not is_whole(cv, at_least=2):
+        require(time is None or is_word(time, "auto"), "With time, cv must be a number of folds.")
+        groups, time = None if is_word(groups, "auto") else groups, None
+
+    rng = own_generator(random_state, 0)
+    structure = arrange(data, groups, time, rng)
+    screening = screen(structure.data, keep)
+    data = screening.data
+    candidates, candidate_notes = choose_candidates(
+        methods, data, costs, loss, {"random_state": random_state, "n_jobs": n_jobs}
+    )
+
+    def run_race(data: Dataset) -> tuple[Race, FoldPlan]:
+        ranks = rng.permutation(len(data))
+        plan = plan_folds(data, cv, repeats, ranks, random_state)
+        race = Race(candidates, data, plan.folds, ranks)
+        race.run(client, deadline)
+        return race, plan
+
+    race, plan = run_race(data)
+    warnings = []
+    if not is_target_kept(data, keep) and (misses := wild_misses(race)):
+        warnings = [misses.description]
+        if monotonic() < deadline - 2 * race.seconds:
+            warnings[0] += " It was left out as a slip. To keep it: keep=, --keep, with its name."
+            race, plan = run_race(data.without(misses.rows))
+    verdict = reach_verdict(race, deadline, rng)
+    notes += [*reading_notes, *structure.notes, *screening.notes, *candidate_notes, *plan.notes]
+    return Comparison(
+        table=verdict.table,
+        best_=verdict.model,
+        selected_risk_=verdict.risk,
+        selected_se_=verdict.se,
+        task=task,
+        n_folds=plan.n_folds,
+        n_repeats=plan.n_repeats,
+        groups=structure.groups,
+        time=structure.time,
+        positive=positive,
+        notes=notes + verdict.notes,
+        warnings=warnings + warnings_for(race.data, plan.folds[: plan.n_folds], rng),
+        left_out=screening.left_out,
+        wild_values=screening.wild_values,
+        failures={name: str(each) or type(each).__name__ for name, each in race.errors.items()},
+        _race=race,
+    )

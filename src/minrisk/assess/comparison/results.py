@@ -1,0 +1,139 @@
+"""The result of a comparison."""
+
+import dataclasses
+from typing import Any
+
+import polars as pl
+
+from minrisk.assess.comparison.race import Race
+from minrisk.assess.comparison.reporting import gather
+from minrisk.assess.fold_losses import first_estimates
+from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
+from minrisk.core.errors import require, suggestion
+from minrisk.core.files import PathLike
+from minrisk.core.risk import SQUARED
+from minrisk.core.typing import Array
+
+_BESIDE = {"error_rate": "error rate", "auc": "AUC", "rmse": "RMSE", "mae": "MAE"}
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Comparison(Displayed):
+    """`table` has a row for each method, best first, and `best_` is that method, fitted.
+
+    The columns are `method`, `risk`, `se`, the paired `difference` from the best with its
+    `difference_se`, whether it is so small that the two are `tied`, and `seconds`; then
+    `error_rate` and `auc`, or `rmse` and `mae`; and how many `folds` it ran.
+
+    `selected_risk_` estimates the risk of `best_` without the optimism of having picked it, and
+    `selected_se_` is its standard error. `groups` and `time` name the columns that shaped the
+    folds, if any did. `notes` say what was decided, and `warnings` why the risks may mislead.
+    `left_out` has columns, and `failures` methods, each with its reason. `wild_values` has, by
+    column, the numbers that were taken as missing.
+    """
+
+    table: pl.DataFrame
+    best_: Any
+    selected_risk_: float
+    selected_se_: float
+    task: str
+    n_folds: int
+    n_repeats: int
+    groups: str | None
+    time: str | None
+    positive: Any
+    notes: list[str]
+    warnings: list[str]
+    left_out: dict[str, str]
+    wild_values: dict[str, list[float]]
+    failures: dict[str, str]
+    _race: Race
+
+    @property
+    def best_method_(self) -> str:
+        """The name of `best_`."""
+        return self.table["method"][0]
+
+    @property
+    def measure(self) -> str:
+        """What the risks are means of."""
+        return self._race.data.loss.measure
+
+    @property
+    def n_rows(self) -> int:
+        """How many rows were used."""
+        return len(self._race.data)
+
+    @property
+    def procedure(self) -> str:
+        """A sentence that says how the methods were compared."""
+        data = self._race.data
+        kinds = "grouped " * (data.groups is not None) + "forward " * (data.times is not None)
+        repeated = f", repeated {self.n_repeats} times" if self.n_repeats > 1 else ""
+        return (
+            f"{self.task.capitalize()} on {self.n_rows:,} rows, "
+            f"by {self.n_folds}-fold {kinds}cross-validation{repeated}."
+        )
+
+    def held_out(self, method: str | None = None) -> Array:
+        """Each row's prediction, or probability of each class, from the first fold that tested it.
+
+        A row that was never tested has NaN. The method is by default the best.
+        """
+        race = self._race
+        return first_estimates(race.calibrated(self._key_of(method)), race.folds, race.data)
+
+    def model(self, method: str | None = None) -> Any:
+        """Any method in the table, fitted to all the rows as `best_` is."""
+        key = self._key_of(method)
+        return self.best_ if str(key) == self.best_method_ else self._race.fit(key)
+
+    def _key_of(self, method: str | None) -> Any:
+        keys = {str(key): key for key in self._race.trials}
+        name = self.best_method_ if method is None else str(method)
+        require(name in keys, f"The table has no method {name!r}. {suggestion(name, keys)}")
+        return keys[name]
+
+    def report(self, path: PathLike) -> None:
+        """Write one self-contained HTML page, for someone who must act on the result."""
+        from minrisk.report.page import write_page
+
+        write_page(gather(self, self._race.data), path)
+
+    def sections(self) -> list[Section]:
+        beside = [name for name in _BESIDE if name in self.table and _BESIDE[name] != self.measure]
+        rows = [
+            [
+                row["method"],
+                plus_minus(row["risk"], row["se"]),
+                plus_minus(row["difference"], row["difference_se"]) if place else "",
+                self._standing(row) if place else "best",
+                *(
+                    f"{row[name]:.3f}" if self.task[0] == "c" else figure(row[name])
+                    for name in beside
+                ),
+                f"{row['seconds']:.1f}",
+            ]
+            for place, row in enumerate(self.table.iter_rows(named=True))
+        ]
+        header = ["method", f"{self.measure} ± SE", "above the best ± SE", ""]
+        return [
+            self.procedure,
+            Grid([*header, *(_BESIDE[name] for name in beside), "seconds"], rows),
+            self._verdict(),
+            *(f"Warning: {each}" for each in self.warnings),
+            *self.notes,
+        ]
+
+    def _standing(self, row: dict[str, Any]) -> str:
+        return "dropped" if row["folds"] < self.table["folds"][0] else "tied" * row["tied"]
+
+    def _verdict(self) -> str:
+        expected = plus_minus(self.selected_risk_, self.selected_se_)
+        rmse = f", an RMSE of {figure(self.selected_risk_**0.5, 3)}" * (self.measure == SQUARED)
+        return (
+            f"Allowing for its having been picked, the {self.measure} to expect of "
+            f"{self.best_method_} is {expected}{rmse}."
+            + " A tied method cannot be told from it."
+            * (self.table["tied"].sum() > 1)
+        )

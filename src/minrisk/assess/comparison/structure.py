@@ -1,0 +1,228 @@
+"""Finds repeated subjects and time order, which shuffled folds would let a model exploit.
+
+Names and counts only propose a column. It is taken if the errors of a forest, on rows held out
+along that column, are more alike within its subjects or periods than shuffled errors are.
+"""
+
+import dataclasses
+import re
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse
+
+from minrisk.assess.screening import is_key_name, leave_out, words_of
+from minrisk.base.any_model import fit_copy
+from minrisk.core.errors import require
+from minrisk.core.losses import loss_for
+from minrisk.core.settings import is_word
+from minrisk.core.typing import Array
+from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import CATEGORY, DATE, NUMBER
+from minrisk.tables.series import read_series
+from minrisk.tables.targets import flatten, number_groups, require_length
+
+_SUBJECT = re.compile(
+    r"(patient|subject|subj|participant|person|respondent|individual|user|customer|client|"
+    r"student|child|animal|speaker|household)( ?(id|no|nr|number|code))?"
+)
+_PLACE = re.compile(r"\b(zip|zipcode|postcode|postal|city|town|county|neighbou?rhood|district)\b")
+_TIME = re.compile(r"(.* )?(year|date|day|week|month|quarter|period|time|timestamp)|t")
+_BIRTH = re.compile(r"birth|\b(dob|born)\b")
+_LEAST_ROWS, _LEAST_SUBJECTS, _LEAST_TIMES = 30, 10, 10
+_MOST_CELLS, _MOST_ROWS, _MOST_CLASSES, _MOST_TRIED = 400_000, 10_000, 8, 3
+_N_TREES, _N_SHUFFLES, _LEAST_Z = 40, 200, 4
+#: The least correlation of errors that counts: for a column that is named as a subject or is a
+#: time, and for one that may well be a plain category.
+_SLIGHT, _STRONG = 0.05, 0.3
+_ROWS_A_RUN = 5
+
+
+class Structure(NamedTuple):
+    data: Dataset
+    #: The columns that give the groups and the times, if any do.
+    groups: str | None
+    time: str | None
+    notes: list[str]
+
+
+def arrange(data: Dataset, groups: Any, time: Any, rng: np.random.Generator) -> Structure:
+    """Each of `groups` and `time` is "auto", None or a column's name. `time` may be a vector.
+
+    A column of groups stops being a predictor, as new rows will be of other groups.
+    """
+    schema, notes = data.table.schema, []
+    can_search = len(data) >= _LEAST_ROWS and not data.table.is_sparse
+    subject = clock = None
+    if is_word(time, "auto"):
+        clock = _find_time(data, rng) if can_search else None
+    elif isinstance(time, str):
+        [clock] = schema.places(time)
+    if is_word(groups, "auto"):
+        subject = _find_subject(data, clock, rng) if can_search else None
+    elif isinstance(groups, str):
+        [subject] = schema.places(groups)
+
+    if clock is not None:
+        name, values = schema.name(clock), data.table.matrix[:, clock]
+        data = _in_time_order(data, values, schema.kinds[clock], repr(name))
+        notes.append(_time_note(name, is_word(time, "auto"), int(np.isnan(values).sum())))
+    elif time is not None and not isinstance(time, str):
+        series = read_series(flatten(time, "time"))
+        require_length(series.values, len(data.is_kept), "time")
+        data = _in_time_order(data, series.values[data.is_kept], series.kind, "time")
+    if subject is not None:
+        data = dataclasses.replace(data, groups=_as_groups(data.table.matrix[:, subject]))
+        data = leave_out(data, [subject])
+        notes.append(_subject_note(schema.name(subject), is_word(groups, "auto"), data))
+    names = (None if j is None else schema.name(j) for j in (subject, clock))
+    return Structure(data, next(names), next(names), notes)
+
+
+def _time_note(name: str, is_found: bool, n_missing: int) -> str:
+    note = f"Each fold is tested on a period of {name!r}, after training on all earlier rows."
+    note += f" The {n_missing:,} rows that lack it count as the earliest." * (n_missing > 0)
+    if not is_found:
+        return note
+    return f"Errors are alike in rows close in time. {note} To shuffle: time=None, --shuffle."
+
+
+def _subject_note(name: str, is_found: bool, data: Dataset) -> str:
+    assert data.groups is not None
+    note = (
+        f"Each of the {data.groups.max() + 1:,} values of {name!r} stays whole in one fold, and is "
+        "no predictor, so the figures are for new ones."
+    )
+    if not is_found:
+        return note
+    reason = f"Errors are alike in rows that share {name!r}."
+    return f"{reason} {note} If new rows will be of the same ones: groups=None, --shuffle."
+
+
+def _in_time_order(data: Dataset, values: Array, kind: str, what: str) -> Dataset:
+    require(kind in (NUMBER, DATE), f"To give the order in time, {what} must be dates or numbers.")
+    return dataclasses.replace(data, times=np.where(np.isnan(values), -np.inf, values))
+
+
+def _as_groups(values: Array) -> Array:
+    """A row without a value is a group of its own."""
+    codes = np.unique(values, return_inverse=True, equal_nan=False)[1]
+    return number_groups(codes)
+
+
+def _find_subject(data: Dataset, clock: int | None, rng: np.random.Generator) -> int | None:
+    schema, proposals = data.table.schema, []
+    for j, values in enumerate(data.table.matrix.T):
+        words = words_of(schema.name(j))
+        is_person = _SUBJECT.fullmatch(words) is not None
+        is_named = is_person or is_key_name(schema.name(j))
+        is_level = schema.kinds[j] == CATEGORY and not _PLACE.search(words)
+        if j == clock or not (is_level or (schema.kinds[j] == NUMBER and is_named)):
+            continue
+        groups = _as_groups(values)
+        sizes = np.bincount(groups)
+        n_repeated = np.count_nonzero(sizes > 1)
+        # A few large shops will be met again. Many small groups are a sample of more.
+        are_many = is_person or len(sizes) >= sizes[groups].mean()
+        if n_repeated < _LEAST_SUBJECTS or not are_many:
+            continue
+        if is_person or clock is None or not _is_panel(groups, data.table.matrix[:, clock]):
+            proposals.append((not is_named, -n_repeated, j, groups))
+    for is_unnamed, _, j, groups in sorted(proposals, key=lambda each: each[:3])[:_MOST_TRIED]:
+        rows, errors = _held_out_errors(data, j, groups, rng)
+        if _are_alike(errors, groups[rows], _STRONG if is_unnamed else _SLIGHT, rng):
+            return j
+    return None
+
+
+def _is_panel(groups: Array, times: Array) -> bool:
+    """Whether most later rows are of groups that were met early, which forward folds mimic."""
+    is_early = times <= np.nanmedian(times)
+    return bool(is_early.all() or np.isin(groups[~is_early], groups[is_early]).mean() > 0.5)
+
+
+def _find_time(data: Dataset, rng: np.random.Generator) -> int | None:
+    schema, proposals = data.table.schema, []
+    for j, values in enumerate(data.table.matrix.T):
+        words = words_of(schema.name(j))
+        is_date = schema.kinds[j] == DATE
+        is_named = schema.kinds[j] == NUMBER and _TIME.fullmatch(words)
+        if not (is_date or is_named) or _BIRTH.search(words) or np.isnan(values).mean() > 0.1:
+            continue
+        steps = np.diff(values[~np.isnan(values)])
+        # A panel starts again for each subject, and so is in order only for the most part.
+        is_in_order = min((steps < 0).sum(), (steps > 0).sum()) <= 0.15 * np.count_nonzero(steps)
+        n_times = len(np.unique(values))
+        is_a_clock = is_date or (is_in_order and _never_repeats_a_cycle(values, words))
+        if is_a_clock and n_times >= _LEAST_TIMES:
+            proposals.append((not is_in_order, not is_date, -n_times, j))
+    for is_unordered, *_, j in sorted(proposals)[:_MOST_TRIED]:
+        if _errors_follow_time(data, j, is_unordered, rng):
+            return j
+    return None
+
+
+def _never_repeats_a_cycle(values: Array, words: str) -> bool:
+    """The months of a year, or the days of a month, give no order if they come round again."""
+    steps = np.diff(values)
+    return (
+        "year" in words or np.nanmax(values) > 53 or not ((steps < 0).any() and (steps > 0).any())
+    )
+
+
+def _errors_follow_time(
+    data: Dataset, j: int, is_unordered: bool, rng: np.random.Generator
+) -> bool:
+    """Unless the rows are kept in its order, a smooth trend is no proof: it may be an age."""
+    shuffled = rng.permutation(len(data))  # so that a file sorted by its target shows nothing
+    ranks = shuffled[data.table.matrix[shuffled, j].argsort(kind="stable")].argsort()
+    n_periods = max(10, len(data) // 500)
+    rows, errors = _held_out_errors(data, j, ranks * n_periods // len(data), rng)
+    if is_unordered:
+        trend = np.vander(2 * ranks[rows] / len(data) - 1, 4)
+        errors = errors - trend @ np.linalg.lstsq(trend, errors)[0]
+    return _are_alike(errors, ranks[rows] // _ROWS_A_RUN, _SLIGHT, rng)
+
+
+def _held_out_errors(
+    data: Dataset, column: int, groups: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Some rows, and their errors from trees that saw neither this column nor their group."""
+    n_rows = min(_MOST_ROWS, max(1000, _MOST_CELLS // data.table.matrix.shape[1]))
+    ranks = rng.permutation(groups.max() + 1)[groups]
+    # Groups are taken whole, unless they are so large that only a few would be.
+    share = max(n_rows / len(data), min(1, 2 * _LEAST_SUBJECTS / (groups.max() + 1)))
+    rows = np.flatnonzero(ranks < share * (groups.max() + 1))
+    rows = np.sort(rng.permutation(rows)[:n_rows])
+    plain = dataclasses.replace(
+        data, groups=groups, weights=np.ones(len(data)), loss=loss_for(None, data.n_classes > 0)
+    )
+    sample = leave_out(plain.take(rows), [column])
+    kind = ForestClassifier if data.n_classes else ForestRegressor
+    forest = fit_copy(kind(_N_TREES, min_samples_leaf=5, oob_score=True), sample)
+    y, estimates = sample.target.values, forest.oob_prediction_
+    if data.n_classes:
+        commonest = np.argsort(-np.bincount(y), kind="stable")[:_MOST_CLASSES]
+        errors = (y[:, None] == commonest) - estimates[:, commonest]
+    else:
+        errors = (y - estimates)[:, None]
+        errors = errors.clip(*np.nanquantile(errors, [0.01, 0.99]))
+    return rows, np.nan_to_num(errors)
+
+
+def _are_alike(errors: Array, groups: Array, least: float, rng: np.random.Generator) -> bool:
+    """Whether errors within a group have this correlation or more, and more than by chance."""
+    errors = errors - errors.mean(axis=0)
+    sizes = np.bincount(groups)
+    members = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    by_size = 1 / np.maximum(sizes - 1, 1)  # each row counts once, however large its group
+
+    def correlation(each: Array) -> float:
+        products = ((members @ each) ** 2 - members @ each**2).sum(axis=1)
+        return products @ by_size / ((each**2).sum() * np.mean(sizes[groups] > 1) or np.inf)
+
+    if (found := correlation(errors)) < least:
+        return False
+    by_chance = np.array([correlation(rng.permutation(errors)) for _ in range(_N_SHUFFLES)])
+    return found > max(by_chance.max(), by_chance.mean() + _LEAST_Z * by_chance.std())

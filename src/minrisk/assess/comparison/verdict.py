@@ -1,0 +1,106 @@
+"""From a finished race to the table, the winner and its figure."""
+
+import math
+from time import monotonic
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from minrisk.assess.comparison.candidates import holds_rows
+from minrisk.assess.comparison.learning import gain_from_all_rows
+from minrisk.assess.comparison.race import Race
+from minrisk.assess.comparison.selection import choose, optimism, selected_se, standing
+from minrisk.assess.fold_losses import FoldLosses
+from minrisk.core.losses import AUC, Absolute, Squared, ZeroOne
+from minrisk.core.typing import Array
+
+
+class Verdict(NamedTuple):
+    table: pl.DataFrame
+    model: Any
+    risk: float
+    se: float
+    notes: list[str]
+
+
+def reach_verdict(race: Race, deadline: float, rng: np.random.Generator) -> Verdict:
+    losses, others = {}, {}
+    for name in race.trials:
+        estimates = race.calibrated(name)
+        losses[name], others[name] = race.losses(estimates), _other_measures(race, name, estimates)
+    winner, leader, model = _fit_winner(race, losses)
+    finishers = {name: losses[name] for name in race.finishers}
+    luck = optimism(finishers, leader, rng)
+    has_time = monotonic() + sum(each.seconds for each in race.trials[winner]) < deadline
+    gain = gain_from_all_rows(race, winner, losses[winner]) if has_time else 0.0
+    return Verdict(
+        _table(race, winner, losses, others),
+        model,
+        max(losses[winner].estimate.risk, losses[leader].estimate.risk + luck),
+        selected_se(losses[winner], luck, gain),
+        _notes(race, winner, leader),
+    )
+
+
+def _fit_winner(race: Race, losses: dict[str, FoldLosses]) -> tuple[str, str, Any]:
+    """One that fails on all the rows leaves the race."""
+    holding_rows = [name for name in losses if holds_rows(race.candidates[name].model)]
+    while race.trials:
+        winner, leader = choose({name: losses[name] for name in race.finishers}, holding_rows)
+        try:
+            return winner, leader, race.fit(winner)
+        except Exception as error:
+            race.record({winner: error})
+    raise next(iter(race.errors.values()))
+
+
+def _other_measures(race: Race, name: str, estimates: list[Array]) -> dict[str, float]:
+    def risk(loss: Any) -> float:
+        return race.losses(estimates, loss).estimate.risk
+
+    if not race.data.n_classes:
+        return {"rmse": math.sqrt(risk(Squared())), "mae": risk(Absolute())}
+    data, tested = race.data, np.concatenate([fold.test for fold in race.folds[: len(estimates)]])
+    decisions = np.concatenate([data.loss.decide(each) for each in estimates])
+    errors = ZeroOne().of_decisions(data.target.values[tested], decisions)
+    return {
+        "error_rate": float(np.average(errors, weights=data.weights[tested])),
+        "auc": 1 - race.losses(race.calibrated(name, is_final=False), AUC()).estimate.risk,
+    }
+
+
+def _table(
+    race: Race, winner: str, losses: dict[str, FoldLosses], others: dict[str, dict[str, float]]
+) -> pl.DataFrame:
+    standings = {name: standing(losses[name], losses[winner]) for name in race.trials}
+    ranked = sorted(standings, key=lambda name: (name != winner, standings[name].difference))
+    names = ["risk", "se", "difference", "difference_se", "tied"]
+    return pl.DataFrame(
+        {"method": str(name)}
+        | dict(zip(names, standings[name], strict=True))
+        | {"seconds": sum(each.seconds for each in race.trials[name])}
+        | others[name]
+        | {"folds": len(race.trials[name])}
+        for name in ranked
+    )
+
+
+def _notes(race: Race, winner: str, leader: str) -> list[str]:
+    notes = []
+    if winner != leader:
+        notes.append(
+            f"{winner} is tied with {leader}, and was chosen as it holds no training rows."
+        )
+    if len(race.finishers) < len(race.trials):
+        notes.append("A dropped method fell clearly behind. Its figures are of the folds it ran.")
+    late = [name for name, error in race.errors.items() if isinstance(error, TimeoutError)]
+    if late:
+        notes.append(f"The time limit left no room for {', '.join(map(str, late))}.")
+    if race.n_folds_run < len(race.folds):
+        notes.append(f"The time limit allowed {race.n_folds_run} of {len(race.folds)} folds.")
+    failed = {name: error for name, error in race.errors.items() if name not in late}
+    return notes + [
+        f"{name} failed, and is left out: {str(error) or type(error).__name__}"
+        for name, error in failed.items()
+    ]

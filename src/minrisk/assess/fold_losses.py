@@ -1,0 +1,111 @@
+"""Held-out losses by fold, and the risk and standard error that they give."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from minrisk.core.folds import Fold
+from minrisk.core.typing import Array
+from minrisk.tables.dataset import Dataset
+
+_FEW = 5
+
+
+class Estimate(NamedTuple):
+    risk: float
+    se: float
+    degrees_of_freedom: int
+
+
+@dataclasses.dataclass(frozen=True)
+class FoldLosses:
+    """There may be losses for only the first of the folds."""
+
+    by_fold: Sequence[Array]
+    all_folds: Sequence[Fold]
+    data: Dataset
+
+    @classmethod
+    def of(cls, estimates: Sequence[Array], folds: Sequence[Fold], data: Dataset) -> "FoldLosses":
+        """AUC ranks the rows of each fold apart, as two fits' scores need not agree.
+
+        A fold of one class takes the others' mean. If most are so, all rows are ranked together.
+        """
+        tests = [fold.test for fold in folds[: len(estimates)]]
+        by_fold = list(map(data.losses, estimates, tests))
+        if data.loss.is_separable:
+            return cls(by_fold, folds, data)
+        is_ranked = np.array([np.ptp(data.target.values[rows]) > 0 for rows in tests])
+        sizes = list(map(len, tests))
+        losses, is_known = np.concatenate(by_fold), is_ranked.repeat(sizes)
+        if is_ranked.mean() < 0.5:
+            losses = data.losses(np.concatenate(estimates), np.concatenate(tests))
+        else:
+            weights = data.weights[np.concatenate(tests)]
+            losses[~is_known] = np.average(losses, weights=weights * is_known)
+        return cls(np.split(losses, np.cumsum(sizes)[:-1]), folds, data)
+
+    @property
+    def folds(self) -> Sequence[Fold]:
+        return self.all_folds[: len(self.by_fold)]
+
+    @functools.cached_property
+    def by_row(self) -> Array:
+        """The mean over its tests, or NaN."""
+        tested = np.concatenate([fold.test for fold in self.folds])
+        n_tests = np.bincount(tested, minlength=len(self.data))
+        sums = np.bincount(tested, np.concatenate(self.by_fold), len(self.data))
+        return sums / np.where(n_tests, n_tests, np.nan)
+
+    @property
+    def fold_risks(self) -> Array:
+        pairs = zip(self.by_fold, self.folds, strict=True)
+        return np.array([np.average(each, weights=self.data.weights[f.test]) for each, f in pairs])
+
+    def minus(self, other: "FoldLosses", cap: float = np.inf) -> "FoldLosses":
+        """On the folds that both have, with any loss above the cap lowered to it."""
+        pairs = zip(self.by_fold, other.by_fold, strict=False)
+        differences = [np.minimum(own, cap) - np.minimum(theirs, cap) for own, theirs in pairs]
+        return dataclasses.replace(self, by_fold=differences)
+
+    def tamed_gaps(self, best: "FoldLosses") -> "FoldLosses":
+        """The differences, without the excess of a few losses that dwarf all of the best's."""
+        if self.data.n_classes:  # calibration bounds them
+            return self.minus(best)
+        largest = np.sort(self.by_row[~np.isnan(self.by_row)])[-_FEW:]
+        return self.minus(best, max(largest[0], 2 * max(each.max() for each in best.by_fold)))
+
+    def behind(self, best: "FoldLosses") -> Estimate:
+        """The paired difference. Its SE ignores wild losses, which would hide any gap."""
+        return self.tamed_gaps(best).estimate._replace(risk=self.minus(best).estimate.risk)
+
+    @functools.cached_property
+    def estimate(self) -> Estimate:
+        """The SE is over rows or groups, but at least that over the periods of forward folds.
+
+        With repeated folds it is at least Nadeau and Bengio's, which allows for their overlap.
+        """
+        data, folds = self.data, self.folds
+        risk, se = data.mean_of_tested(self.by_row)
+        is_tested = ~np.isnan(self.by_row)
+        n_rows = n_units = int(is_tested.sum())
+        if data.groups is not None:
+            n_units = int(np.count_nonzero(np.bincount(data.groups[is_tested])))
+        n_tests = sum(len(fold.test) for fold in folds)
+        if len(folds) > 1 and (n_tests > n_rows or data.times is not None):
+            overlap = (n_tests > n_rows) * n_tests / sum(len(fold.train) for fold in folds)
+            se = max(se, float(np.sqrt((1 / len(folds) + overlap) * self.fold_risks.var(ddof=1))))
+            n_units = n_units if data.times is None else len(folds)
+        return Estimate(risk, se, max(1, n_units - 1))
+
+
+def first_estimates(by_fold: Sequence[Array], folds: Sequence[Fold], data: Dataset) -> Array:
+    """For each row that the user gave, from its first test, or NaN. Numbers come as a vector."""
+    out = np.full((len(data.is_kept), by_fold[0].shape[1]), np.nan)
+    places = np.flatnonzero(data.is_kept)
+    for estimates, fold in reversed(list(zip(by_fold, folds, strict=False))):
+        out[places[fold.test]] = estimates
+    return out if data.n_classes else out[:, 0]

@@ -1,0 +1,68 @@
+"""Fits and asks a model, whether it is ours, which takes a `Table`, or another library's."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import _safe_indexing
+
+from minrisk.base.estimators import Classifier, Model
+from minrisk.base.members import fit_foreign
+from minrisk.core.errors import require
+from minrisk.core.typing import Array, TableLike
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Table
+
+
+def as_given(X: TableLike) -> TableLike:
+    """A table's rows, in the form in which the user passed them."""
+    if not isinstance(X, Table):
+        return X
+    if X.source is None:
+        return X.matrix
+    given, rows = X.source
+    return given if rows is None else _safe_indexing(given, rows)
+
+
+def fit_copy(model: Any, data: Dataset) -> Any:
+    if isinstance(model, Model):  # given the target whole, it keeps one list of classes throughout
+        return clone(model)._fit_to(data)
+    X, y = as_given(data.table), data.target.as_given()
+    return fit_foreign(model, X, y, data.weights, data.groups)
+
+
+def estimates_of(model: Any, X: TableLike, classes: Array | None) -> Array:
+    """A column of numbers, or rows × classes: probabilities, or else 1 for the class predicted."""
+    if isinstance(model, Model):
+        estimates = model._estimate_from(X)
+    elif classes is None:
+        estimates = np.asarray(model.predict(as_given(X)), float).reshape(-1, 1)
+    elif hasattr(model, "predict_proba"):
+        estimates = _by_class(model.predict_proba(as_given(X)), model, classes)
+    else:
+        estimates = 1.0 * (np.reshape(model.predict(as_given(X)), (-1, 1)) == classes)
+    require(
+        np.isfinite(estimates).all(),
+        f"{type(model).__name__} predicted what is not a finite number.",
+    )
+    return estimates
+
+
+def graded_estimates_of(model: Any, X: TableLike, classes: Array) -> Array:
+    """The same for classes, but that a model with scores alone gives their softmax."""
+    if isinstance(model, Classifier):
+        return model._graded_from(X)
+    if hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
+        return estimates_of(model, X, classes)
+    from scipy.special import softmax
+
+    scores = model.decision_function(as_given(X))
+    scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
+    return _by_class(softmax(scores, axis=1), model, classes)
+
+
+def _by_class(probabilities: Array, model: Any, classes: Array) -> Array:
+    """With zeros for the classes that it never saw."""
+    out = np.zeros((len(probabilities), len(classes)))
+    out[:, classes.searchsorted(model.classes_)] = probabilities
+    return out

@@ -1,0 +1,220 @@
+"""A model with a correction that was learnt from its held-out estimates."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils.metaestimators import available_if
+
+from minrisk.base.any_model import estimates_of, fit_copy, graded_estimates_of
+from minrisk.base.calibration import Adjustment, Calibration
+from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.combine.members import checked
+from minrisk.core.display import Section, figure
+from minrisk.core.errors import require
+from minrisk.core.executor import run_in_turn
+from minrisk.core.folds import Fold
+from minrisk.core.losses import SquaredLog
+from minrisk.core.settings import flag
+from minrisk.core.typing import Array, Costs, TableLike
+from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.schema import Table
+
+#: On the log scale, an estimate may pass the training range by this share of it.
+_MOST_EXTRAPOLATION = 0.1
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Calibrated(Model):
+    """Whatever it lacks, such as `rules` or `coef_`, is taken from the model inside."""
+
+    estimator: Any = None
+    _: dataclasses.KW_ONLY
+    cv: Any = 5
+    random_state: Any = 0
+
+    def __getattr__(self, name: str) -> Any:
+        if self._lends(name) and hasattr(vars(self).get("estimator_"), name):
+            return getattr(self.estimator_, name)
+        return super().__getattr__(name)
+
+    def _lends(self, name: str) -> bool:
+        return not name.startswith("_") and name not in ("client", "loss")
+
+    def _keeps_sparse(self, as_fitted: bool) -> bool:
+        return True
+
+    def _fit(self, data: Dataset) -> None:
+        def estimate(fold: Fold) -> Array:
+            uncorrected = clone(self)._fit_with(data.take(fold.train), None)
+            return uncorrected._estimate_from(data.table.take(fold.test))
+
+        folds = data.folds(self.cv, self.random_state)
+        held_out = np.concatenate(run_in_turn(estimate, folds, None, "Calibrating"))
+        tested = np.concatenate([fold.test for fold in folds])
+        self.calibration_: Any = self._calibration_for(held_out, data, tested)
+        self._fit_estimator(data, fit_copy)
+
+    def _fit_with(
+        self, data: Dataset, calibration: Any, fit: Callable[[Any, Dataset], Any] = fit_copy
+    ) -> Self:
+        """With a correction that is known already, or none. `fit` may reuse work that is done."""
+
+        def fill(blank: Self) -> None:
+            blank.calibration_ = calibration
+            blank._fit_estimator(data, fit)
+
+        own = self._read(data.table, data.target, None, None)
+        return self._learn_by(own, fill)
+
+    def _fit_estimator(self, data: Dataset, fit: Callable[[Any, Dataset], Any]) -> None:
+        default = (ForestClassifier if data.n_classes else ForestRegressor)()
+        given = default if self.estimator is None else self.estimator
+        self.estimator_: Any = fit(checked("estimator", given, data), data)
+
+    def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Any:
+        raise NotImplementedError
+
+    def _uncorrected(self, X: TableLike) -> Array:
+        raise NotImplementedError
+
+    def _estimate_from(self, X: TableLike) -> Array:
+        self._require_fitted()
+        is_ours = isinstance(self.estimator_, Model)
+        estimates = self._uncorrected(self._table(X) if is_ours else X)
+        return estimates if self.calibration_ is None else self.calibration_.apply(estimates)
+
+    def _table(self, X: TableLike) -> Table:
+        return Table(self._matrix(X), self.schema_, is_fold=True).read_from(X)
+
+    def _estimate(self, matrix: Array) -> Array:
+        return self._estimate_from(Table(matrix, self.schema_, is_fold=True))
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        inner = self.estimator_
+        require(
+            isinstance(inner, Classifier | Regressor)
+            and (inner._n_classes, inner.schema_.kinds) == (self._n_classes, self.schema_.kinds)
+            and isinstance(self.calibration_, Calibration if self._n_classes else Adjustment),
+            "the model inside it does not match its columns and classes",
+        )
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class CalibratedClassifier(Classifier, Calibrated):
+    """A classifier whose probabilities are corrected by its held-out ones, and are never 0.
+
+    Parameters
+    ----------
+    estimator : any classifier, by default a forest
+        It need not give probabilities of its own. Another library's gets X as it was passed.
+    cv : int, splitter or (train, test) pairs
+    costs : {(actual, predicted): cost}, optional
+        Drive the decisions. Other errors cost 1.
+    random_state : int or None
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : fitted to all the rows. Its attributes and methods can be reached through this one.
+    classes_
+    """
+
+    costs: Costs | None = None
+
+    def predict_log_proba(self, X: TableLike) -> Array:
+        """The logs of `predict_proba`."""
+        return np.log(self.predict_proba(X))
+
+    @available_if(lambda self: hasattr(self.estimator_, "confidence_interval"))
+    def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
+        """Those of `estimator_`, if it has them, stretched to hold the corrected probabilities."""
+        bounds, middles = self.estimator_.confidence_interval(X, level), self.predict_proba(X)
+        lower, upper = np.minimum(bounds[..., 0], middles), np.maximum(bounds[..., 1], middles)
+        return np.stack([lower, upper], axis=2)
+
+    def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Calibration:
+        return Calibration.learn(held_out, data.target.values[rows], data.weights[rows])
+
+    def _uncorrected(self, X: TableLike) -> Array:
+        return graded_estimates_of(self.estimator_, X, self.classes_)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        sections, facts = self.estimator_._explain()
+        slope = self.calibration_.slope
+        text = f"Its probabilities are then calibrated, with a slope of {figure(slope, 3)}."
+        return [*sections, text], facts | {"calibration_slope": slope}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        self.calibration_.check(self._n_classes)
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class CalibratedRegressor(Regressor, Calibrated):
+    """A regressor, fitted to the target or to its log, and aimed at a loss by its held-out errors.
+
+    From the log scale, predictions are multiplied by the factor that makes their mean right. For
+    the absolute or a quantile loss, they are moved to that quantile of the errors instead.
+
+    Parameters
+    ----------
+    estimator : any regressor, by default a forest
+        Another library's gets X as it was passed.
+    log_scale : bool
+        Fit it to log(y), or to log(1 + y) if y has zeros or the loss is "squared-log".
+    loss : {"squared", "absolute", "squared-log", "poisson", "quantile:0.9"}, optional
+    cv : int, splitter or (train, test) pairs
+    random_state : int or None
+        Seeds the folds.
+
+    Attributes
+    ----------
+    estimator_ : fitted to all the rows. Its attributes and methods can be reached through this one.
+    """
+
+    log_scale: bool = False
+    loss: str | None = None
+
+    def _lends(self, name: str) -> bool:
+        is_in_logs = name.endswith("_interval") and vars(self).get("log_limits_") is not None
+        return super()._lends(name) and not is_in_logs
+
+    def _fit_estimator(self, data: Dataset, fit: Callable[[Any, Dataset], Any]) -> None:
+        self.log_limits_: tuple[float, float] | None = None
+        self.offset_ = 0.0
+        if flag("log_scale", self.log_scale):
+            y = data.target.values
+            require(y.min() >= 0, "The log scale needs a target with no negative values.")
+            self.offset_ = float(y.min() == 0 or isinstance(data.loss, SquaredLog))
+            logs = np.log(y + self.offset_)
+            reach = _MOST_EXTRAPOLATION * np.ptp(logs)
+            self.log_limits_ = float(logs.min() - reach), float(logs.max() + reach)
+            data = data.with_response(logs)
+        super()._fit_estimator(data, fit)
+
+    def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Adjustment:
+        actual, weights = data.target.values[rows], data.weights[rows]
+        return Adjustment.learn(held_out, actual, weights, data.loss, self.log_scale)
+
+    def _uncorrected(self, X: TableLike) -> Array:
+        estimates = estimates_of(self.estimator_, X, None)
+        if self.log_limits_ is None:
+            return estimates
+        return np.maximum(np.exp(estimates.clip(*self.log_limits_)) - self.offset_, 0)
+
+    def _explain(self) -> tuple[list[Section], dict[str, Any]]:
+        sections, facts = self.estimator_._explain()
+        factor, shift = self.calibration_.factor, self.calibration_.shift
+        steps = [f"multiplied by {figure(factor)}"] * (factor != 1)
+        steps += [f"moved by {figure(shift)}"] * (shift != 0)
+        if is_log := self.log_limits_ is not None:
+            scale = "log(1 + y)" if self.offset_ else "log(y)"
+            sections = [f"It is fitted to {scale}, which is what follows describes.", *sections]
+            steps.insert(0, "turned back from logs")
+        text = f"Its predictions are then {' and '.join(steps) or 'left as they are'}."
+        return [*sections, text], facts | {"log_scale": is_log, "factor": factor, "shift": shift}
