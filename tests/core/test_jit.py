@@ -63,6 +63,35 @@ def test_a_cut_off_cache_file_is_replaced(package, ending):
     assert [run(package), run(package)] == [["1", "0"], ["1", "1"]]
 
 
+def test_processors_that_fill_one_cache_share_no_file(package):
+    """Neither sees the other's files as it writes, as when both do so at once."""
+    files = {}
+    for processor in {}, {"NUMBA_CPU_NAME": "generic"}:
+        run(package, **processor)
+        for path in package.rglob("*.nb[ic]"):
+            assert path not in files
+            files[path] = path.read_bytes()
+            path.unlink()
+    for path, data in files.items():
+        path.write_bytes(data)
+    assert [run(package), run(package, NUMBA_CPU_NAME="generic")] == [["1", "1"]] * 2
+
+
+def test_signatures_share_no_file(package):
+    (package / "caller.py").write_text(CALLER.replace("answer()", "answer(x=0)") + "answer(0.5)")
+    assert [run(package), run(package)] == [["1", "0"], ["1", "2"]]
+    assert len(list(package.rglob("*.nbi"))) == 2
+
+
+def test_disabling_the_compiler_gives_one_message(penguins_file):
+    done = subprocess.run(
+        [sys.executable, "-m", "minrisk", "compare", penguins_file, "--target", "species"],
+        env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True,
+    )  # fmt: skip
+    assert done.returncode == 2
+    assert done.stderr.startswith("Error: minrisk cannot run with NUMBA_DISABLE_JIT set")
+
+
 def test_no_cache_folder_is_needed(package):
     blocker = package / "__pycache__"  # a file in a folder's way stops even root
     blocker.write_text("")

@@ -64,7 +64,7 @@ def main(arguments: list[str] | None = None) -> None:
         warnings.showwarning = _show_warning
         try:
             app(arguments, prog_name="minrisk")
-        except InputError as error:
+        except (InputError, ImportError) as error:
             note(f"Error: {error}")
             sys.exit(2)
         except OSError as error:

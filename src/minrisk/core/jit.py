@@ -20,6 +20,12 @@ from numba.core.compiler import Compiler
 
 from minrisk.core.progress import announce_compilation
 
+if numba.config.DISABLE_JIT:
+    raise ImportError(
+        "minrisk cannot run with NUMBA_DISABLE_JIT set, as its vector code has no form in Python. "
+        "Unset it."
+    )
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: Marks an index as never negative, which spares a hot loop Numba's test for wrap-around.
@@ -107,14 +113,48 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(compiled)).hexdigest()[:16]
 
 
+class _FilesByKey:
+    """Gives each processor and signature an index of its own.
+
+    Numba numbers the entries of a shared index without a lock. Two processes can take one number,
+    and one of them then runs code that was compiled for the other's processor or types.
+    """
+
+    def __init__(self, folder: str, stem: str, place: str) -> None:
+        self._folder, self._stem, self._place = folder, stem, place
+
+    def _files(self, key: Any) -> IndexDataCacheFile:
+        variant = repr((key, self._place, numba.__version__, numba.config.BOUNDSCHECK))
+        digest = hashlib.sha256(variant.encode()).hexdigest()[:16]
+        name = f"{self._stem}-{_source_digest()}-{digest}"
+        return IndexDataCacheFile(self._folder, name, _source_digest())
+
+    def load(self, key: Any) -> Any:
+        return self._files(key).load(key)
+
+    def save(self, key: Any, data: Any) -> None:
+        files = self._files(key)
+        files.flush()  # its index may be cut off
+        files.save(key, data)
+        for path in self._paths():
+            if _source_digest() not in path.name:
+                path.unlink()
+
+    def flush(self) -> None:
+        for path in self._paths():
+            path.unlink()
+
+    def _paths(self) -> list[Path]:
+        return list(Path(self._folder).glob(f"{self._stem}-*.nb[ic]"))
+
+
 class _KernelCache(FunctionCache):
     """A disk cache that is never stale, and whose failures cost time but nothing else."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._stem = f"{function.__module__}.{function.__name__}"
-        name = f"{self._stem}-{_source_digest()}-{self._impl.filename_base}"
-        self._cache_file = IndexDataCacheFile(self.cache_path, name, _source_digest())
+        stem = f"{function.__module__}.{function.__name__}"
+        self._cache_file = _FilesByKey(self.cache_path, stem, self._impl.filename_base)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
@@ -122,8 +162,6 @@ class _KernelCache(FunctionCache):
             compiled = self._load_overload(sig, target_context)
         except Exception:  # a cut-off pickle can raise almost anything
             compiled = None
-            with contextlib.suppress(OSError):
-                self.flush()
         if compiled is None:
             announce_compilation()
         return compiled
@@ -132,6 +170,3 @@ class _KernelCache(FunctionCache):
         # Ctrl-C inside LLVM can leave Numba with nothing to save, which is its RuntimeError.
         with contextlib.suppress(OSError, RuntimeError):
             super().save_overload(sig, data)
-            for path in Path(self.cache_path).glob(f"{self._stem}-*.nb[ic]"):
-                if _source_digest() not in path.name:
-                    path.unlink()
