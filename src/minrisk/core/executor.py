@@ -13,7 +13,10 @@ from typing import Any, Generic, TypeVar
 import joblib
 import numpy as np
 
+from minrisk.core.blas import limiting_this_thread
+from minrisk.core.cgroups import core_limit
 from minrisk.core.cluster import count_cluster_threads, is_on_a_worker, run_on_cluster
+from minrisk.core.configuration import configured, current_configuration
 from minrisk.core.progress import progress
 from minrisk.core.settings import is_whole, refuse
 from minrisk.core.typing import Array
@@ -36,7 +39,12 @@ def stop_flag() -> Array:
 
 @functools.cache
 def _usable_cores() -> int:
-    return joblib.cpu_count()  # respects affinity and container quotas
+    # joblib heeds affinity, and the quota of the top control group alone.
+    n_cores = math.ceil(min(joblib.cpu_count(), core_limit()))
+    # joblib tells its workers their share by this and by OMP_NUM_THREADS. But Dask sets that one
+    # to 1 in any process that starts a cluster.
+    share = os.environ.get("NUMBA_NUM_THREADS", "")
+    return max(1, min(n_cores, int(share))) if share.isdecimal() else n_cores
 
 
 @functools.cache
@@ -112,12 +120,14 @@ def run_tasks(
     places = itertools.count()
     has_failed = threading.Event()
     results: dict[int, Result] = {}
+    configuration = current_configuration()
 
     def work_through_tasks() -> None:
         _stop_flag.set(stop)
-        while not (stop[0] or has_failed.is_set()) and (place := next(places)) < len(tasks):
-            results[place] = function(tasks[place])
-            job.done += 1
+        with configured(configuration), limiting_this_thread():
+            while not (stop[0] or has_failed.is_set()) and (place := next(places)) < len(tasks):
+                results[place] = function(tasks[place])
+                job.done += 1
 
     with progress(label, len(tasks), is_brief=joins_in) as job:
         try:

@@ -1,26 +1,15 @@
 """Refuses work that cannot fit in memory, before it has taken any."""
 
-import contextlib
-from pathlib import Path
-
+from minrisk.core.cgroups import memory_limit
 from minrisk.core.errors import InputError
 
 _SURELY_FITS = 1 << 28
-#: Where Linux's control groups, in versions 2 and 1, tell a container its share.
-_CONTAINER_LIMITS = (
-    Path("/sys/fs/cgroup/memory.max"),
-    Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"),
-)
 
 
 def machine_bytes() -> int:
     import psutil
 
-    limits = [psutil.virtual_memory().total]
-    for path in _CONTAINER_LIMITS:
-        with contextlib.suppress(OSError, ValueError):  # "max" is no limit
-            limits.append(int(path.read_text()))
-    return min(limits)
+    return int(min(psutil.virtual_memory().total, memory_limit()))
 
 
 def fits_in_memory(n_bytes: float) -> bool:
