@@ -121,10 +121,8 @@ def test_work_that_cannot_fit_is_refused_with_what_it_needs(work, monkeypatch):
 
 
 def test_a_container_is_judged_by_its_share(tmp_path, monkeypatch):
-    limits = tmp_path / "none", tmp_path / "unlimited", tmp_path / "limited"
-    limits[1].write_text("max\n")
-    limits[2].write_text("500000000\n")
-    monkeypatch.setattr("minrisk.core.memory._CONTAINER_LIMITS", limits)
+    (tmp_path / "memory.max").write_text("500000000\n")
+    monkeypatch.setattr("minrisk.core.cgroups._MOUNT", tmp_path)
     with pytest.raises(mr.InputError, match=r"has 0\.5 GB"):
         mr.ForestRegressor(10**6).fit(np.eye(500), np.arange(500.0))
 
