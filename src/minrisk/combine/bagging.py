@@ -10,6 +10,7 @@ from minrisk.base.clustered import Clustered
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.combine.ensembles import Ensemble
 from minrisk.combine.members import Member, checked, takes_the_source
+from minrisk.core.blas import single_threaded_blas
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.executor import run_tasks
@@ -37,6 +38,7 @@ class _Bagging(OutOfBag, Ensemble, Clustered):
     n_jobs: int | None = None
     client: Any = None
 
+    @single_threaded_blas()
     def _fit(self, data: Dataset) -> None:
         default = (TreeClassifier if data.n_classes else TreeRegressor)(prune=None)
         given = default if self.estimator is None else self.estimator

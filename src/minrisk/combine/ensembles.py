@@ -7,6 +7,7 @@ import numpy as np
 
 from minrisk.base.estimators import Classifier, Model
 from minrisk.combine.members import Member
+from minrisk.core.blas import single_threaded_blas
 from minrisk.core.costs import bayes_rule
 from minrisk.core.errors import require
 from minrisk.core.executor import count_threads, run_tasks
@@ -83,6 +84,7 @@ class Ensemble(Model):
     def _estimate(self, matrix: Array) -> Array:
         return self._mean_vote(Table(matrix, self.schema_, is_fold=True))
 
+    @single_threaded_blas()
     def _mean_vote(self, table: Table) -> Array:
         if len(table) == 0:
             return np.zeros((0, max(1, self._n_classes)))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from minrisk.core.blas import single_threaded_blas
 from minrisk.core.errors import require
 from minrisk.core.executor import run_aside, run_tasks
 from minrisk.core.memory import require_memory
@@ -89,7 +90,7 @@ class RadialBasis(_LearntBasis):
         def cluster() -> Array:
             seed = int(random.integers(2**31))
             # Its threads would not survive a fork.
-            with _thread_pools().limit(limits=1, user_api="openmp"):
+            with single_threaded_blas(), _thread_pools().limit(limits=1, user_api="openmp"):
                 return (
                     KMeans(n_centres, random_state=seed).fit(rows, None, weights).cluster_centers_
                 )
