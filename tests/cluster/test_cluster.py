@@ -1,19 +1,24 @@
 """On two worker processes, over loopback."""
 
+import datetime
+import decimal
 import json
 import os
 import pickle
 import signal
+import time
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from distributed import Client, LocalCluster, get_worker
 from helpers import estimates, forest, mixed_table
 
 import minrisk as mr
 from minrisk.cli import main
+from minrisk.core.cluster import run_on_cluster, sending_once
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +183,90 @@ def test_what_cannot_be_done_by_partition_says_so(model, message):
     frame = dd.from_pandas(pd.DataFrame({"x": np.arange(8.0), "y": np.arange(8) > 3}), 2)
     with pytest.raises(mr.InputError, match=message):
         mr.dask.fit(model, frame, "y", client="synchronous")
+
+
+def test_workers_keep_their_copies_between_runs_and_no_longer(client):
+    values = np.arange(100_000.0)
+
+    def count_copies():
+        held = client.who_has().items()
+        return [len(workers) for key, workers in held if str(key).startswith("ndarray")]
+
+    with sending_once():
+        for _ in range(2):
+            assert run_on_cluster(lambda i: values[i], [3], client, "") == [3]
+            client.amm.run_once()
+            time.sleep(0.3)
+            assert count_copies() == [2]
+    deadline = time.monotonic() + 10
+    while client.cluster.scheduler.tasks and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert not client.cluster.scheduler.tasks
+
+
+def test_an_adaptive_cluster_starts_a_worker_and_lets_it_go():
+    settings = {"processes": False, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=0, protocol="tcp://", **settings) as cluster:
+        cluster.adapt(minimum=0, maximum=1, interval="50ms")
+        with Client(cluster, set_as_default=False) as client:
+            X, y = mixed_table(0)
+            model = forest().fit(X, y, client=client)
+            deadline = time.monotonic() + 10
+            while client.nthreads() and time.monotonic() < deadline:
+                time.sleep(0.05)
+            assert not client.nthreads()
+    assert np.array_equal(model.predict_proba(X), forest().fit(X, y).predict_proba(X))
+
+
+def test_workers_have_the_callers_scikit_learn_configuration(client):
+    def output(_):
+        return sklearn.get_config()["transform_output"]
+
+    with sklearn.config_context(transform_output="pandas"):
+        assert run_on_cluster(output, [0, 1], client, "") == ["pandas"] * 2
+    assert run_on_cluster(output, [0, 1], client, "") == ["default"] * 2
+
+
+def test_a_worker_of_another_release_is_refused(client, monkeypatch):
+    monkeypatch.setattr(mr, "__version__", "0.0.1")
+    with pytest.raises(mr.InputError, match=r"A worker has minrisk .*, and the client 0\.0\.1"):
+        run_on_cluster(abs, [0], client, "")
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        np.array(["no", "yes"]),
+        np.array(["no", "yes"], object),
+        np.array([False, True]),
+        np.array([3, 7]),
+        np.array(["2020-01-01", "2021-01-01"], "M8[D]"),
+    ],
+)
+def test_scores_have_the_types_that_the_lazy_frame_declares(labels, tmp_path):
+    X = pd.DataFrame({"x": np.arange(40.0)})
+    model = forest().fit(X, labels.repeat(20))
+    frame = dd.from_pandas(X, 4)
+    scored = mr.dask.predict(model, frame[frame["x"] >= 10])  # its first partition is empty
+    for partition in scored.partitions:
+        assert partition.compute().dtypes.equals(scored.dtypes)
+    scored.to_parquet(tmp_path)
+    assert np.array_equal(pd.read_parquet(tmp_path)["prediction"], model.predict(X[10:]))
+
+
+@pytest.mark.parametrize(
+    ("make", "kind"),
+    [
+        (lambda i: datetime.date(2020, 1, 1 + i), "dates"),
+        (lambda i: decimal.Decimal(i) / 4, "numbers"),
+    ],
+)
+def test_objects_that_dask_turns_into_text_are_not_levels_in_silence(make, kind):
+    frame = dd.from_pandas(pd.DataFrame({"x": map(make, range(30)), "y": np.arange(30) > 14}), 2)
+    with pytest.warns(UserWarning, match=f"Column 'x' holds {kind} as text"):
+        mr.dask.fit(forest(), frame, "y", client="synchronous")
+    model = mr.dask.fit(forest(), frame.astype({"x": "category"}), "y", client="synchronous")
+    assert len(model.schema_.levels[0]) == 30
 
 
 def test_killing_a_worker_changes_nothing(client, tmp_path):

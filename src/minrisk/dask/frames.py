@@ -1,5 +1,7 @@
 """The two calls."""
 
+import dataclasses
+import warnings
 from typing import Any
 
 import dask
@@ -7,13 +9,17 @@ import pandas as pd
 
 from minrisk.assess.scoring import require_intervals, scored_columns
 from minrisk.base.estimators import Model
+from minrisk.core.cluster import Caller
 from minrisk.core.errors import require
+from minrisk.core.executor import count_threads
 from minrisk.dask.forests import check_forest, fit_forest
 from minrisk.dask.logistic import check_logistic, fit_logistic
 from minrisk.dask.partitions import Partitions
 from minrisk.dask.survey import survey
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.linear.logistic import LogisticRegression
+from minrisk.tables.schema import Schema
+from minrisk.tables.targets import FEW_VALUES
 
 _WAYS: dict[type, Any] = {
     LogisticRegression: (check_logistic, fit_logistic),
@@ -41,7 +47,27 @@ def fit(
         frame, target, weights, getattr(model, "client", None) if client is None else client
     )
     whole = survey(partitions, model)
+    _warn_of_quantities_as_text(frame, whole.outline.table.schema)
     return model._learn_by(whole.outline, lambda blank: fit_by_partition(blank, partitions, whole))
+
+
+def _warn_of_quantities_as_text(frame: Any, schema: Schema) -> None:
+    """Dask turns any column of Python objects into text, dates and decimals too."""
+    texts = {str(name) for name, dtype in frame.dtypes.items() if isinstance(dtype, pd.StringDtype)}
+    for j, levels in schema.levels.items():
+        if schema.name(j) not in texts or len(levels) <= FEW_VALUES:
+            continue
+        if pd.to_numeric(pd.Index(levels), errors="coerce").notna().all():
+            kind, dtype = "numbers", "float64"
+        elif pd.to_datetime(levels, errors="coerce", format="ISO8601", utc=True).notna().all():
+            kind, dtype = "dates", "datetime64[us]"
+        else:
+            continue
+        warnings.warn(
+            f"Column {schema.name(j)!r} holds {kind} as text, so they are taken as {len(levels):,} "
+            f"levels. Give it the type {dtype!r} or, if they are levels, 'category'.",
+            stacklevel=3,
+        )
 
 
 def predict(model: Model, frame: Any, *, interval: float | None = None) -> Any:
@@ -53,9 +79,26 @@ def predict(model: Model, frame: Any, *, interval: float | None = None) -> Any:
     require(hasattr(frame, "map_partitions"), "frame must be a Dask DataFrame.")
     require_intervals(model, interval)
     model._require_fitted()
-    meta = _score(frame._meta, model, interval)
-    return frame.map_partitions(_score, dask.delayed(model, traverse=False), interval, meta=meta)
+    scorer = _Scorer(model, interval, frame.npartitions, Caller())
+    shared = dask.delayed(scorer, traverse=False)
+    return frame.map_partitions(_score, shared, meta=_score(frame._meta, scorer))
 
 
-def _score(partition: pd.DataFrame, model: Model, level: float | None) -> pd.DataFrame:
-    return pd.DataFrame(scored_columns(model, partition, level), partition.index)
+@dataclasses.dataclass(frozen=True)
+class _Scorer:
+    model: Model
+    level: float | None
+    n_partitions: int
+    caller: Caller
+
+
+def _score(partition: pd.DataFrame, scorer: _Scorer) -> pd.DataFrame:
+    with scorer.caller.working(has_one_core=scorer.n_partitions >= count_threads(None)):
+        columns = scored_columns(scorer.model, partition, scorer.level)
+    scored = pd.DataFrame(columns, partition.index)
+    # pandas infers the type of text from its values, and Dask's outline of the frame has none.
+    classes = pd.Index(getattr(scorer.model, "classes_", []))
+    if classes.inferred_type == "string":
+        dtype = classes.dtype if isinstance(classes.dtype, pd.StringDtype) else "string"
+        return scored.astype({"prediction": dtype})
+    return scored

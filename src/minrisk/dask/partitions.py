@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import dask
 
 from minrisk.core.blas import single_threaded_blas
+from minrisk.core.cluster import Caller
 from minrisk.core.errors import naming, require
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import find_columns
@@ -86,8 +87,9 @@ class Partitions:
 @dataclasses.dataclass(frozen=True)
 class _Shared:
     arguments: tuple[Any, ...]
+    caller: Caller = dataclasses.field(default_factory=Caller)
 
 
 def _call(function: Callable[..., Any], number: int, partition: Any, shared: _Shared) -> Any:
-    with single_threaded_blas(), naming(f"In partition {number}"):
+    with shared.caller.working(), single_threaded_blas(), naming(f"In partition {number}"):
         return function(number, partition, *shared.arguments)
