@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, TypeAlias
+
+from minrisk.core.scratch import scratch_in
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -23,19 +24,16 @@ def replacing(path: PathLike) -> Iterator[BinaryIO]:
             yield stream
         return
     target = given.resolve()
-    draft = target.with_name(f".minrisk-{secrets.token_hex(8)}.tmp")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
-    except OSError as error:
-        if error.filename is not None and Path(error.filename) != draft:  # it is of another file
-            raise
-        raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+    with scratch_in(target.parent) as draft:
+        try:
+            with draft.open("xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
+        except OSError as error:
+            if error.filename is not None and Path(error.filename) != draft:  # of another file
+                raise
+            raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
