@@ -16,6 +16,8 @@ _FAMILIES = (
     "coverage",
     "exact",
     "comparing",
+    "quality",
+    "verdicts",
     "clusters",
     "survey",
     "interrupts",

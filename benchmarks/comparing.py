@@ -1,4 +1,4 @@
-"""`compare`: how good its choice is, whether its estimate is honest, and how fast it runs."""
+"""`compare`: whether it sees through noise, and how fast it runs."""
 
 import json
 import sys
@@ -20,8 +20,6 @@ import minrisk as mr
 from benchmarks import datasets
 from benchmarks.layout import speeds, table
 
-_MOST_ROWS_JUDGED = 5000
-_MOST_SPLITS = 4
 _MOST_ROWS_TIMED = 2000
 _N_NOISY = 40
 _TIMED = ("penguins", "pima", "hitters", "magic", "california_housing", "clusters_30k")
@@ -89,39 +87,11 @@ def measure(job, library, source):
     return {"fit": time.perf_counter() - started, "shape": X.shape}
 
 
-def choice(source):
-    """The held-out risks of the model chosen and of scikit-learn's forest, and the first choice."""
-    frame = datasets.load(source)
-    X = frame.drop(columns="target")
-    y = datasets.response(frame)
-    is_class = not datasets.is_regression(frame)
-    forest = ensemble.RandomForestClassifier if is_class else ensemble.RandomForestRegressor
-    risks = []
-    chosen = []
-    for train, test in datasets.splits(len(y), repeated=len(y) < 1000)[:_MOST_SPLITS]:
-        train, test = train[:_MOST_ROWS_JUDGED], test[: 4 * _MOST_ROWS_JUDGED]
-        task = "classification" if is_class else "regression"  # classes come as codes
-        result = mr.compare(X.iloc[train], y[train], task=task)
-        models = (
-            result.best_,
-            encoded(forest(random_state=0, n_jobs=-1)).fit(X.iloc[train], y[train]),
-        )
-        variance = None if is_class else y.var()
-        risks.append(
-            [
-                datasets.losses(y[test], model.predict(X.iloc[test]), variance).mean()
-                for model in models
-            ]
-        )
-        chosen.append(result.best_method_)
-    return [chosen[0], *np.mean(risks, axis=0)]
-
-
 def on_noise():
     """Samples × (the winner's risk, the selected risk), where chance is a half."""
     rng = np.random.default_rng(0)
     results = [
-        mr.compare(rng.normal(size=(200, 5)), rng.integers(0, 2, 200), repeats=1)
+        mr.compare(rng.normal(size=(200, 5)), rng.integers(0, 2, 200), loss="zero-one", repeats=1)
         for _ in range(_N_NOISY)
     ]
     return [[each.table["risk"][0], each.selected_risk_] for each in results]
@@ -129,24 +99,6 @@ def on_noise():
 
 def run(results, sources):
     warnings.simplefilter("ignore")
-    judged = {
-        name: results.get(f"comparing-choice-{name}", lambda source=source: choice(source))
-        for name, source in sources.items()
-    }
-    rows = [
-        [name, chosen, f"{ours:.4f}", f"{theirs:.4f}"]
-        for name, (chosen, ours, theirs) in judged.items()
-    ]
-    rows.append(
-        [
-            "**Mean**",
-            "",
-            *(
-                f"**{each:.4f}**"
-                for each in np.mean([risks for _, *risks in judged.values()], axis=0)
-            ),
-        ]
-    )
     noisy = np.array(results.get("comparing-noise", on_noise))
     cells = [f"{each.mean():.3f} ± {each.std(ddof=1) / len(each) ** 0.5:.3f}" for each in noisy.T]
     timed = results.beside_peers(
@@ -157,11 +109,6 @@ def run(results, sources):
     )
     return "\n\n".join(
         [
-            table(
-                "The held-out error of `compare`'s choice",
-                ["Table", "Chosen", "Its error", "scikit-learn's forest"],
-                rows,
-            ),
             table(
                 "`compare` on labels of pure noise",
                 ["Samples of 200 rows", "The winner's risk", "`selected_risk_`"],

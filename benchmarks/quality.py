@@ -110,7 +110,7 @@ def measure(_, library, source):
             losses.extend((estimates - y[test]) ** 2)
     commit = subprocess.run(["git", "describe", "--always", "--dirty"], capture_output=True)
     return {
-        "loss": np.mean(losses) ** (1 if is_class else 0.5),
+        "loss": float(np.mean(losses, dtype=float)) ** (1 if is_class else 0.5),
         "error_rate": np.mean(errors) if is_class else None,
         "seconds": np.mean(seconds),
         "winners": winners,
@@ -137,7 +137,7 @@ def run(results, _):
             name,
             "{:,} × {:,}".format(*by_library["minrisk"]["shape"]),
             by_library["minrisk"]["winners"][0],
-            f"{losses['CatBoost'][name]:,.4g}" if losses["CatBoost"][name] < 1e3 else f"{losses['CatBoost'][name]:,.0f}",
+            f"{float(f'{losses.CatBoost[name]:.4g}'):,g}",
             *(f"{ratio:.2f}" for ratio in ratios.loc[name]),
         ]
         for name, by_library in found.items()

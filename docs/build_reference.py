@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 import minrisk as mr
+from minrisk.assess.comparison.results import Comparison
 from minrisk.assess.confusions import Confusion
 from minrisk.assess.crossvalidation import CrossValidation
 from minrisk.assess.minimising import Minimum
 from minrisk.assess.replicates import Bootstrap
-from minrisk.assess.comparison.results import Comparison
 from minrisk.core.risk import Risk
 from minrisk.forests.significance import FeatureTest
 from minrisk.linear.summaries import Summary

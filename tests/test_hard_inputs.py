@@ -84,7 +84,7 @@ def test_copies_in_a_group_do_not_vouch_for_each_other():
     assert mr.ForestClassifier(oob_score=True).fit(X, y).oob_risk_ < 0.05
     assert mr.ForestClassifier(oob_score=True).fit(X, y, groups=groups).oob_risk_ > 0.35
     assert mr.TreeClassifier().fit(X, y, groups=groups).tuning_["risk"].min() > 0.35
-    assert mr.compare(X, y, groups=groups).table["risk"].min() > 0.35
+    assert mr.compare(X, y, groups=groups).table["error_rate"].min() > 0.35
 
 
 @pytest.mark.parametrize("is_weighted", [False, True])

@@ -7,8 +7,6 @@ from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 
 import minrisk as mr
-from minrisk.assess import entrants
-from minrisk.assess.registry import METHODS
 
 
 @pytest.mark.parametrize("model", [LinearRegression(), mr.TreeRegressor(), forest(0)])
@@ -47,30 +45,38 @@ def test_a_users_folds_number_the_rows_given_even_those_of_no_weight():
     assert np.array_equal(result.losses, [np.nan] * 4 + [4], equal_nan=True)
 
 
-def test_slow_methods_are_held_back_unless_named(penguins, monkeypatch):
-    monkeypatch.setattr(entrants, "default_methods", lambda _: ["baseline", "knn", "tree"])
-    monkeypatch.setitem(METHODS, "knn", METHODS["knn"]._replace(most_rows=50))
-    monkeypatch.setitem(METHODS, "tree", METHODS["tree"]._replace(most_columns=2))
-    result = mr.compare(*penguins)
-    assert result.table["method"].to_list() == ["knn", "baseline"]
-    assert len(result.best_.kneighbors()[0]) == 50
-    assert "columns: tree." in str(result) and "knn 50." in str(result)
-    assert len(mr.compare(*penguins, methods=["knn"]).best_.kneighbors()[0]) == 344
-
-
 def test_compare_ranks_the_methods_and_fits_the_best(penguins):
-    result = mr.compare(*penguins, methods=["baseline", "tree", "forest"], repeats=1)
+    X, y = penguins
+    result = mr.compare(X, y, methods=["baseline", "tree", "forest"], repeats=1)
     assert result.table["method"].to_list() == ["forest", "tree", "baseline"]
-    tree = result.table.row(1, named=True)
-    alone = mr.cross_validate(mr.TreeClassifier(), *penguins)
-    assert (tree["risk"], tree["se"]) == (alone.risk, alone.se)
-    gaps = alone.losses - mr.cross_validate(mr.ForestClassifier(), *penguins).losses
+    tree, held_out = result.table.row(1, named=True), result.held_out("tree")
+    alone = mr.risk(y, held_out, loss="log")
+    assert (tree["risk"], tree["se"]) == pytest.approx((alone.risk, alone.se))
+    assert tree["error_rate"] == mr.risk(y, result.best_.classes_[held_out.argmax(axis=1)]).risk
+    assert tree["auc"] == pytest.approx(1 - mr.risk(y, held_out, loss="auc").risk, abs=0.02)
+    is_own = y.to_numpy()[:, None] == result.best_.classes_
+    gaps = np.log(result.held_out() / held_out)[is_own]
     assert (tree["difference"], tree["difference_se"]) == pytest.approx(
         (gaps.mean(), gaps.std(ddof=1) / np.sqrt(344))
     )
-    expected = mr.ForestClassifier().fit(*penguins).predict_proba(penguins[0])
-    assert np.array_equal(result.best_.predict_proba(penguins[0]), expected)
-    assert "error rate ± SE" in str(result)
+    expected = mr.ForestClassifier(300, criterion="entropy").fit(X, y).predict_proba(X)
+    assert np.array_equal(result.best_.estimator_.predict_proba(X), expected)
+    assert expected.min() == 0 < result.best_.predict_proba(X).min()
+    assert result.model("tree").rules() == mr.TreeClassifier(loss="log").fit(X, y).rules()
+    assert "mean log loss ± SE" in str(result)
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute", "squared-log", "poisson", "quantile:0.9"])
+def test_compare_aims_at_the_loss_for_numbers(loss):
+    X, y = mixed_table(0, 300, 0)
+    y = np.exp(y / 4)
+    result = mr.compare(X, y, methods=["baseline", "linear"], loss=loss, repeats=1)
+    best, held_out = result.table.row(0, named=True), result.held_out()
+    assert best["risk"] == pytest.approx(mr.risk(y, held_out, loss=loss).risk)
+    assert best["rmse"] == pytest.approx(np.sqrt(np.mean((y - held_out) ** 2)))
+    assert best["mae"] == pytest.approx(np.mean(np.abs(y - held_out)))
+    if loss == "quantile:0.9":
+        assert np.mean(y < result.best_.predict(X)) == pytest.approx(0.9, abs=0.03)
 
 
 @pytest.mark.parametrize(

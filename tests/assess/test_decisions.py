@@ -21,7 +21,12 @@ def test_on_noise_the_selected_risk_is_chance_though_the_winners_is_not():
             for i in range(10)
         }
         result = mr.compare(
-            np.zeros((100, 1)), rng.integers(0, 2, 100), methods=guessers, cv=2, repeats=1
+            np.zeros((100, 1)),
+            rng.integers(0, 2, 100),
+            methods=guessers,
+            loss="auc",
+            cv=2,
+            repeats=1,
         )
         risks.append([result.table["risk"][0], result.selected_risk_])
     winners, selected = np.mean(risks, axis=0)
@@ -92,17 +97,17 @@ def test_columns_that_cannot_predict_are_left_out_unless_kept():
         "same": "constant",
     }
     assert not result.warnings
-    assert result.table["risk"][0] > 0.1
+    assert result.table["error_rate"][0] > 0.1
     assert np.mean(result.best_.predict(X) == y) > 0.6
     kept = mr.compare(X, y, methods=QUICK, keep=["row"])
-    assert kept.table["risk"][0] < 0.02
+    assert kept.table["error_rate"][0] < 0.02
     assert "'row' alone predicts" in kept.warnings[0]
 
 
 def test_a_counter_in_an_array_is_ignored_but_keeps_its_place():
     X, y = np.c_[np.arange(200), np.random.default_rng(0).normal(size=200)], np.arange(200) < 100
     result = mr.compare(X, y, methods=QUICK)
-    assert result.table["risk"][0] > 0.35
+    assert result.table["error_rate"][0] > 0.35
     assert len(result.best_.predict(X)) == 200
     assert mr.compare(X[:, :1], y, methods=QUICK).left_out == {}
 

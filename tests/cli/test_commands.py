@@ -1,11 +1,18 @@
+import html
 import io
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from helpers import mixed_table
+from scipy.special import logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
 
 import minrisk as mr
 from minrisk.cli import main
@@ -47,6 +54,44 @@ def test_compare_save_predict_and_evaluate(run, penguins):
     facts = json.loads(run("evaluate m p.csv --json")[0])
     assert facts["risk"] == pytest.approx((scored["prediction"] != scored["species"]).mean())
     assert "actual \\ predicted" in run("evaluate m p.csv")[0]
+
+
+def test_evaluate_is_about_the_rarer_class(run):
+    X, y = mixed_table(0, 400, 4)
+    y = np.where(y == 3, "buyer", "other")
+    X.with_columns(y=y).write_csv("t.csv")
+    run("compare t.csv --target y --method logistic --save m --report r.html")
+    assert "rows that are <strong>buyer</strong>, and clears" in Path("r.html").read_text("utf-8")
+    assert "odds are of 'buyer'" in html.unescape(Path("r.html").read_text("utf-8"))
+    chances = mr.load("m").predict_proba(X)[:, 0]
+    facts = json.loads(run("evaluate m t.csv --json")[0])
+    assert facts["positive"] == "buyer"
+    assert facts["auc"] == pytest.approx(roc_auc_score(y == "buyer", chances))
+    assert facts["log_loss"] == pytest.approx(log_loss(y == "buyer", chances))
+    cox = LogisticRegression(C=np.inf, tol=1e-9).fit(logit(chances)[:, None], y == "buyer")
+    assert facts["calibration_slope"] == pytest.approx(cox.coef_[0, 0], rel=1e-4)
+    facts = json.loads(run("evaluate m t.csv --json --positive OTHER --loss log")[0])
+    assert (facts["positive"], facts["risk"]) == ("other", facts["log_loss"])
+
+
+def test_folds_losses_and_marks_for_missing(run):
+    for file in (Path(__file__).parents[1] / "assess" / "inputs").iterdir():
+        shutil.copy(file, ".")
+
+    def compared(line):
+        return json.loads(run(f"compare {line} --method linear --json")[0])
+
+    assert compared("random_walk.csv --target price")["time"] == "day"
+    assert compared("random_walk.csv --target price --shuffle")["time"] is None
+    assert compared("random_walk.csv --target price --time rain --time-limit 99")["time"] == "rain"
+    assert compared("counts.csv --target rings --loss absolute")["measure"] == "mean absolute error"
+    assert "--missing=-999" in run("compare sentinel_target.csv --target load", 2)[1]
+    assert compared("sentinel_target.csv --target load --missing -999")["n_rows"] == 84
+    assert (
+        "-999 in 'temp'" in run("fit sentinel_column.csv --target load --method linear --save m")[1]
+    )
+    assert json.loads(run("evaluate m sentinel_column.csv --json")[0])["rmse"] < 2.6
+    assert "code for missing" in run("evaluate m sentinel_target.csv")[1]
 
 
 @pytest.mark.parametrize("ending", ["csv", "tsv", "parquet"])

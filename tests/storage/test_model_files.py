@@ -14,7 +14,7 @@ from sklearn.model_selection import KFold
 
 import minrisk as mr
 from minrisk.storage.codec import MODELS
-from minrisk.storage.model_files import FORMAT, pack, unpack
+from minrisk.storage.model_files import pack, unpack
 
 SAVED = Path(__file__).parent / "saved"
 
@@ -99,7 +99,7 @@ def assert_alike(found, expected):
 
 
 def test_each_kind_of_model_has_a_saved_example():
-    saved = {type(mr.load(file)).__name__ for file in SAVED.glob(f"format-{FORMAT}/*.minrisk")}
+    saved = {type(mr.load(file)).__name__ for file in SAVED.glob("*/*.minrisk")}
     assert saved == {name for name in mr.__all__ if hasattr(getattr(mr, name), "fit")}
 
 

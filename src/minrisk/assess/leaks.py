@@ -35,11 +35,12 @@ def giveaways(data: Dataset, rng: np.random.Generator) -> list[str]:
         return []
     steps = (np.diff(y[values.argsort(kind="stable")]) for values in data.table.matrix[rows].T)
     shares = [np.mean(step != 0 if data.n_classes else step**2 * 5) / chance for step in steps]
+    times = np.zeros(0) if data.times is None else data.times
     return [
         schema.name(j)
         for j, share in enumerate(shares)
         # A slow drift follows its clock closely, and forward folds have allowed for that.
-        if share < _GIVEN_AWAY and not np.array_equal(data.table.matrix[:, j], data.times)
+        if share < _GIVEN_AWAY and not np.array_equal(data.table.matrix[:, j], times)
     ]
 
 

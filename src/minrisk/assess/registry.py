@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
@@ -25,6 +25,8 @@ from minrisk.smoothers.neighbours import KNNClassifier, KNNRegressor
 from minrisk.svm.estimators import SVMClassifier
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
+CLASSES, NUMBERS = "classes", "numbers"
+
 
 class Size(NamedTuple):
     rows: int
@@ -39,13 +41,16 @@ class Method(NamedTuple):
     description: str
     for_classes: Callable[[], Model] | None
     for_numbers: Callable[[], Model] | None
-    is_default: bool = True
+    #: The tasks for which a comparison tries it unasked.
+    defaults: tuple[str, ...] = (CLASSES, NUMBERS)
     #: In a default comparison, it trains on a sample of this many rows.
     most_rows: Callable[[Size], float] = lambda _: math.inf
     #: The method whose trees it can take, and those whose estimates it can average.
     trees_of: str | None = None
     mean_of: Callable[[bool], tuple[str, ...]] = lambda _: ()
     is_logged: bool = False
+    #: Those that differ in a comparison, from the size and the loss's name.
+    settings: Callable[[Size, str], dict[str, Any]] = lambda *_: {}
 
 
 def _rows_within(work: float, per_row: Callable[[Size], float]) -> Callable[[Size], float]:
@@ -61,7 +66,15 @@ def _on_log_scale(method: Method) -> Method:
         for_classes=None,
         for_numbers=lambda: CalibratedRegressor(make(), log_scale=True),
         is_logged=True,
+        settings=lambda *given: {f"estimator__{k}": v for k, v in method.settings(*given).items()},
     )
+
+
+def _forest_settings(size: Size, loss: str) -> dict[str, Any]:
+    """More trees give finer probabilities, where they are cheap. Entropy is the log loss's own."""
+    is_small = size.classes and size.rows <= _forest_rows(size) / 50
+    entropy = {"criterion": "entropy"} if loss == "log" and size.classes <= 50 else {}
+    return {"n_estimators": 300 if is_small else 100} | entropy
 
 
 _linear_rows = _rows_within(2e10, lambda s: (10 + s.terms * max(1, s.classes - 1)) ** 2)
@@ -98,7 +111,13 @@ METHODS = {
         TreeRegressor,
         most_rows=_rows_within(4e6, lambda s: s.columns + s.classes),
     ),
-    "forest": Method("a random forest", ForestClassifier, ForestRegressor, most_rows=_forest_rows),
+    "forest": Method(
+        "a random forest",
+        ForestClassifier,
+        ForestRegressor,
+        most_rows=_forest_rows,
+        settings=_forest_settings,
+    ),
     # Bagged trees are a forest that tries every column, which ranks the columns only once.
     "bagging": Method(
         "bagged trees",
@@ -112,6 +131,7 @@ METHODS = {
         KeRFRegressor,
         most_rows=lambda size: _forest_rows(size) * (size.rows <= 50_000),
         trees_of="forest",
+        settings=_forest_settings,
     ),
     "naive-bayes": Method(
         "a density for each column and class",
@@ -159,17 +179,18 @@ METHODS = {
         "a forest with intervals",
         InferenceForestClassifier,
         InferenceForestRegressor,
-        is_default=False,
+        defaults=(NUMBERS,),  # its corrections for bias gain most where there is little noise
+        most_rows=_rows_within(2e6, lambda s: 10 + min(s.columns, s.columns**0.5 + 20)),
+        settings=lambda *_: {"n_estimators": 200},
     ),
     "optimal-tree": Method(
-        "the best tree of depth three", OptimalTreeClassifier, None, is_default=False
+        "the best tree of depth three", OptimalTreeClassifier, None, defaults=()
     ),
-    "zero-one-linear": Method(
-        "the best linear rule", ZeroOneLinearClassifier, None, is_default=False
-    ),
+    "zero-one-linear": Method("the best linear rule", ZeroOneLinearClassifier, None, defaults=()),
 }
 METHODS |= {
-    f"{name}-log": _on_log_scale(METHODS[name]) for name in ("linear", "spline-linear", "forest")
+    f"{name}-log": _on_log_scale(METHODS[name])
+    for name in ("linear", "spline-linear", "forest", "inference-forest")
 }
 
 
@@ -179,7 +200,8 @@ def _makers(is_class: bool) -> dict[str, Callable[[], Model]]:
 
 
 def default_methods(is_class: bool, with_logs: bool) -> list[str]:
-    defaults = [name for name in _makers(is_class) if METHODS[name].is_default]
+    task = CLASSES if is_class else NUMBERS
+    defaults = [name for name in _makers(is_class) if task in METHODS[name].defaults]
     return [name for name in defaults if with_logs or not METHODS[name].is_logged]
 
 

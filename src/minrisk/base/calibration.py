@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from minrisk.core.blas import single_threaded_blas
 from minrisk.core.errors import require
 from minrisk.core.losses import Absolute, Loss, Quantile, SquaredLog
 from minrisk.core.typing import Array
@@ -63,7 +64,8 @@ class Calibration:
             return (loss + (strains**2).sum() / 2) / len(rows), gradient / len(rows)
 
         limits = np.repeat(_LIMITS, counts, axis=0)
-        best = minimize(objective, centres, jac=True, bounds=limits, options={"ftol": 1e-7}).x
+        with single_threaded_blas():
+            best = minimize(objective, centres, jac=True, bounds=limits, options={"ftol": 1e-7}).x
         slope, smoothing = np.exp(best[:2]).tolist()
         return cls(shares, best[2:], slope, smoothing, 0.25 / (n_rows + 1) / n_classes)
 

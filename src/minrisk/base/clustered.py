@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from minrisk.base.estimators import Model
 from minrisk.core.cluster import sending_once
 from minrisk.core.typing import TableLike, VectorLike
+from minrisk.tables.dataset import Dataset
 
 
 class Clustered(Model):
@@ -28,10 +29,13 @@ class Clustered(Model):
         own = self.client
         self.client = own if client is None else client
         try:
-            with sending_once():
-                return super().fit(X, y, sample_weight, groups)
+            return super().fit(X, y, sample_weight, groups)
         finally:
             self.client = own
+
+    def _learn(self, data: Dataset) -> Self:
+        with sending_once():
+            return super()._learn(data)
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"client": None}

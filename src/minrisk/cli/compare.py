@@ -88,7 +88,12 @@ def compare(
         )
         classes = read_labels(data.y).classes if data.task == CLASSIFICATION else None
         result = minrisk.compare(
-            **data._asdict() | {"groups": unless_shuffled if data.groups is None else data.groups},
+            data.X,
+            data.y,
+            task=data.task,
+            costs=data.costs,
+            sample_weight=data.sample_weight,
+            groups=unless_shuffled if data.groups is None else data.groups,
             time=time or unless_shuffled,
             loss=loss,
             positive=parse_label(positive, classes),

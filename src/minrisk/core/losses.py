@@ -132,8 +132,10 @@ class AUC(Loss):
             return np.full(len(actual), 0.5)
         labels = present[1:] if estimates.shape[1] == 2 else present
         shares = weights / weights.sum()
-        losses = sum(self._against_rest(actual == k, estimates[:, k], shares) for k in labels)
-        return losses / np.float64(len(labels))
+        losses = np.zeros(len(actual))
+        for label in labels:
+            losses += self._against_rest(actual == label, estimates[:, label], shares)
+        return losses / len(labels)
 
     @staticmethod
     def _against_rest(is_own: Array, scores: Array, shares: Array) -> Array:

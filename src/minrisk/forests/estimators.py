@@ -54,21 +54,22 @@ class _RandomForest(FittedForest, Clustered):
         table = RankedTable.of(data, is_exact, self.n_jobs)
         rows = training_rows(data, data.weights)
 
-        def grow(settings: dict[str, Any]) -> tuple[Grown, Resampling]:
+        def grow(settings: dict[str, Any], data: Dataset) -> tuple[Grown, Resampling]:
             resampling = forest_resampling(settings, data)
             rule = forest_rule(settings, data, resampling)
             grown = grow_forest(table, rows, rule, resampling, seeds, self.n_jobs, self.client)
             return grown, resampling
 
         def assess(settings: dict[str, Any]) -> tuple[float, float]:
-            grown, resampling = grow(settings)
-            estimates = self._out_of_bag(grown.trees, resampling, data)(data.table.matrix)
+            blocked = data.in_blocks_of_time()
+            grown, resampling = grow(settings, blocked)
+            estimates = self._out_of_bag(grown.trees, resampling, blocked)(data.table.matrix)
             risk, se = data.mean_of_tested(losses_out_of_bag(estimates, data))
             require(np.isfinite(risk), "No row was out of bag, so there is nothing to tune by.")
             return risk, se
 
         settings, self.curves_ = tune_in_turn(settings, grids, assess) if grids else (settings, ())
-        (trees, gains), resampling = grow(settings)
+        (trees, gains), resampling = grow(settings, data)
         self.trees_ = self._finish(trees, data)
         self.training_digest_ = digest_of(data, resampling)
         self.feature_importances_ = gains.sum(axis=0) / (gains.sum() or 1)

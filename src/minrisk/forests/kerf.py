@@ -40,7 +40,8 @@ class _Pooled(FittedForest):
         """From the trees of a forest with the same settings, fitted to the same rows."""
 
         def pool(blank: Self) -> None:
-            vars(blank).update(forest.learnt())
+            for name, value in forest.learnt().items():
+                setattr(blank, name, value)
             # Pooling writes on the leaves, which the forest still needs.
             trees = dataclasses.replace(forest.trees_, nodes=forest.trees_.nodes.copy())
             blank.trees_ = blank._finish(trees, own)

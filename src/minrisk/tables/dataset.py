@@ -16,6 +16,8 @@ from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Table
 from minrisk.tables.targets import Target, number_groups, read_groups, read_weights, require_length
 
+_N_PERIODS = 20
+
 
 @dataclasses.dataclass(frozen=True)
 class Dataset:
@@ -132,6 +134,13 @@ class Dataset:
         folds = [fold for fold in folds if len(fold.train) and len(fold.test)]
         require(folds, "No fold has rows of positive weight on both sides.")
         return folds
+
+    def in_blocks_of_time(self) -> "Dataset":
+        """With periods as its groups, if it has times and no groups, to be left out of bag."""
+        if self.times is None or self.groups is not None:
+            return self
+        periods = np.sort(self.times).searchsorted(self.times) * _N_PERIODS // len(self)
+        return dataclasses.replace(self, groups=number_groups(periods))
 
     def for_rows_given(self, values: Array) -> Array:
         """Line values up with the user's rows, with NaN for those left out."""

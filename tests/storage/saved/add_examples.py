@@ -1,4 +1,4 @@
-"""Saves an example of each kind of model that the current format lacks, with its answers.
+"""Saves, with its answers, an example of each kind of model that no format has yet.
 
 Run it from the `tests` folder, as `python -m storage.saved.add_examples`.
 """
@@ -39,6 +39,9 @@ OWN_SETTINGS = {
     "AveragingClassifier-3": {"estimators": [mr.TreeClassifier(), mr.KNNClassifier()]},
     "OptimalTreeClassifier-2": {"max_depth": 2},
     "OptimalTreeClassifier-3": {"max_depth": 2},
+    "CalibratedClassifier-2": {"estimator": mr.LogisticRegression()},
+    "CalibratedClassifier-3": {"estimator": mr.TreeClassifier(loss="log")},
+    "CalibratedRegressor": {"estimator": mr.LinearRegression(), "loss": "quantile:0.9"},
     "RadialBasis": {"n_components": 5},
     "AutoencoderBasis": {"n_components": 2, "hidden_layer_sizes": [4]},
     "NeuralBasis": {"hidden_layer_sizes": [4]},
@@ -68,7 +71,7 @@ for name, kind in MODELS.items():
         stems + [each for each in OWN_SETTINGS if each.startswith(f"{name}-")]
     ):
         file, n_classes = folder / f"{stem}.minrisk", int([*stem.split("-"), 0][1])
-        if file.exists() or file.stem == "ZeroOneLinearClassifier-3":
+        if any(folder.parent.glob(f"*/{file.name}")) or file.stem == "ZeroOneLinearClassifier-3":
             continue
         model = kind(**{key: SETTINGS[key] for key in SETTINGS if key in kind().get_params()})
         model.set_params(**OWN_SETTINGS.get(file.stem, {}))

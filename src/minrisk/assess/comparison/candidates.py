@@ -70,11 +70,12 @@ def choose_candidates(
 
     if isinstance(methods, Mapping):
         return {name: Candidate(prepared(model)) for name, model in methods.items()}, []
-    candidates, slow = {}, []
+    candidates: dict[str, Candidate] = {}
+    slow = []
     names = default_methods(is_class, _suits_logs(data)) if methods is None else methods
     for name in [names] if isinstance(names, str) else names:
         model, method = make_model(name, is_class), METHODS[name]
-        settings = model.get_params()
+        settings = model.set_params(**method.settings(size, data.loss.name)).get_params()
         model.set_params(
             **{key: shared[last] for key in settings if (last := key.split("__")[-1]) in shared}
         )

@@ -178,7 +178,7 @@ def _mean_of(members: list[Trial | Exception]) -> Trial | Exception:
     if len(trials) < len(members):
         return next(each for each in members if isinstance(each, Exception))
     estimates, seconds = zip(*trials, strict=True)
-    return Trial(sum(estimates) / len(trials), sum(seconds))
+    return Trial(np.mean(estimates, axis=0), sum(seconds))
 
 
 def _is_behind(losses: FoldLosses, leader: FoldLosses) -> bool:

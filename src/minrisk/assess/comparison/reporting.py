@@ -85,7 +85,11 @@ def gather(result: Any, data: Dataset) -> Record:
             Method(
                 row["method"],
                 METHODS[row["method"]].description if row["method"] in METHODS else "",
-                *list(row.values())[1:7],
+                **{
+                    name: row[name]
+                    for name in ("risk", "se", "difference", "difference_se", "seconds")
+                },
+                is_tied=row["tied"],
                 beside=tuple(row.values())[7:9],
                 is_dropped=row["folds"] < result.table["folds"][0],
             )

@@ -28,7 +28,8 @@ _SUBJECT = re.compile(
     r"student|child|animal|speaker|household)( ?(id|no|nr|number|code))?"
 )
 _PLACE = re.compile(r"\b(zip|zipcode|postcode|postal|city|town|county|neighbou?rhood|district)\b")
-_TIME = re.compile(r"(.* )?(year|date|day|week|month|quarter|period|time|timestamp)|t")
+_TIME_WORDS = "year|date|day|week|month|quarter|period|time|timestamp|datetime"
+_TIME = re.compile(rf"(.* )?({_TIME_WORDS})|t")
 _BIRTH = re.compile(r"birth|\b(dob|born)\b")
 _LEAST_ROWS, _LEAST_SUBJECTS, _LEAST_TIMES = 30, 10, 10
 _MOST_CELLS, _MOST_ROWS, _MOST_CLASSES, _MOST_TRIED = 400_000, 10_000, 8, 3
@@ -125,7 +126,7 @@ def _find_subject(data: Dataset, clock: int | None, rng: np.random.Generator) ->
         n_repeated = np.count_nonzero(sizes > 1)
         # A few large shops will be met again. Many small groups are a sample of more.
         are_many = is_person or len(sizes) >= sizes[groups].mean()
-        if n_repeated < _LEAST_SUBJECTS or not are_many:
+        if n_repeated < max(_LEAST_SUBJECTS, len(sizes) / 20) or not are_many:
             continue
         if is_person or clock is None or not _is_panel(groups, data.table.matrix[:, clock]):
             proposals.append((not is_named, -n_repeated, j, groups))
@@ -156,9 +157,10 @@ def _find_time(data: Dataset, rng: np.random.Generator) -> int | None:
         n_times = len(np.unique(values))
         is_a_clock = is_date or (is_in_order and _never_repeats_a_cycle(values, words))
         if is_a_clock and n_times >= _LEAST_TIMES:
-            proposals.append((not is_in_order, not is_date, -n_times, j))
-    for is_unordered, *_, j in sorted(proposals)[:_MOST_TRIED]:
-        if _errors_follow_time(data, j, is_unordered, rng):
+            may_be_an_age = not (is_in_order or re.fullmatch(_TIME_WORDS, words))
+            proposals.append((may_be_an_age, not is_date, -n_times, j))
+    for may_be_an_age, *_, j in sorted(proposals)[:_MOST_TRIED]:
+        if _errors_follow_time(data, j, may_be_an_age, rng):
             return j
     return None
 
@@ -172,14 +174,14 @@ def _never_repeats_a_cycle(values: Array, words: str) -> bool:
 
 
 def _errors_follow_time(
-    data: Dataset, j: int, is_unordered: bool, rng: np.random.Generator
+    data: Dataset, j: int, may_be_an_age: bool, rng: np.random.Generator
 ) -> bool:
-    """Unless the rows are kept in its order, a smooth trend is no proof: it may be an age."""
+    """In a date such as that of joining, a smooth trend is no proof: it is the effect of age."""
     shuffled = rng.permutation(len(data))  # so that a file sorted by its target shows nothing
     ranks = shuffled[data.table.matrix[shuffled, j].argsort(kind="stable")].argsort()
     n_periods = max(10, len(data) // 500)
     rows, errors = _held_out_errors(data, j, ranks * n_periods // len(data), rng)
-    if is_unordered:
+    if may_be_an_age:
         trend = np.vander(2 * ranks[rows] / len(data) - 1, 4)
         errors = errors - trend @ np.linalg.lstsq(trend, errors)[0]
     return _are_alike(errors, ranks[rows] // _ROWS_A_RUN, _SLIGHT, rng)

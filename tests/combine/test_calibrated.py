@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+from helpers import full_tree, mixed_table
+from scipy.special import expit
+from sklearn.svm import SVC
+
+import minrisk as mr
+from minrisk.base.calibration import Calibration
+
+
+@pytest.mark.parametrize("confidence", [0.3, 1, 3])
+def test_calibration_recovers_the_true_probabilities(confidence):
+    rng = np.random.default_rng(0)
+    log_odds = rng.normal(-1, 1.5, 20_000)
+    y = 1 * (rng.random(20_000) < expit(log_odds))
+    given = expit(confidence * log_odds[:, None] * [-1, 1])
+    found = Calibration.learn(given, y, np.ones(len(y))).apply(given)
+    assert np.abs(found[:, 1] - expit(log_odds)).mean() < 0.01
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("model", [full_tree(), mr.SVMClassifier(C=1), SVC()])
+def test_any_classifier_gains_probabilities_that_are_never_zero(model, n_classes):
+    X, y = mixed_table(0, 1200, n_classes)
+    X = X.select("smooth", "tied").to_numpy()
+    found = mr.CalibratedClassifier(model).fit(X[:400], y[:400]).predict_proba(X[400:])
+    assert found.min() > 0
+    assert mr.risk(y[400:], found, loss="log").risk < np.log(n_classes)
+
+
+def test_the_model_inside_can_be_reached():
+    X, y = mixed_table(0)
+    model = mr.CalibratedClassifier(mr.LogisticRegression()).fit(X, y)
+    assert np.array_equal(model.coef_, mr.LogisticRegression().fit(X, y).coef_)
+    lower, upper = model.confidence_interval(X).transpose(2, 0, 1)
+    assert ((lower <= model.predict_proba(X)) & (model.predict_proba(X) <= upper)).all()
+    assert not hasattr(model, "rules")
+
+
+@pytest.mark.parametrize(
+    ("loss", "factor"), [(None, np.exp(0.125)), ("absolute", 1), ("quantile:0.9", np.exp(0.641))]
+)
+def test_from_the_log_scale_it_aims_at_the_loss(loss, factor):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(8000, 1))
+    y = np.exp(2 * X[:, 0] + rng.normal(0, 0.5, 8000))
+    model = mr.CalibratedRegressor(mr.LinearRegression(), log_scale=True, loss=loss).fit(X, y)
+    assert model.predict([[0.5]]) == pytest.approx(np.e * factor, rel=0.03)
+    assert model.predict([[1e6]]) < 2 * factor * y.max()
