@@ -17,7 +17,7 @@ def test_on_noise_the_selected_risk_is_chance_though_the_winners_is_not():
     rng, risks = np.random.default_rng(0), []
     for _ in range(25):
         guessers = {
-            str(i): DummyClassifier(strategy="uniform", random_state=int(rng.integers(2**31)))
+            str(i): DummyClassifier(strategy="stratified", random_state=int(rng.integers(2**31)))
             for i in range(10)
         }
         result = mr.compare(
