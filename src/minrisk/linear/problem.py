@@ -15,6 +15,7 @@ from minrisk.linear.losses import Loss, Multinomial, padded
 
 _ROWS_PER_TERM, _LEAST_THINNING = 24, 4
 _MOST_CELLS_FOR_PLAIN_NEWTON, _SMALL = 1 << 15, 1 << 18
+_ROUNDING = 1e-14
 
 
 class Point(NamedTuple):
@@ -67,6 +68,15 @@ class Problem:
         return float(self.total_weight / np.maximum(self.row_weights, 1).sum())
 
     @property
+    def least_gain(self) -> float:
+        """What rounding alone can make a step of the log loss promise.
+
+        A probability errs by some epsilons, and the gradient by that times the weight. It matters
+        only where a few rows outweigh a typical one by many powers of ten.
+        """
+        return (_ROUNDING * self.total_weight) ** 2 / self.unit_weight
+
+    @property
     def is_small(self) -> bool:
         """Whether its time goes mostly on calls from Python, so that more digits come cheap."""
         return self.design.cost * self.loss.n_outputs < _SMALL
@@ -83,6 +93,9 @@ class Problem:
         return (forming + self.n_coefficients**3 / 12) / evaluating
 
     def damping(self, point: Point) -> float:
+        """A squared loss needs none, since its full step is exact."""
+        if not isinstance(self.loss, Multinomial):
+            return 0.0
         return damping_at(point, self.total_weight * self.unit_weight)
 
     def null_coefficients(self) -> Array:
