@@ -59,7 +59,12 @@ class Likelihood:
 
     @property
     def tolerance(self) -> float:
-        return TOLERANCE * self.problem.unit_weight
+        return max(TOLERANCE * self.problem.unit_weight, self.problem.least_gain)
+
+    @property
+    def _is_limited_by_rounding(self) -> bool:
+        """The tolerance then allows for the worst, and a few more steps may do far better."""
+        return self.tolerance == self.problem.least_gain
 
     def objective(self, is_firth: bool) -> tuple[Callable[[Array], Point], float]:
         """What is minimised, and what a Hessian costs beside it."""
@@ -97,7 +102,9 @@ class Likelihood:
         floor = problem.row_weights.min() * np.log(2) / 2
         try:
             start = problem.at(self._start_from(guess))
-            point, step = minimise(problem.at, steps, start, self.tolerance, floor)
+            point, step = minimise(
+                problem.at, steps, start, self.tolerance, floor, self._is_limited_by_rounding
+            )
         except ConvergenceError:
             if separation := self._test_for_separation():
                 return separation
@@ -109,15 +116,20 @@ class Likelihood:
         if steps.solve.independence <= _SOUND_HESSIAN or not self._is_settled(point, step):
             if separation := self._test_for_separation():
                 return separation
-            # A row that is very far out can hide the others' pull for a long way.
-            for _ in range(_MOST_SETTLING_STEPS):
-                if step.gain <= self.tolerance and self._is_settled(point, step):
-                    break
-                point, step = minimise(problem.at, steps, point, step.gain / 2)
-                point, step = minimise(problem.at, steps, point, self.tolerance)
-            else:
-                raise ConvergenceError("The fit did not converge. Is a value wildly out of range?")
+            point, step = self._settle(steps, point, step)
         return Maximum(point.coefficients + step.change, point.value, information)
+
+    def _settle(self, steps: NewtonSteps, point: Point, step: Step) -> tuple[Point, Step]:
+        """A row that is very far out, or very heavy, can hide the others' pull for a long way."""
+        for _ in range(_MOST_SETTLING_STEPS):
+            if self._is_settled(point, step):
+                return point, step
+            try:
+                further, _ = minimise(self.problem.at, steps, point, step.gain / 2)
+            except ConvergenceError:  # it is within the tolerance, and rounding allows no better
+                return point, Step(np.zeros_like(step.change), 0.0)
+            point, step = minimise(self.problem.at, steps, further, self.tolerance)
+        raise ConvergenceError("The fit did not converge. Is a value wildly out of range?")
 
     def _is_settled(self, point: Point, step: Step) -> bool:
         """Whether the step moves no score by much, or an enormous one by more than rounding."""
@@ -149,6 +161,7 @@ class Likelihood:
         # Its gradient goes through the inverse information, and so is only as exact as that.
         noise = 1e-14 / max(self.curvature(start).independence, 1e-12)
         tolerance = max(self.tolerance, noise**2)
-        point, step = minimise(objective, steps, start, tolerance, polish=problem.is_small)
+        polish = problem.is_small or self._is_limited_by_rounding
+        point, step = minimise(objective, steps, start, tolerance, polish=polish)
         plain = problem.at(point.coefficients + step.change)
         return Maximum(plain.coefficients, plain.value, problem.hessian(plain))
