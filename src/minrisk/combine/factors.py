@@ -13,8 +13,9 @@ from minrisk.distances.masses import members_of
 from minrisk.smoothers.cosine_products import CosineProduct
 from minrisk.smoothers.densities import Density, Product, Survey
 from minrisk.smoothers.kernel_products import KernelProduct
-from minrisk.smoothers.samples import Sample, as_lines
+from minrisk.smoothers.samples import Sample
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.moments import as_lines
 from minrisk.tables.schema import NUMBER, Schema, Table
 from minrisk.tables.targets import Target, number_groups
 

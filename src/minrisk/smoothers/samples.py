@@ -5,11 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.jit import kernel, vector_kernel
+from minrisk.core.jit import vector_kernel
 from minrisk.core.typing import Array
-from minrisk.tables.moments import moments_of, plain_rows, row_blocks
-
-_SIDE = 16
+from minrisk.tables.moments import as_lines, moments_of
 
 
 class Sample(NamedTuple):
@@ -54,13 +52,6 @@ class SortedSample(NamedTuple):
         return cls(lines, weights, sizes, deviations, counts, n_distinct)
 
 
-def as_lines(matrix: Array, columns: Array) -> Array:
-    lines = np.empty((len(columns), len(matrix)))
-    for rows in row_blocks(len(matrix), len(columns)):
-        _transpose(plain_rows(matrix, rows, columns), rows.start, lines)
-    return lines
-
-
 def ranges_of(samples: Sequence[Sample]) -> tuple[Array, Array]:
     """Each column's least and greatest value in any sample."""
     return (
@@ -77,13 +68,3 @@ def _count(lines: Array, counts: Array, n_distinct: Array) -> None:
             n_values += line[i + 1] >= line[i]
             n_rises += line[i + 1] > line[i]
         counts[j], n_distinct[j] = n_values, n_rises
-
-
-@kernel
-def _transpose(block: Array, first: int, lines: Array) -> None:
-    for start in range(0, len(block), _SIDE):
-        strip = block[start : start + _SIDE]
-        for j in range(len(lines)):
-            line = lines[j, first + start :]
-            for i in range(len(strip)):
-                line[i] = strip[i, j]

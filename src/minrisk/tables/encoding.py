@@ -2,7 +2,7 @@
 
 Numbers are standardised, and categories become indicators. A column with missing values in training
 gains a flag for them. In any other column, missing is the average row: the mean of a number, or
-each level's share.
+each level's share. A method may also ask for wild values and long tails to be drawn in first.
 
 The resulting *terms* come in this order: numbers and their flags, which are dense; then most
 columns of a sparse table, and indicators, which are not.
@@ -21,7 +21,10 @@ from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.indicators import MISSING, Indicators
 from minrisk.tables.moments import moments_of, moments_of_sparse, plain_rows, row_blocks
+from minrisk.tables.outliers import find_tails
 from minrisk.tables.schema import Schema, Table
+from minrisk.tables.tails import Curb, Tails
+from minrisk.tables.targets import Target
 
 #: A category with more levels keeps at most this many, the commonest, and pools the rest.
 MOST_LEVELS = 200
@@ -41,6 +44,7 @@ class Encoding:
     means: Array  # these three are by column
     centres: Array
     scales: Array  # infinite for a constant, which so becomes 0 in any row
+    tails: Tails | None = None  # the three above are of the values that these have drawn in
 
     @classmethod
     def learn(
@@ -76,8 +80,48 @@ class Encoding:
             scales=np.where(deviations > 0, deviations, np.inf) if scale else np.ones(len(means)),
         )
 
+    def curbed(
+        self,
+        matrix: Any,
+        weights: Array,
+        curb: Curb,
+        n_jobs: int | None = 1,
+        target: Target | None = None,
+    ) -> "Encoding":
+        """With tails drawn in where these rows, which it learnt to standardise, need that.
+
+        Given a `target`, a tail or far cluster is kept if it says more of that as it is.
+        """
+        numbers = self.numbers
+        moments = self.means[numbers], self.scales[numbers]
+        found = len(numbers) and find_tails(matrix, numbers, weights, moments, curb, target, n_jobs)
+        if not found:
+            return self
+        columns, shapes, tame_means, deviations = map(np.array, zip(*found, strict=True))
+        means, centres, scales = self.means.copy(), self.centres.copy(), self.scales.copy()
+        means[columns] = centres[columns] = tame_means
+        scales[columns] = deviations
+        tails = Tails(columns, shapes)
+        return dataclasses.replace(self, means=means, centres=centres, scales=scales, tails=tails)
+
+    def without_tails(self) -> "Encoding":
+        """Linear in every number, with the centres and scales that it has."""
+        return dataclasses.replace(self, tails=None)
+
+    def drawn_in(self, matrix: Array) -> Array:
+        """The table's own columns, with nothing else done to them."""
+        return matrix if self.tails is None else self.tails.apply(matrix)
+
+    def log_slopes(self, matrix: Array) -> Array | float:
+        """By row, what drawing in adds to a log density."""
+        return 0.0 if self.tails is None else self.tails.log_slopes(matrix)
+
+    def terms_drawn_in(self, terms: Array) -> Array:
+        """From rows of terms in the columns' own units, such as their bounds."""
+        return terms if self.tails is None else self.tails.apply(terms, self.numbers)
+
     def in_given_units(self) -> "Encoding":
-        """The same terms, with the numbers left as they are."""
+        """The same terms, with the numbers neither centred nor scaled."""
         zeros = np.zeros(len(self.means))
         return dataclasses.replace(self, centres=zeros, scales=zeros + 1)
 
@@ -155,6 +199,8 @@ class Encoding:
 
         def write(rows: slice) -> None:
             block = plain_rows(matrix, rows, numbers)
+            if self.tails is not None:
+                block = plain_rows(self.tails.apply(block, numbers), slice(None), numbers)
             _standardise(block, *steps, first, out[rows])
             if len(self.flagged):
                 out[rows, flags] = np.isnan(block[:, numbers.searchsorted(self.flagged)])
@@ -217,6 +263,9 @@ class Encoding:
         )
         for each in self.categories:
             each.check(len(levels[each.column]))
+        require(isinstance(self.tails, Tails | None), "its tails are no tails")
+        if self.tails is not None:
+            self.tails.check(self.numbers)
 
 
 @vector_kernel

@@ -39,6 +39,24 @@ def plain_rows(matrix: Any, rows: slice, columns: Array) -> Array:
     return block
 
 
+def as_lines(matrix: Any, columns: Array) -> Array:
+    """These columns × rows."""
+    lines = np.empty((len(columns), matrix.shape[0]))
+    for rows in row_blocks(matrix.shape[0], len(columns)):
+        _transpose(plain_rows(matrix, rows, columns), rows.start, lines)
+    return lines
+
+
+@kernel
+def _transpose(block: Array, first: int, lines: Array) -> None:
+    for start in range(0, len(block), _ROWS_AT_ONCE):
+        strip = block[start : start + _ROWS_AT_ONCE]
+        for j in range(len(lines)):
+            line = lines[j, first + start :]
+            for i in range(len(strip)):
+                line[i] = strip[i, j]
+
+
 def moments_of(matrix: Any, columns: Array, weights: Array, n_jobs: int | None = 1) -> Moments:
     """Of these ascending columns, with missing values left out."""
     if len(columns) == 0:
@@ -71,20 +89,45 @@ def _about(
     n_jobs: int | None = 1,
 ) -> tuple[Moments, Array]:
     """The moments from one pass, and for each column whether its origin and unit suited it."""
+    sums = _powers(matrix, columns, weights, origins, units, False, n_jobs)
+    means, deviations = np.empty((2, len(columns)))
+    is_sound = np.empty(len(columns), bool)
+    _from_powers(sums, weights.sum(), origins, units, means, deviations, is_sound)
+    return Moments(means, deviations, sums[0, :-LANES] > 0), is_sound
 
+
+def kurtoses_of(
+    matrix: Any,
+    columns: Array,
+    weights: Array,
+    means: Array,
+    deviations: Array,
+    n_jobs: int | None = 1,
+) -> Array:
+    """The mean fourth power of each column, once standardised. An infinite deviation gives 0."""
+    weights = np.asarray(weights, float)
+    missing, _, fourths, _ = _powers(matrix, columns, weights, means, deviations, True, n_jobs)
+    return (fourths / np.maximum(weights.sum() - missing, np.finfo(float).tiny))[:-LANES]
+
+
+def _powers(
+    matrix: Any,
+    columns: Array,
+    weights: Array,
+    origins: Array,
+    units: Array,
+    of_squares: bool,
+    n_jobs: int | None,
+) -> Array:
     def sum_block(rows: slice) -> Array:
-        sums = np.zeros((4, len(columns) + LANES))
-        _add_powers(plain_rows(matrix, rows, columns), weights[rows], origins, 1 / units, sums)
+        sums, block = np.zeros((4, len(columns) + LANES)), plain_rows(matrix, rows, columns)
+        _add_powers(block, weights[rows], origins, 1 / units, of_squares, sums)
         return sums
 
     blocks = row_blocks(len(weights), len(columns))
     work = len(weights) * len(columns) / 8
     sums, *others = run_tasks(sum_block, blocks, n_jobs=n_jobs, work=work, label="Encoding")
-    sums = sum(others, sums)
-    means, deviations = np.empty((2, len(columns)))
-    is_sound = np.empty(len(columns), bool)
-    _from_powers(sums, weights.sum(), origins, units, means, deviations, is_sound)
-    return Moments(means, deviations, sums[0, :-LANES] > 0), is_sound
+    return sum(others, sums)
 
 
 @kernel
@@ -121,7 +164,7 @@ def moments_of_sparse(matrix: Any, weights: Array) -> Moments:
 
 @kernel
 def _add_powers(
-    block: Array, weights: Array, origins: Array, shrinkings: Array, sums: Array
+    block: Array, weights: Array, origins: Array, shrinkings: Array, of_squares: bool, sums: Array
 ) -> None:
     """`sums` is padded. Its lines are those of `_with_values`."""
     width = block.shape[1]
@@ -130,6 +173,7 @@ def _add_powers(
         by_lane = zeros, zeros, zeros, zeros
         for i in range(0, len(block), LANES):
             values = (load_first(block[:, 0], i, len(block) - i) - origins[0]) * shrinkings[0]
+            values = values * values if of_squares else values
             by_lane = _with_values(by_lane, values, load_first(weights, i, len(block) - i))
         for line, each in enumerate(by_lane):
             sums[line, 0] = vectors.total(each)
@@ -141,6 +185,7 @@ def _add_powers(
             by_lane = load(sums[0], j), load(sums[1], j), load(sums[2], j), load(sums[3], j)
             for i in range(start, min(start + _ROWS_AT_ONCE, len(block))):
                 values = (load_first(block[unsigned(i)], j, width - j) - origin) * shrinking
+                values = values * values if of_squares else values
                 by_lane = _with_values(by_lane, values, vectors.filled(weights[unsigned(i)]))
             for line, each in enumerate(by_lane):
                 vectors.store(sums[line], j, each)
