@@ -44,6 +44,7 @@ from minrisk.svm.spaces import KernelFunction
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.indicators import Indicators
 from minrisk.tables.schema import Schema
+from minrisk.tables.tails import Tails
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 from minrisk.trees.packed import PackedTrees
 from minrisk.trees.pruning import PruningPath
@@ -104,6 +105,7 @@ _PARTS: dict[str, type] = {
     "Schema": Schema,
     "Smoother": Smoother,
     "Spread": Spread,
+    "Tails": Tails,
     "Tree": Tree,
 }
 _NAME_OF = {kind: name for name, kind in (MODELS | _PARTS).items()}
