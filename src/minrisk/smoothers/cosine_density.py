@@ -21,6 +21,7 @@ from minrisk.smoothers.samples import Sample, ranges_of
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, Encoding
 from minrisk.tables.moments import row_blocks
+from minrisk.tables.tails import KEEP_CLOSE
 
 _MOST_COEFFICIENTS = 10_000
 
@@ -31,7 +32,7 @@ class CosineDensity(Density, Tuned):
 
     The sum is clipped at 0, renormalised, and mixed with 1/(n + 1) of the uniform density. A row
     beyond a range counts as at its end. Up to six columns have a tensor product of series. More
-    than that are taken as independent.
+    than that are taken as independent. Wild values and long tails are drawn in first.
 
     Parameters
     ----------
@@ -50,11 +51,17 @@ class CosineDensity(Density, Tuned):
     _: dataclasses.KW_ONLY
     bounds: Any = None
 
+    @property
+    def _tunes_itself(self) -> bool:
+        return is_word(self.n_terms, "cv")
+
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
         matrix = data.table.matrix
         encoding = Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS)
+        if whole is None:
+            encoding = encoding.curbed(matrix, data.weights, KEEP_CLOSE)
         self.encoding_ = encoding.in_given_units()
-        rows = self.encoding_.apply(matrix)
+        rows = self.encoding_.without_tails().apply(matrix)
         survey = whole or Survey.of(np.array([rows.min(axis=0), rows.max(axis=0)]))
         limits = read_bounds(self.bounds, self.encoding_, matrix)
         margins = np.where(survey.lows < survey.highs, 0, survey.units / 2)
@@ -97,8 +104,8 @@ class CosineDensity(Density, Tuned):
 
     def _parts(self, rows: Array) -> list[Array]:
         """On the unit cube: all the columns together, or each on its own."""
-        lows, highs = self.ranges_.T
-        shares = ((rows - lows) / (highs - lows)).clip(0, 1)
+        lows, highs = self.encoding_.terms_drawn_in(self.ranges_.T)
+        shares = ((self.encoding_.terms_drawn_in(rows) - lows) / (highs - lows)).clip(0, 1)
         return [shares] if len(lows) in cosines.MOST_TRIED else list(shares.T[:, :, None])
 
     def _tune(self, moments: list[tuple[Array, Array]], data: Dataset) -> None:
@@ -116,8 +123,13 @@ class CosineDensity(Density, Tuned):
 
     def _log_densities(self, matrix: Array) -> Array:
         uniform = 1 / (self.n_rows_ + 1)
-        logs = np.full(len(matrix), -np.log(np.ptp(self.ranges_, axis=1)).sum())
-        parts = self._parts(self.encoding_.apply(matrix))
+        encoding = self.encoding_
+        rows = encoding.without_tails().apply(matrix)
+        lengths = np.ptp(encoding.terms_drawn_in(self.ranges_.T), axis=0)
+        logs = np.full(len(matrix), -np.log(lengths).sum())
+        if encoding.tails is not None:
+            logs += encoding.tails.log_slopes(rows.clip(*self.ranges_.T), encoding.numbers)
+        parts = self._parts(rows)
         for part, coefficients, area in zip(parts, self.coefficients_, self.areas_, strict=True):
             series = np.maximum(cosines.values(coefficients, part), 0)
             logs += np.log((1 - uniform) * series / area + uniform)

@@ -11,6 +11,7 @@ from minrisk.base.estimators import Unsupervised
 from minrisk.core.errors import InputError, require
 from minrisk.core.settings import is_real, refuse
 from minrisk.core.typing import Array, TableLike, VectorLike
+from minrisk.smoothers.copies import without_copies
 from minrisk.smoothers.samples import Sample
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
@@ -54,7 +55,7 @@ class Product(Protocol):
 
 
 class Density(DensityMixin, Unsupervised):
-    """A family supplies `_fit_within` and `_log_densities`."""
+    """A family supplies `_tunes_itself`, `_fit_within` and `_log_densities`."""
 
     def score_samples(self, X: TableLike) -> Array:
         """Each row's log density, in the columns' own units."""
@@ -65,10 +66,17 @@ class Density(DensityMixin, Unsupervised):
         return float(self.score_samples(X).sum())
 
     def _fit(self, data: Dataset) -> None:
-        self._fit_within(data, None)
+        self._fit_within(without_copies(data) if self._tunes_itself else data, None)
+
+    @property
+    def _tunes_itself(self) -> bool:
+        raise NotImplementedError
 
     def _for_part(self, data: Dataset, whole: Survey) -> Self:
-        """A fitted copy for some rows of a table of numbers, such as those of one class."""
+        """A fitted copy for some rows of a table of numbers, such as those of one class.
+
+        It draws in no tail, since the parts of a table must all be measured alike.
+        """
         model = dataclasses.replace(self)
         model._remember(data)
         model._fit_within(data, whole)

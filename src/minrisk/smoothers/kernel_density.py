@@ -1,6 +1,7 @@
 """Kernel density estimation."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -21,14 +22,23 @@ from minrisk.smoothers.coordinates import (
     within_reach,
 )
 from minrisk.smoothers.densities import Density, Product, Survey, read_bounds
+from minrisk.smoothers.encoding_choice import fit_on_better_encoding
 from minrisk.smoothers.kernel_products import fit_kernel_products
 from minrisk.smoothers.kernels import KernelModel
 from minrisk.smoothers.samples import Sample
 from minrisk.smoothers.smoother import Smoother, should_merge
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.encoding import Encoding
 
 _GAUSSIAN_REACH = 6.5  # bandwidths; an image further out adds less than 1e-9 of the density
 _MOST_IMAGES, _MOST_IMAGES_EACH = 10**7, 30  # either in all, or of each query
+#: A row is isolated if its left-out loss is this far above the median: eight bandwidths from all
+#: others, or four for a kernel that would have to reach it.
+_ISOLATED, _OUT_OF_REACH = 32, 8
+#: And if that is this many times as far as the ninth decile is, which counts in many columns.
+_BEYOND_THE_DECILE = 9
+#: A row with over this share of the weight, and this many times the mean, is a point mass.
+_HEAVY_SHARE, _HEAVY_RATIO = 0.1, 10
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -39,7 +49,8 @@ class KernelDensity(Density, KernelModel):
     ----------
     bandwidth : float, "cv", "scott" or "silverman"
         In the units after `scale`. "cv" maximises the leave-one-out likelihood, but gives no
-        column less than the median gap between its distinct values.
+        column less than the median gap between its distinct values. It leaves copies of a row out
+        together and, unless `scale=False`, is not widened by isolated rows.
     bounds : (low, high), one such pair for each numeric column, or {column: (low, high)}, optional
         None stands for no end. What would spill over a bound is reflected back, and beyond it the
         density is 0.
@@ -48,7 +59,7 @@ class KernelDensity(Density, KernelModel):
     Attributes
     ----------
     bandwidth_ : in the units after `scale`
-    bandwidths_ : for each encoded column, in its own units
+    bandwidths_ : for each encoded column, in its own units; they grow along a tail that is drawn in
     tuning_ : the risk is minus the mean log density
     """
 
@@ -66,18 +77,27 @@ class KernelDensity(Density, KernelModel):
         units[: len(numbers)] = self.encoding_.scales[numbers]
         return units
 
+    @property
+    def _tunes_itself(self) -> bool:
+        return is_word(self.bandwidth, "cv")
+
     def _has_products(self, data: Dataset) -> bool:
         is_plain = self._checked_profile() == GAUSSIAN and self.bounds is None
-        return is_plain and (data.groups is None or not is_word(self.bandwidth, "cv"))
+        return is_plain and (data.groups is None or not self._tunes_itself)
 
     def _products(self, samples: Sequence[Sample]) -> Sequence[Product]:
         scale = flag("scale", self.scale)
         return fit_kernel_products(samples, self.bandwidth, scale, self.exact, self.n_jobs)
 
     def _fit_within(self, data: Dataset, whole: Survey | None) -> None:
+        if whole is None:
+            fit_on_better_encoding(self, data, lambda model: model._held_out_risk(data))
+        else:
+            self._fit_encoded(learn_encoding(data, self.scale, self.n_jobs), data, whole)
+
+    def _fit_encoded(self, encoding: Encoding, data: Dataset, whole: Survey | None = None) -> None:
         profile = self._checked_profile()
         matrix = data.table.matrix
-        encoding = learn_encoding(data, self.scale, self.n_jobs)
         if not (varies := np.isfinite(encoding.scales)).all():  # a density needs a unit for each
             units = (whole or Survey.of(encoding.means[None])).units
             encoding = dataclasses.replace(
@@ -86,23 +106,22 @@ class KernelDensity(Density, KernelModel):
         if not self.scale:  # rows are divided by their widths, when an offset would cost digits
             encoding = encoding.about_typical_values(matrix)
         self.encoding_ = encoding
-        self.limits_ = read_bounds(self.bounds, encoding, matrix)
+        bounds = read_bounds(self.bounds, encoding, matrix)
+        self.limits_ = encoding.terms_drawn_in(bounds.T).T.copy()
         self.limits_[: len(encoding.numbers)] -= encoding.centres[encoding.numbers, None]
         self.limits_ *= 1 / self._units[:, None]
 
-        smoother = Smoother(
-            matrix, np.broadcast_to(np.int64(0), len(data)), data.weights, 1, profile
-        )
         is_plain = encoding.n_terms == len(encoding.numbers)
         if is_plain and not isinstance(self.bandwidth, str) and should_merge(matrix, self.exact):
             # The rows themselves need never be encoded.
             self.curves_ = ()
             self.bandwidth_ = float(self.bandwidth)
             self.widths_ = np.full(encoding.n_terms, self.bandwidth_)
+            smoother = _smoother(encoding.drawn_in(matrix), data, profile)
             self.smoother_ = self._in_widths(smoother, self.bandwidths_, True, encoding.centres)
         else:
             rows = coordinates(encoding, matrix, self.n_jobs)
-            self._fit_rows(dataclasses.replace(smoother, rows=rows), data, whole)
+            self._fit_rows(_smoother(rows, data, profile), data, whole)
 
     def _fit_rows(self, smoother: Smoother, data: Dataset, whole: Survey | None) -> None:
         rows, profile = smoother.rows, smoother.profile
@@ -114,7 +133,7 @@ class KernelDensity(Density, KernelModel):
             is_rounded = is_tuned & ~whole.is_two_valued
             floors = whole.steps * np.where(is_rounded, 1, SHARE_OF_A_STEP) / self._units
         elif is_tuned:
-            floors = Survey.of(rows).steps
+            floors = self._steps(rows, data)
         self.curves_ = ()
         self.bandwidth_ = self._given_bandwidth(rows, data, profile)
         # A constant would reward any narrowing, so its width is held.
@@ -127,10 +146,19 @@ class KernelDensity(Density, KernelModel):
             return np.where(held > 0, held, np.maximum(bandwidth, floors))
 
         if is_tuned and not held.all():
-            self.curves_ = (self._tune(smoother, widths_at, floors[held == 0].min(), data),)
+            least, spares_isolated = floors[held == 0].min(), self.scale and whole is None
+            self.curves_ = (self._tune(smoother, widths_at, least, data, spares_isolated),)
             self.bandwidth_ = self.curves_[0].value
         self.widths_ = widths_at(self.bandwidth_)
         self.smoother_ = self._in_widths(smoother, self.widths_, should_merge(rows, self.exact))
+
+    def _steps(self, rows: Array, data: Dataset) -> Array:
+        """A bend shrinks the gaps in a tail, but the rows that rounding ties are not there."""
+        steps, encoding = Survey.of(rows).steps, self.encoding_
+        if encoding.tails is not None and len(bent := encoding.tails.bent_columns):
+            given = Survey.of(data.table.matrix[:, bent].astype(float)).steps
+            steps[encoding.numbers.searchsorted(bent)] = given / encoding.scales[bent]
+        return steps
 
     def _in_widths(
         self, smoother: Smoother, widths: Array, merges: bool, origins: Array | float = 0.0
@@ -140,31 +168,74 @@ class KernelDensity(Density, KernelModel):
         return dataclasses.replace(smoother, rows=within_reach(smoother.rows / widths))
 
     def _tune(
-        self, smoother: Smoother, widths_at: Callable[[float], Array], least: float, data: Dataset
+        self,
+        smoother: Smoother,
+        widths_at: Callable[[float], Array],
+        least: float,
+        data: Dataset,
+        spares_isolated: bool,
     ) -> Curve:
-        rows = smoother.rows
-        merges = should_merge(smoother.rows, self.exact)
-        start = bandwidths.by_rule("scott", rows, data, smoother.profile)
-        if merges:
-            fitted, tested = bandwidths.hold_out(data, self.random_state)
-            smoother = smoother.take(fitted)
-            units = None
-            totals = data.weights[fitted].sum()
-        else:
-            tested = rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state)
-            units = units_of(data)
-            totals = _others(np.bincount(units, data.weights))[units[tested]]
-        own = None if units is None else (units, units[tested])
-
-        def losses_at(bandwidth: float) -> Array:
-            widths = widths_at(bandwidth)
-            fit = self._in_widths(smoother, widths, merges)
-            return np.log(totals) - self._log_sums(fit, widths, rows[tested], own)
-
-        ranges = np.ptp(self.limits_, axis=1) / spread(smoother.profile, rows.shape[1])
+        rows, profile = smoother.rows, smoother.profile
+        start = bandwidths.by_rule("scott", rows, data, profile)
+        ranges = np.ptp(self.limits_, axis=1) / spread(profile, rows.shape[1])
         low, high = start / FURTHEST_FACTOR, min(start * FURTHEST_FACTOR, ranges.min())
         limits = max(least, low), max(least, high)
-        return bandwidths.curve_along(bandwidths.Walk(start, limits), losses_at, data, tested)
+        tested, losses_of = self._held_out(smoother, data)
+
+        @functools.cache
+        def losses_at(bandwidth: float, as_gaussian: bool = False) -> Array:
+            return losses_of(widths_at(bandwidth), as_gaussian)
+
+        is_kept = np.ones(len(tested), bool)
+        if spares_isolated:
+            first = float(np.clip(start, *limits))
+            is_kept = ~_is_isolated(losses_at(first, profile != GAUSSIAN), profile)
+        return bandwidths.curve_along(
+            bandwidths.Walk(start, limits),
+            lambda bandwidth: losses_at(bandwidth, False)[is_kept],
+            data,
+            tested[is_kept],
+        )
+
+    def _held_out(
+        self, smoother: Smoother, data: Dataset
+    ) -> tuple[Array, Callable[[Array, bool], Array]]:
+        """The rows to test, and what gives their losses at some widths.
+
+        It can take the Gaussian kernel of the same spread instead, whose losses are all finite.
+        """
+        rows, weights = smoother.rows, data.weights
+        is_light = weights <= weights.sum() * max(_HEAVY_SHARE, _HEAVY_RATIO / len(data))
+        if merges := should_merge(rows, self.exact):
+            fitted, tested = bandwidths.hold_out(data, self.random_state)
+        else:
+            tested = rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state)
+        tested = tested[is_light[tested]] if is_light[tested].any() else tested
+        if merges:
+            smoother, own, totals = smoother.take(fitted), None, weights[fitted].sum()
+        else:
+            units = units_of(data)
+            own, totals = (
+                (units, units[tested]),
+                _others(np.bincount(units, weights))[units[tested]],
+            )
+        offsets = np.log(totals) - self.encoding_.log_slopes(data.table.matrix[tested])
+
+        def losses_of(widths: Array, as_gaussian: bool) -> Array:
+            kernels = smoother
+            if as_gaussian:
+                widths = widths * spread(smoother.profile, rows.shape[1])
+                kernels = dataclasses.replace(smoother, profile=GAUSSIAN)
+            fit = self._in_widths(kernels, widths, merges)
+            return offsets - self._log_sums(fit, widths, rows[tested], own)
+
+        return tested, losses_of
+
+    def _held_out_risk(self, data: Dataset) -> float:
+        """As it is fitted, and with the isolated rows too."""
+        rows = coordinates(self.encoding_, data.table.matrix, self.n_jobs)
+        tested, losses_of = self._held_out(_smoother(rows, data, self.smoother_.profile), data)
+        return float(data.weights[tested] @ losses_of(self.widths_, True))
 
     def _log_sums(
         self,
@@ -187,13 +258,25 @@ class KernelDensity(Density, KernelModel):
     def _log_densities(self, matrix: Array) -> Array:
         queries = coordinates(self.encoding_, matrix, self.n_jobs)
         smoother = self.smoother_
-        return self._log_sums(smoother, self.widths_, queries) - np.log(smoother.weights.sum())
+        logs = self._log_sums(smoother, self.widths_, queries) - np.log(smoother.weights.sum())
+        return logs + self.encoding_.log_slopes(matrix)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
         n_terms = self.encoding_.n_terms
         is_whole = self.widths_.shape == (n_terms,) and self.limits_.shape == (n_terms, 2)
         require(is_whole and (self.widths_ > 0).all(), "its widths do not match its columns")
+
+
+def _smoother(rows: Array, data: Dataset, profile: int) -> Smoother:
+    return Smoother(rows, np.broadcast_to(np.int64(0), len(data)), data.weights, 1, profile)
+
+
+def _is_isolated(losses: Array, profile: int) -> Array:
+    """From left-out Gaussian losses, which grow as the square of the distance to the others."""
+    median, decile = np.quantile(losses, [0.5, 0.9], method="lower")
+    least = _ISOLATED if profile == GAUSSIAN else _OUT_OF_REACH
+    return losses > median + max(least, _BEYOND_THE_DECILE * (decile - median))
 
 
 def _others(weights: Array) -> Array:

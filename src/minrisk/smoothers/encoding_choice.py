@@ -1,0 +1,35 @@
+"""Fits a smoother with tails drawn in, unless its own tuning shows that it does better without.
+
+Drawing in gives a column its full say in the distances, which a poor column does not deserve. And
+what looks wild may be a small cluster far away, whose density it would smear.
+"""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from minrisk.base.tuning import Tuned
+from minrisk.smoothers.coordinates import learn_encoding
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.tails import KEEP_APART
+
+
+def _least_risk(model: Tuned) -> float:
+    [curve] = model.curves_
+    return float(curve.risks[curve.chosen])
+
+
+def fit_on_better_encoding(
+    model: Any, data: Dataset, risk_of: Callable[[Any], float] = _least_risk
+) -> None:
+    """The model has the settings `scale` and `n_jobs`, and supplies `_fit_encoded`."""
+    encoding = plain = learn_encoding(data, model.scale, model.n_jobs)
+    if model.scale:
+        matrix = data.table.matrix
+        encoding = plain.curbed(matrix, data.weights, KEEP_APART, model.n_jobs, data.target)
+    model._fit_encoded(encoding, data)
+    if encoding.tails is not None and model.curves_:
+        rival = copy.copy(model)
+        rival._fit_encoded(plain, data)
+        if risk_of(rival) < risk_of(model):
+            vars(model).update(rival.learnt())
