@@ -2,44 +2,52 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.base import clone
 
 from minrisk.base.estimators import Classifier
 from minrisk.base.members import require_model
+from minrisk.base.tuning import Curve, Tuned
 from minrisk.combine.factors import Densities, Marginals, log_frequencies, threads_of
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import listing, require
 from minrisk.core.executor import run_in_turn
+from minrisk.core.folds import Fold
 from minrisk.core.settings import flag, is_real, refuse
 from minrisk.core.typing import Array, Costs
+from minrisk.smoothers.coordinates import units_of
+from minrisk.smoothers.copies import without_copies
 from minrisk.smoothers.cosine_density import CosineDensity
 from minrisk.smoothers.densities import Density, read_bounds
 from minrisk.smoothers.kernel_density import KernelDensity
-from minrisk.smoothers.samples import as_lines
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
-from minrisk.tables.schema import BOOLEAN
+from minrisk.tables.moments import as_lines
+from minrisk.tables.schema import BOOLEAN, Table
+from minrisk.tables.subsets import data_in, sorted_rows
+from minrisk.tables.tails import KEEP_CLOSE
 
 _MOST_JOINT_COSINES = 3
 _FIRST_ROWS = 16
+#: The choice between naive and joint densities is made on this many rows, at least and at most.
+_LEAST_TO_CHOOSE, _MOST_TO_CHOOSE = 20, 10_000
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class DensityClassifier(Classifier):
+class DensityClassifier(Classifier, Tuned):
     """Bayes's rule, from each class's prior and its density.
 
     Parameters
     ----------
     density : anything with `fit` and `score_samples`, by default `KernelDensity()`
         It is fitted to each class. Jointly, it gets the numbers, complete and in their own units,
-        with flags and indicators.
+        with flags and indicators. minrisk's own densities get wild values and long tails drawn in.
     naive : bool, optional
         Multiply a density for each numeric column, and level frequencies for each category and
-        column of two values. By default it is naive only with a `CosineDensity` on more than three
-        columns.
+        column of two values. By default, held-out loss decides for a `KernelDensity` that chooses
+        its own bandwidth. A `CosineDensity` is naive on more than three columns, and others never.
     priors : {label: prior}, or a list in the order of `classes_`, optional
         By default, the classes' shares of training. They are divided by their sum.
     alpha : float
@@ -49,7 +57,7 @@ class DensityClassifier(Classifier):
 
     Attributes
     ----------
-    priors_, naive_, classes_
+    priors_, naive_, tuning_, classes_
     """
 
     density: Any = None
@@ -59,22 +67,27 @@ class DensityClassifier(Classifier):
     alpha: float = 1.0
     costs: Costs | None = None
 
-    marginals_ = None  # for files that lack it
+    marginals_ = None  # these two are for files that lack them
+    curves_ = cast(tuple[Curve, ...], ())  # an annotation would make it a setting
 
     def _fit(self, data: Dataset) -> None:
         density = self._density
-        matrix = data.table.matrix
         require_model("density", density, "score_samples", "a density, such as KernelDensity()")
         if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
             raise refuse("alpha", self.alpha, "a number, at least 0")
-        is_wide_cosine = (
-            isinstance(density, CosineDensity) and matrix.shape[1] > _MOST_JOINT_COSINES
-        )
-        self.naive_ = is_wide_cosine if self.naive is None else flag("naive", self.naive)
         self.priors_ = self._read_priors(data)
+        is_ours = isinstance(density, Density)
+        if (is_ours and density._tunes_itself) or self._may_choose(data):
+            data = without_copies(data)
+        self.curves_ = ()
+        self.naive_ = self._is_naive(data) if self.naive is None else flag("naive", self.naive)
+        matrix = data.table.matrix
         encoding = Encoding.learn(
             data.table, data.weights, most_levels=MOST_LEVELS if self.naive_ else FEW_LEVELS
         )
+        if is_ours and getattr(density, "scale", True):
+            # One map serves every class, so its slope cancels from Bayes's rule.
+            encoding = encoding.curbed(matrix, data.weights, KEEP_CLOSE, threads_of(density))
         self.encoding_ = encoding.in_given_units()
         self.marginals_ = None
         self.frequencies_: tuple[Array, ...] = ()
@@ -82,6 +95,7 @@ class DensityClassifier(Classifier):
         limits = None
         if isinstance(density, KernelDensity | CosineDensity) and density.bounds is not None:
             limits = read_bounds(density.bounds, self.encoding_, matrix)
+            limits = encoding.terms_drawn_in(limits.T).T
 
         def for_terms(terms: Array) -> Any:
             """The density's bounds are of the table's columns, and it gets only some terms."""
@@ -91,6 +105,32 @@ class DensityClassifier(Classifier):
 
         fit = self._fit_apart if self.naive_ else self._fit_jointly
         fit(for_terms, np.isfinite(encoding.scales), data)
+
+    def _may_choose(self, data: Dataset) -> bool:
+        density = self._density
+        return (
+            self.naive is None
+            and isinstance(density, KernelDensity)
+            and isinstance(density.bandwidth, str)
+            and data.table.matrix.shape[1] > 1
+            and units_of(data).max() + 1 >= _LEAST_TO_CHOOSE
+        )
+
+    def _is_naive(self, data: Dataset) -> bool:
+        if not self._may_choose(data):
+            is_wide = data.table.matrix.shape[1] > _MOST_JOINT_COSINES
+            return is_wide and isinstance(self._density, CosineDensity)
+        losses = np.full((2, len(data)), np.nan)
+        for train, test in _halves(data):
+            half = data_in(data, train)
+            for is_naive in False, True:
+                model = dataclasses.replace(self, naive=is_naive)._learn(half)
+                decisions = data.decide(model._estimate(data.table.matrix[test]))
+                losses[int(is_naive), test] = data.losses(decisions, test)
+        risks, ses = zip(*map(data.mean_of_tested, losses), strict=True)
+        curve = Curve.choose("naive", [False, True], risks, ses)
+        self.curves_ = (curve,)
+        return bool(curve.value)
 
     def _fit_jointly(self, for_terms: Callable[[Array], Any], varies: Array, data: Dataset) -> None:
         # A constant is the same in every class, and would only spoil their bandwidths.
@@ -104,7 +144,8 @@ class DensityClassifier(Classifier):
             self.densities_ = (Densities.learn(for_terms(terms), numbers, names, data, rows),)
 
     def _fit_apart(self, for_terms: Callable[[Array], Any], varies: Array, data: Dataset) -> None:
-        matrix = data.table.matrix
+        matrix = self.encoding_.drawn_in(data.table.matrix)
+        data = dataclasses.replace(data, table=Table(matrix, data.table.schema))
         self.middles_ = _middles_of_two(matrix)
         self.middles_[[j for j, kind in enumerate(self.schema_.kinds) if kind == BOOLEAN]] = 0.5
         self.frequencies_ = tuple(
@@ -176,6 +217,7 @@ class DensityClassifier(Classifier):
                 each.logs(self.encoding_.apply(matrix)[:, self.terms_]) for each in self.densities_
             )
             return
+        matrix = self.encoding_.drawn_in(matrix)
         for (places, _), logs in zip(self._levels(matrix), self.frequencies_, strict=True):
             yield logs.T.take(places, axis=1).T
         if self.marginals_ is not None:
@@ -203,7 +245,8 @@ class DensityClassifier(Classifier):
         kind = "a density for each column" if self.naive_ else "one density of all the columns"
         text = f"Each class has {kind}."
         grid = Grid(["class", "prior"], [[name, figure(prior)] for name, prior in priors.items()])
-        return [text, grid], {"naive": self.naive_, "priors": priors}
+        sections, facts = super()._explain()
+        return [text, grid, *sections], {"naive": self.naive_, "priors": priors, **facts}
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
@@ -227,6 +270,20 @@ class DensityClassifier(Classifier):
         require(isinstance(self.marginals_, Marginals | None), "its densities are no densities")
         if self.marginals_ is not None:
             self.marginals_.check(self.n_features_in_, n_classes)
+
+
+def _halves(data: Dataset) -> list[Fold]:
+    """Two folds, of up to `_MOST_TO_CHOOSE` rows in all, that keep groups whole.
+
+    Without groups the rows are dealt in sorted order, so that their own order decides nothing.
+    """
+    if data.groups is None:
+        order = sorted_rows(data)
+        first, second = order[::2], order[1::2]
+    else:
+        first, second = data.folds(2, 0)[0]
+    stride = -(-len(data) // _MOST_TO_CHOOSE)
+    return [Fold(first[::stride], second[::stride]), Fold(second[::stride], first[::stride])]
 
 
 def _middles_of_two(matrix: Array) -> Array:
