@@ -17,11 +17,11 @@ from minrisk.smoothers import bandwidths
 from minrisk.smoothers.coordinates import (
     check_rows,
     coordinates,
-    learn_encoding,
     rows_to_test,
     units_of,
 )
 from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
+from minrisk.smoothers.encoding_choice import fit_on_better_encoding
 from minrisk.smoothers.responses import check_response
 from minrisk.smoothers.smoother import ROUGH_ERROR, Smoother, should_merge
 from minrisk.tables.dataset import Dataset
@@ -88,9 +88,12 @@ class KernelModel(KernelSettings, Tuned):
 
 class _NadarayaWatson(KernelModel):
     def _fit(self, data: Dataset) -> None:
+        fit_on_better_encoding(self, data)
+
+    def _fit_encoded(self, encoding: Encoding, data: Dataset) -> None:
         profile = self._checked_profile()
         degree = whole_number("degree", getattr(self, "degree", 0), 0, 1)
-        self.encoding_ = learn_encoding(data, self.scale, self.n_jobs)
+        self.encoding_ = encoding
         rows = coordinates(self.encoding_, data.table.matrix, self.n_jobs)
         n_slopes = degree * len(self.encoding_.numbers)
         smoother = Smoother(

@@ -14,11 +14,11 @@ from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.smoothers.coordinates import (
     check_rows,
     coordinates,
-    learn_encoding,
     rows_to_test,
     units_of,
 )
 from minrisk.smoothers.curves import curve_of, decisions_of, losses_of
+from minrisk.smoothers.encoding_choice import fit_on_better_encoding
 from minrisk.smoothers.neighbourhood import METRICS, Neighbourhood
 from minrisk.smoothers.responses import check_response, estimates_from
 from minrisk.tables.dataset import Dataset
@@ -58,8 +58,11 @@ class _NearestNeighbours(Tuned):
         return coordinates(self.encoding_, matrix, self.n_jobs)
 
     def _fit(self, data: Dataset) -> None:
+        fit_on_better_encoding(self, data)
+
+    def _fit_encoded(self, encoding: Encoding, data: Dataset) -> None:
         ks = self._candidates(data)
-        self.encoding_: Encoding = learn_encoding(data, self.scale, self.n_jobs)
+        self.encoding_: Encoding = encoding
         self.row_numbers_ = np.flatnonzero(data.is_kept)
         self.neighbourhood_: Neighbourhood = Neighbourhood(
             rows=self._coordinates(data.table.matrix),
