@@ -54,7 +54,7 @@ def rule_factor(rule: str, n_rows: Any, n_columns: int) -> Any:
 def grid(rows: Array, weights: Array, profile: int) -> Array:
     """Descending in steps of 2^¼, from twice a typical row's distance from the mean."""
     n_rows, n_columns = rows.shape
-    sample = rows[:: 1 + n_rows // 2000]
+    sample = rows if n_rows <= MOST_ROWS_TESTED else rows[:: 1 + n_rows // 2000]
     squares = ((sample - np.median(sample, axis=0)) ** 2).sum(axis=1)
     # A quantile, so that one wild value cannot set the scale for all the other rows.
     radius = np.sqrt(np.quantile(squares, 0.9))
