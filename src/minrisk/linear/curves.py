@@ -13,6 +13,7 @@ from minrisk.linear.bases import Basis
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table
+from minrisk.tables.tails import KEEP_CLOSE, Curb
 
 _MOST_DEGREE = 1000
 
@@ -23,6 +24,7 @@ class _AdditiveBasis(Basis):
     knots_: tuple[Array, ...]
     degree_: int
     _word: str
+    _curb: Curb | None
 
     def transform(self, X: TableLike) -> Array:
         """Each number's curve, then the flags for missing numbers, then the indicators."""
@@ -40,7 +42,10 @@ class _AdditiveBasis(Basis):
 
     def _fit(self, data: Dataset) -> None:
         n_knots, self.degree_ = self._knots_and_degree()
-        self.encoding_ = Encoding.learn(data.table, data.weights).in_given_units()
+        encoding = Encoding.learn(data.table, data.weights)
+        if self._curb is not None:
+            encoding = encoding.curbed(data.table.matrix, data.weights, self._curb, 1, data.target)
+        self.encoding_ = encoding.in_given_units()
         numbers = self._dense_terms(data.table.matrix)[:, : len(self.encoding_.numbers)]
         knots = []
         for values, j in zip(numbers.T, self.encoding_.numbers, strict=True):
@@ -128,6 +133,8 @@ class _AdditiveBasis(Basis):
 class CosineBasis(_AdditiveBasis):
     """√2·cos(πx), √2·cos(2πx), … for each number, with its training range mapped to [0, 1].
 
+    Wild values and long tails are drawn in first.
+
     Parameters
     ----------
     n_terms : int
@@ -137,6 +144,7 @@ class CosineBasis(_AdditiveBasis):
     n_terms: int = 6
 
     _word = "cosine"
+    _curb = KEEP_CLOSE
 
     def _knots_and_degree(self) -> tuple[int, int]:
         return 2, whole_number("n_terms", self.n_terms, 1, _MOST_DEGREE)
@@ -164,6 +172,7 @@ class SplineBasis(_AdditiveBasis):
     degree: int = 3
 
     _word = "spline"
+    _curb = None  # knots at quantiles already suit wild values and long tails
 
     def _knots_and_degree(self) -> tuple[int, int]:
         return whole_number("n_knots", self.n_knots, 2), whole_number("degree", self.degree, 1, 10)

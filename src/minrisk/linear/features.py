@@ -18,6 +18,7 @@ from minrisk.linear.bases import Basis
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, Encoding
 from minrisk.tables.moments import moments_of
+from minrisk.tables.tails import KEEP_APART
 from minrisk.tables.targets import Target, holds_classes, read_labels, read_response
 
 _MOST_ROWS_CLUSTERED = 20_000
@@ -27,7 +28,10 @@ _BATCH, _BATCHES_A_ROUND = 64, 50
 
 class _LearntBasis(Basis):
     def _encode(self, data: Dataset) -> Array:
-        self.encoding_ = Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS)
+        encoding = Encoding.learn(data.table, data.weights, most_levels=FEW_LEVELS)
+        self.encoding_ = encoding.curbed(
+            data.table.matrix, data.weights, KEEP_APART, 1, data.target
+        )
         return self.encoding_.apply(data.table.matrix)
 
 
