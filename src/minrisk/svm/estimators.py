@@ -28,6 +28,7 @@ from minrisk.svm.tuning import HeldOut, default_Cs, tune_C
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
 from minrisk.tables.moments import moments_of
+from minrisk.tables.tails import KEEP_APART, KEEP_STRAIGHT
 from minrisk.tables.targets import Target
 
 _GAMMA_FACTORS = 4.0 ** np.arange(2, -3, -1)
@@ -110,6 +111,11 @@ class SVMClassifier(FittedSVM):
             MOST_LEVELS if name == LINEAR else FEW_LEVELS,
             self.n_jobs,
         )
+        if scale and (Cs is None or np.isfinite(Cs).all()):  # a hard margin is of the rows as given
+            curb = KEEP_STRAIGHT if name == LINEAR else KEEP_APART
+            encoding = encoding.curbed(
+                data.table.matrix, data.weights, curb, self.n_jobs, data.target
+            )
         # Only the polynomial kernel changes with the origin.
         if name == "poly":
             self.encoding_ = encoding if scale else encoding.in_given_units()
@@ -140,6 +146,8 @@ class SVMClassifier(FittedSVM):
             self.calibration_ = (
                 self._calibrate(space, pairs, labels, data) if is_calibrated else None
             )
+        if name == LINEAR:  # wild values had a bounded say in the fit, but the scores are linear
+            self.encoding_ = self.encoding_.without_tails()
 
     def _gammas(self, design: Design, data: Dataset) -> Array:
         """From the most flexible."""
