@@ -9,7 +9,7 @@ from scipy.special import expit, log_softmax, ndtri
 from minrisk.base.estimators import Classifier
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
 from minrisk.core.memory import require_memory
-from minrisk.core.settings import check_level, is_real, positive_values
+from minrisk.core.settings import check_level, is_real, is_word, positive_values
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.linear.axes import on_better_axes
 from minrisk.linear.design import Design
@@ -141,6 +141,12 @@ class LogisticRegression(Classifier, LinearModel):
             data = as_counts(self._read_again(X, y, sample_weight))
             problem = self._problem(self._design(data.table.matrix, 1), data, self._is_symmetric)
         return summarise(self, problem, check_level(level))
+
+    @property
+    def _curbs_wild_values(self) -> bool:
+        """With a penalty that was asked for. The plain maximum is always the textbook's."""
+        is_asked = is_word(self.penalty, "l1", "l2") or not is_word(self.C, "cv")
+        return is_asked and not (is_real(self.C) and np.inf == self.C)
 
     @property
     def _is_symmetric(self) -> bool:

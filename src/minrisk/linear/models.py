@@ -10,7 +10,7 @@ from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.blas import single_threaded_blas
 from minrisk.core.display import Section
 from minrisk.core.errors import listing, require
-from minrisk.core.settings import flag, is_word, one_of, refuse
+from minrisk.core.settings import flag, is_whole, is_word, one_of, refuse
 from minrisk.core.typing import Array
 from minrisk.linear.bases import Basis, fit_basis
 from minrisk.linear.curves import CosineBasis, SplineBasis
@@ -23,6 +23,8 @@ from minrisk.linear.summaries import Summary
 from minrisk.linear.terms import Terms, reference_places
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import MOST_LEVELS, Encoding
+from minrisk.tables.subsets import data_in, sorted_rows
+from minrisk.tables.tails import KEEP_STRAIGHT
 
 _FEW_TERMS = 20
 _BASES = {
@@ -33,6 +35,7 @@ _BASES = {
     "neural": NeuralBasis,
 }
 _COLLAPSED = 0.1
+_LOPSIDED = 1e3
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -106,6 +109,8 @@ class LinearModel(LinearSettings, Tuned):
 
     def _fit(self, data: Dataset) -> None:
         self.curves_, self.inference_, self.reason_ = (), None, ""
+        if _is_ruled_by_rounding(data) and is_whole(self.cv, 2):  # other folds number the rows
+            data = data_in(data, sorted_rows(data))
         data = as_counts(data)
         scale = flag("scale", self.scale)
         self.n_rows_ = float(data.weights.sum())
@@ -118,9 +123,19 @@ class LinearModel(LinearSettings, Tuned):
             self.basis_ = None if basis is None else fit_basis(basis, data)
             table = data.table if self.basis_ is None else self.basis_._expand(data.table.matrix)
             encoding = Encoding.learn(table, data.weights, scale, n_jobs=self.n_jobs)
+            if scale and basis is None and self._curbs_wild_values:
+                encoding = encoding.curbed(
+                    table.matrix, data.weights, KEEP_STRAIGHT, self.n_jobs, data.target
+                )
             self.encoding_ = encoding.clear_of_outliers(table.matrix)
             self.reference_places_ = reference_places(self.encoding_, self.reference)
             self._fit_design(Design.of(self.encoding_, table.matrix, self.n_jobs), data)
+        self.encoding_ = self.encoding_.without_tails()
+
+    @property
+    def _curbs_wild_values(self) -> bool:
+        """Whether they get only a bounded say in the fit. The scores stay linear all the same."""
+        return False
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
         raise NotImplementedError
@@ -237,6 +252,12 @@ class LinearModel(LinearSettings, Tuned):
         )
         if self.inference_ is not None:
             self.inference_.check(coefficients.shape)
+
+
+def _is_ruled_by_rounding(data: Dataset) -> bool:
+    """Whether light rows are lost in the heavy ones' rounding, which follows the rows' order."""
+    is_lopsided = data.weights.max() > _LOPSIDED * len(data) * data.weights.min()
+    return is_lopsided and data.n_classes > 0 and not data.table.is_sparse
 
 
 def as_counts(data: Dataset) -> Dataset:
