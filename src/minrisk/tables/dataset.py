@@ -77,6 +77,10 @@ class Dataset:
             None if self.times is None else self.times[rows],
         )
 
+    def sorted_rows(self) -> Array:
+        """An order that is the same however the rows came: by target, then values, then weight."""
+        return np.lexsort((self.weights, *self.table.matrix.T, self.target.values))
+
     def without(self, rows: Array) -> "Dataset":
         """As if these rows had been given no weight."""
         is_kept = self.is_kept.copy()
