@@ -27,9 +27,11 @@ _SIZES |= {
 
 
 def draw(structure, n_rows, is_class, rng):
-    """The rows to train on come first. In time order, the rest are the period that follows."""
+    """The rows to train on come first. In time order, the rest are many draws of what follows."""
     is_in_time = structure in ("drifting errors", "random walk")
-    n_all = n_rows + (n_rows // 6 if is_in_time else _N_NEW_ROWS)
+    n_ahead = n_rows // 6
+    n_futures = _N_NEW_ROWS // n_ahead
+    n_all = n_rows + n_futures * n_ahead
     X = pd.DataFrame(rng.normal(size=(n_all, 5))).add_prefix("x")
     noise = rng.normal(size=n_all) * (0.1 if structure == "little noise" else 1)
     if structure == "subjects":
@@ -39,8 +41,13 @@ def draw(structure, n_rows, is_class, rng):
         X["patient_id"] = np.char.add("p", subjects.astype(str))
     if is_in_time:
         memory, step = (1, 3 / n_rows**0.5) if structure == "random walk" else (0.9, 0.5)
-        noise = 0.3 * noise + scipy.signal.lfilter([step], [1, -memory], rng.normal(size=n_all))
-        X["date"] = np.datetime64("2000-01-01") + np.arange(n_all)
+        past = scipy.signal.lfilter([step], [1, -memory], rng.normal(size=n_rows))
+        shocks = rng.normal(size=(n_futures, n_ahead))
+        start = np.full((n_futures, 1), memory * past[-1])
+        futures = scipy.signal.lfilter([step], [1, -memory], shocks, zi=start)[0]
+        noise = 0.3 * noise + np.r_[past, futures.ravel()]
+        days = np.r_[np.arange(n_rows), n_rows + np.tile(np.arange(n_ahead), n_futures)]
+        X["date"] = np.datetime64("2000-01-01") + days
     y = (X["x0"] + np.sin(2 * X["x1"]) + X["x2"] * X["x3"] / 2 + noise).to_numpy()
     return X, y > 0 if is_class else y
 

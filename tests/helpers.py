@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 import minrisk as mr
+from minrisk.core.risk import mean_and_se
 from minrisk.storage.codec import MODELS
 
 _QUICKER = {
@@ -51,6 +52,11 @@ def estimates(model, X):
     """Probabilities, or whatever else the model gives."""
     methods = ("predict_proba", "decision_function", "predict", "transform", "score_samples")
     return getattr(model, next(name for name in methods if hasattr(model, name)))(X)
+
+
+def over_rows(result, weights, groups):
+    """A cross-validation's risk, and the plain standard error of that mean of losses."""
+    return mean_and_se(result.losses, np.asarray(weights, float), groups)
 
 
 def column(*values):

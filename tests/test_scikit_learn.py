@@ -38,7 +38,7 @@ LEAVE_ONE_OUT = {
 
 def exceptions(estimator):
     if getattr(estimator, "bootstrap", False) or repr(estimator).startswith(
-        ("Inference", "Averaging")
+        ("Inference", "Averaging", "Calibrated")
     ):
         reason = "a resample takes a row with its whole weight, but takes its copies one by one"
     elif repr(estimator) in LEAVE_ONE_OUT:

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import forest, mixed_table
+from scipy.stats import norm, t
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, cross_val_predict
@@ -16,10 +17,25 @@ def test_cross_validation_equals_scikit_learns_on_the_same_folds(model):
     losses = (cross_val_predict(model, X, y, cv=KFold(3)) - y) ** 2
     result = mr.cross_validate(model, X, y, cv=KFold(3))
     assert result.losses == pytest.approx(losses)
+    allowance = (1.2 + 1.5 / np.sqrt(150)) * t.ppf(0.975, 149) / norm.ppf(0.975)
     assert (result.risk, result.se) == pytest.approx(
-        (losses.mean(), losses.std(ddof=1) / np.sqrt(150))
+        (losses.mean(), allowance * losses.std(ddof=1) / np.sqrt(150))
     )
     assert not hasattr(model, "n_features_in_")
+
+
+@pytest.mark.parametrize("n_classes", [0, 2])
+@pytest.mark.parametrize("family", ["Tree", "KNN"])
+def test_the_interval_holds_its_level_on_a_hundred_rows(family, n_classes):
+    X, y = mixed_table(0, 17_000, n_classes)
+    X = X.select("smooth", "tied", "gappy").to_numpy()
+    model = getattr(mr, family + ("Classifier" if n_classes else "Regressor"))()
+    is_covered = []
+    for rows in np.arange(15_000).reshape(150, 100):
+        result = mr.cross_validate(model, X[rows], y[rows])
+        truth = mr.risk(y[15_000:], model.fit(X[rows], y[rows]).predict(X[15_000:])).risk
+        is_covered.append(abs(result.risk - truth) <= 1.96 * result.se)
+    assert 0.92 <= np.mean(is_covered) < 1
 
 
 def test_another_librarys_model_gets_the_input_as_it_is():
@@ -51,7 +67,8 @@ def test_compare_ranks_the_methods_and_fits_the_best(penguins):
     assert result.table["method"].to_list() == ["forest", "tree", "baseline"]
     tree, held_out = result.table.row(1, named=True), result.held_out("tree")
     alone = mr.risk(y, held_out, loss="log")
-    assert (tree["risk"], tree["se"]) == pytest.approx((alone.risk, alone.se))
+    assert tree["risk"] == pytest.approx(alone.risk)
+    assert 1.25 * alone.se < tree["se"] < 1.35 * alone.se
     assert tree["error_rate"] == mr.risk(y, result.best_.classes_[held_out.argmax(axis=1)]).risk
     assert tree["auc"] == pytest.approx(1 - mr.risk(y, held_out, loss="auc").risk, abs=0.02)
     is_own = y.to_numpy()[:, None] == result.best_.classes_

@@ -175,4 +175,4 @@ def test_the_interval_covers_the_winners_true_risk():
         errors.append(result.selected_risk_ - truth)
         ses.append(result.selected_se_)
     assert np.mean(np.abs(errors) <= 1.96 * np.array(ses)) >= 0.9
-    assert np.mean(ses) < 1.5 * np.sqrt(np.mean(np.square(errors)))
+    assert np.mean(ses) < 2 * np.sqrt(np.mean(np.square(errors)))

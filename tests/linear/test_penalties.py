@@ -29,7 +29,9 @@ def test_the_optimality_conditions_hold(penalty, n_classes, n, d, density):
     (X, y), C = numbers(n, d, n_classes, density), 0.7
     weights = np.random.default_rng(1).uniform(0.5, 2, n)
     given = X if density == 1 else scipy.sparse.csr_array(X)
-    model = mr.LogisticRegression(penalty=penalty, C=C, scale=False).fit(given, y, weights)
+    model = mr.LogisticRegression(penalty=penalty, C=C, weighting="counts", scale=False).fit(
+        given, y, weights
+    )
     errors = (np.eye(n_classes)[y] - model.predict_proba(X)).T[-len(model.coef_) :] * weights
     pulls, slopes, slack = C * errors @ X, model.coef_, 1e-6 * n
     assert errors.sum(axis=1) == pytest.approx(0, abs=slack)
@@ -70,9 +72,9 @@ def test_costs_drive_the_tuning():
 @pytest.mark.parametrize("d", [5, 60])
 def test_leave_one_out_equals_refits(d):
     (X, y), weights = numbers(25, d, 0), np.random.default_rng(1).uniform(0.5, 2, 25)
-    model = mr.LinearRegression(penalty="l2", scale=False).fit(X, y, weights)
+    model = mr.LinearRegression(penalty="l2", scale=False, weighting="counts").fit(X, y, weights)
     for alpha, risk in model.tuning_["value", "risk"].gather_every(5).iter_rows():
-        fixed = mr.LinearRegression(alpha=alpha, scale=False)
+        fixed = mr.LinearRegression(alpha=alpha, scale=False, weighting="counts")
         refits = mr.cross_validate(fixed, X, y, cv=LeaveOneOut(), sample_weight=weights)
         assert risk == pytest.approx(refits.risk, rel=1e-6)
     centred = X - np.average(X, axis=0, weights=weights)

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import column, estimates
+from helpers import column, estimates, over_rows
 from scipy.spatial.distance import cdist
 from sklearn.model_selection import LeaveOneGroupOut
 
@@ -65,7 +65,7 @@ def test_votes_equal_the_naive_ones(weights, kind, d, k):
         naive_weights(each, np.maximum(w, 1), k, weights == "distance") for each in cdist(Z, X)
     ]
     votes /= votes.sum(axis=1, keepdims=True)
-    settings = {"weights": weights, "scale": False}
+    settings = {"weights": weights, "scale": False, "weighting": "counts"}
     assert mr.KNNClassifier(k, **settings).fit(X, y, w).predict_proba(Z) == pytest.approx(
         votes @ np.eye(3)[y]
     )
@@ -109,7 +109,7 @@ def test_leave_one_out_equals_refits(model, kind, has_groups):
             sample_weight=w,
             groups=units,
         )
-        assert (risk, se) == pytest.approx((refits.risk, refits.se))
+        assert (risk, se) == pytest.approx(over_rows(refits, w, units if has_groups else None))
 
 
 @pytest.mark.parametrize("n_columns", [1, 16])

@@ -38,7 +38,7 @@ def gram(kernel, X):
 @pytest.mark.parametrize(("n", "n_classes"), [(200, 2), (1600, 2), (300, 4)])
 def test_against_libsvm(kernel, n, n_classes):
     (X, y), weights = clouds(n, n_classes=n_classes), np.random.default_rng(1).uniform(0.5, 2, n)
-    ours = svm(kernel, 0.5, tol=1e-7).fit(X, y, weights)
+    ours = svm(kernel, 0.5, tol=1e-7, weighting="counts").fit(X, y, weights)
     theirs = SVC(kernel=kernel, C=0.5, gamma=0.2, coef0=1, tol=1e-8).fit(X, y, weights)
     assert ours.decision_function(X) == pytest.approx(theirs.decision_function(X), abs=2e-4)
     assert ours.support_.tolist() == sorted(theirs.support_)

@@ -111,5 +111,5 @@ def test_weighted_regression():
         2.08892719980,
         2.8339790128,
     ]
-    tree = mr.TreeRegressor(prune=0.0, **CONTROL).fit(X, Y, 0.1 + 0.9 * u(17))
+    tree = mr.TreeRegressor(prune=0.0, **CONTROL).fit(X, Y, 0.1 + 0.9 * u(17), weighting="counts")
     assert np.unique(tree.predict(X)) == pytest.approx(means, rel=1e-9)

@@ -44,7 +44,9 @@ def test_each_split_is_the_best_by_brute_force(n_classes, criterion, min_leaf, w
     if n_classes > 2 or min_leaf > 1:  # only then can the best subset lie outside the levels' order
         X = X.drop("level")
     weights = WEIGHTS[weighting](np.random.default_rng(0), len(y))
-    tree = full_tree(n_classes, criterion=criterion, min_samples_leaf=min_leaf).fit(X, y, weights)
+    tree = full_tree(n_classes, criterion=criterion, min_samples_leaf=min_leaf).fit(
+        X, y, weights, weighting="counts"
+    )
     assert tree.n_leaves_ > 3
     assert_every_split_is_best(tree, X, y, weights, min_leaf)
 

@@ -1,7 +1,7 @@
 import naive
 import numpy as np
 import pytest
-from helpers import full_tree, mixed_table
+from helpers import full_tree, mixed_table, over_rows
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold
 
@@ -56,7 +56,7 @@ def test_curves_equal_separate_cross_validations(parameter, n_classes, costs, is
     for value, risk, se in zip(values, curve["risk"], curve["se"], strict=True):
         model = clone(fixed).set_params(**{parameter: value})
         expected = mr.cross_validate(model, X, y, cv=cv, sample_weight=weights, groups=groups)
-        assert (risk, se) == pytest.approx((expected.risk, expected.se))
+        assert (risk, se) == pytest.approx(over_rows(expected, weights, groups))
     assert curve.filter("chosen")["risk"].item() == pytest.approx(curve["risk"].min())
 
 

@@ -12,8 +12,9 @@ from minrisk.core.costs import cost_matrix
 from minrisk.core.display import Displayed, Grid, Section, figure
 from minrisk.core.errors import listing, require
 from minrisk.core.losses import ZeroOne
-from minrisk.core.risk import Risk
+from minrisk.core.risk import Risk, copies_in
 from minrisk.core.typing import Array, Costs, VectorLike
+from minrisk.core.weighting import COUNTS, kind_of_weights
 from minrisk.tables.targets import Target, read_weights
 
 _Z_95 = 1.959963984540054
@@ -31,7 +32,7 @@ class Confusion(Displayed):
     matrix: Array
     positive: Any
     overall: Risk
-    #: How many rows each cell is worth as evidence: Σ w²/max(w, 1), which for whole weights is w.
+    #: By cell, Σ w² over the rows or, for counts, over their copies.
     _squares: Array
 
     @property
@@ -140,6 +141,7 @@ def confusion(
     positive: Any = None,
     classes: VectorLike = (),
     sample_weight: VectorLike | None = None,
+    weighting: str = "auto",
     groups: VectorLike | None = None,
 ) -> Confusion:
     """Count each pair of actual and predicted class.
@@ -150,7 +152,9 @@ def confusion(
     """
     classes, actual, guessed = shared_codes(y, predicted, costs, classes)
     loss = ZeroOne(cost_matrix(costs, classes))
-    overall = risk_of(loss.of_decisions(actual, guessed), loss.measure, sample_weight, groups)
+    overall = risk_of(
+        loss.of_decisions(actual, guessed), loss.measure, sample_weight, weighting, groups
+    )
     labels = classes.tolist()
     weights = read_weights(sample_weight, len(actual))
     if positive is None and len(labels) == 2:
@@ -165,4 +169,5 @@ def confusion(
         return np.bincount(cells, amounts, len(labels) ** 2).reshape(len(labels), -1)
 
     matrix = by_cell(None if sample_weight is None else weights)
-    return Confusion(classes, matrix, positive, overall, by_cell(weights * np.minimum(weights, 1)))
+    copies = copies_in(weights, kind_of_weights(weights, weighting) == COUNTS)
+    return Confusion(classes, matrix, positive, overall, by_cell(weights**2 / copies))

@@ -15,7 +15,9 @@ from minrisk.core.errors import require
 from minrisk.core.executor import run_in_turn
 from minrisk.core.folds import Fold
 from minrisk.core.losses import ZeroOne
+from minrisk.core.settings import is_word
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.core.weighting import AUTO
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frames import as_table
 from minrisk.tables.targets import read_labels, read_response
@@ -53,6 +55,7 @@ def cross_validate(
     loss: str | None = None,
     costs: Costs | None = None,
     sample_weight: VectorLike | None = None,
+    weighting: str = "auto",
     groups: VectorLike | None = None,
     random_state: Any = 0,
     client: Any = None,
@@ -68,6 +71,7 @@ def cross_validate(
         A minrisk model that takes a loss and has none tunes for this one.
     costs : {(actual, predicted): cost}, optional
         By default the model's own. A model that takes costs and has none is given these.
+    weighting : as for `risk`. With "auto", a minrisk model's own setting decides.
     client : distributed.Client, optional
         Fit the folds on this cluster.
     """
@@ -76,6 +80,9 @@ def cross_validate(
     # Another library's model may take what is no table of ours, such as a list of documents.
     table = X if isinstance(model, Model) else as_table(np.zeros((_count_rows(X), 1))).read_from(X)
     data = Dataset.read(table, target, costs, sample_weight, groups, True, loss)
+    data = data.weighed(
+        getattr(model, "weighting", AUTO) if is_word(weighting, AUTO) else weighting
+    )
     require(
         isinstance(data.loss, ZeroOne) or not data.n_classes or hasattr(model, "predict_proba"),
         f"The {loss} loss needs predict_proba, which this {type(model).__name__} lacks.",
@@ -89,7 +96,8 @@ def cross_validate(
         FoldLosses(by_fold, folds, data) if is_decided else FoldLosses.of(estimates, folds, data)
     )
     return CrossValidation(
-        *data.mean_of_tested(losses.by_row),
+        losses.estimate.risk,
+        losses.se_of_true_risk,
         data.loss.measure,
         data.for_rows_given(losses.by_row),
         losses.fold_risks,

@@ -63,8 +63,13 @@ def evaluate(
     positive: Any,
     sample_weight: VectorLike | None,
     groups: VectorLike | None,
+    weighting: str,
 ) -> Evaluation:
-    shared = {"sample_weight": sample_weight, "groups": groups}
+    shared: dict[str, Any] = {
+        "sample_weight": sample_weight,
+        "weighting": weighting,
+        "groups": groups,
+    }
     judge = loss_for(loss, isinstance(model, Classifier))
     if not isinstance(model, Classifier):
         require(positive is None, "positive is for classes, and the model predicts numbers.")

@@ -2,16 +2,19 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
 _FEW = 5
+_UNLIKELY = 0.05  # the probability given to the actual class, in a typical mistake
 
 
 class Estimate(NamedTuple):
@@ -100,6 +103,30 @@ class FoldLosses:
             se = max(se, float(np.sqrt((1 / len(folds) + overlap) * self.fold_risks.var(ddof=1))))
             n_units = n_units if data.times is None else len(folds)
         return Estimate(risk, se, max(1, n_units - 1))
+
+    @property
+    def se_of_true_risk(self) -> float:
+        """About the risk of a fit to all the rows, and widened so that ± 1.96 of it is 95%.
+
+        Each row trains the fits that the others test, so the folds' errors go together. No
+        estimate of that is unbiased (Bengio and Grandvalet, 2004), and the allowance is from
+        simulations of trees and nearest neighbours. A rare mistake may also not have come up.
+        """
+        _, se, degrees_of_freedom = self.estimate
+        if len(self.by_fold) == 1:
+            return se
+        widening = stdtrit(degrees_of_freedom, 0.975) / ndtri(0.975)
+        n_tested = self.data.sizes[~np.isnan(self.by_row)].sum()
+        overlap = 1.2 + 1.5 / math.sqrt(max(degrees_of_freedom + 1, 20))
+        return math.hypot(overlap * widening * se, _one_mistake(self.data) / n_tested)
+
+
+def _one_mistake(data: Dataset) -> float:
+    if data.n_classes < 2 or not data.loss.is_separable:
+        return float(data.n_classes > 1)
+    confident = np.full((1, data.n_classes), _UNLIKELY / (data.n_classes - 1))
+    confident[0, np.bincount(data.target.values).argmax()] = 1 - _UNLIKELY
+    return float(data.loss.by_class(confident).max())
 
 
 def first_estimates(by_fold: Sequence[Array], folds: Sequence[Fold], data: Dataset) -> Array:

@@ -60,6 +60,7 @@ def minimize_risk(
     costs: Costs | None = None,
     penalty: Any = None,
     sample_weight: VectorLike | None = None,
+    weighting: str = "auto",
     groups: VectorLike | None = None,
 ) -> Minimum:
     """Choose among fixed rules by their risk on these rows. A tie goes to the first.
@@ -68,7 +69,7 @@ def minimize_risk(
     ----------
     candidates : list, or {name: candidate}
         Each is a fitted model, a function of X, or its predictions for X.
-    loss, costs, sample_weight, groups : as for `risk`
+    loss, costs, sample_weight, weighting, groups : as for `risk`
     penalty : a number for each candidate, in order or by name, or a function of a candidate
     """
     if not isinstance(candidates, Iterable) or isinstance(candidates, str):
@@ -96,6 +97,7 @@ def minimize_risk(
                         loss=loss,
                         classes=classes,
                         sample_weight=sample_weight,
+                        weighting=weighting,
                         groups=groups,
                     )
                 )

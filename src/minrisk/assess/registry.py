@@ -77,9 +77,14 @@ def _forest_settings(size: Size, loss: str) -> dict[str, Any]:
     return {"n_estimators": 300 if is_small else 100} | entropy
 
 
-_linear_rows = _rows_within(2e10, lambda s: (10 + s.terms * max(1, s.classes - 1)) ** 2)
-_ridge_rows = _rows_within(2e7, lambda s: (10 + s.terms) * max(1, s.classes - 1))
-_spline_rows = _rows_within(1e7, lambda s: (5 * s.columns + s.terms) * max(1, s.classes - 1))
+def _outputs(size: Size) -> float:
+    """Of a linear model. Past some tens of classes, its path of penalties takes minutes."""
+    return max(1, size.classes - 1) if size.classes <= 40 else math.inf
+
+
+_linear_rows = _rows_within(1e10, lambda s: (10 + s.terms * _outputs(s)) ** 2)
+_ridge_rows = _rows_within(1e7, lambda s: (10 + s.terms) * _outputs(s))
+_spline_rows = _rows_within(5e6, lambda s: (5 * s.columns + s.terms) * _outputs(s))
 _forest_rows = _rows_within(2e7, lambda s: 10 + s.columns**0.5 * (1 + s.classes / 8))
 
 #: Simpler methods come first, and win ties.

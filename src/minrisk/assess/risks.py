@@ -11,6 +11,7 @@ from minrisk.core.losses import Log, ZeroOne, named_loss
 from minrisk.core.risk import HINGE, Risk, mean_and_se
 from minrisk.core.settings import is_word
 from minrisk.core.typing import Array, Costs, VectorLike
+from minrisk.core.weighting import COUNTS, kind_of_weights
 from minrisk.tables.schema import BOOLEAN, NUMBER, loose
 from minrisk.tables.series import as_array, narrowest, read_series
 from minrisk.tables.targets import (
@@ -37,6 +38,7 @@ def risk(
     loss: str | None = None,
     classes: VectorLike | None = None,
     sample_weight: VectorLike | None = None,
+    weighting: str = "auto",
     groups: VectorLike | None = None,
 ) -> Risk:
     """The mean loss of these predictions, as `.risk`, with its standard error, `.se`.
@@ -53,7 +55,9 @@ def risk(
         "absolute", "squared-log", "poisson", or a quantile such as "quantile:0.9".
     classes : labels, optional
         What those columns stand for. By default, the labels of y in order.
-    sample_weight : a weight of 3 is three rows
+    sample_weight : a count of 3 is three rows
+    weighting : {"auto", "counts", "sampling"}
+        What the weights are. "auto" takes whole numbers whose least is at most 20 as counts.
     groups : rows of one group are not taken as independent
     """
     loss = likely_loss(y, predicted, costs) if loss is None else loss
@@ -62,7 +66,9 @@ def risk(
     if isinstance(judge, ZeroOne):
         labels, actual, guessed = shared_codes(y, predicted, costs)
         judge = ZeroOne(cost_matrix(costs, labels))
-        return risk_of(judge.of_decisions(actual, guessed), judge.measure, sample_weight, groups)
+        return risk_of(
+            judge.of_decisions(actual, guessed), judge.measure, sample_weight, weighting, groups
+        )
     if judge is None or judge.is_for_classes:
         actual, estimates = _read_scores(y, predicted, classes, loss in ("log", "brier"))
     else:
@@ -71,14 +77,16 @@ def risk(
         require_length(estimates, len(actual), "predicted")
         judge.check(actual)
     if judge is None:
-        return risk_of(_hinge_losses(actual, estimates), HINGE, sample_weight, groups)
+        return risk_of(_hinge_losses(actual, estimates), HINGE, sample_weight, weighting, groups)
     weights = read_weights(sample_weight, len(actual))
     require(
         judge.is_separable or len(np.unique(actual[weights > 0])) > 1,
         "AUC needs rows of two classes or more.",
     )
     judge = Log(floor=0) if isinstance(judge, Log) else judge
-    return risk_of(judge.by_row(actual, estimates, weights), judge.measure, sample_weight, groups)
+    return risk_of(
+        judge.by_row(actual, estimates, weights), judge.measure, sample_weight, weighting, groups
+    )
 
 
 def likely_loss(y: VectorLike, predicted: VectorLike, costs: Costs | None) -> str:
@@ -123,7 +131,11 @@ def _read_scores(
 
 
 def risk_of(
-    losses: Array, measure: str, sample_weight: VectorLike | None, groups: VectorLike | None
+    losses: Array,
+    measure: str,
+    sample_weight: VectorLike | None,
+    weighting: str,
+    groups: VectorLike | None,
 ) -> Risk:
     require(len(losses), "There are no rows to assess.")
     weights = read_weights(sample_weight, len(losses))
@@ -131,7 +143,8 @@ def risk_of(
     if np.isinf(losses[weights > 0]).any():
         return Risk(np.inf, np.nan, measure)
     losses = np.where(weights > 0, losses, 0)
-    return Risk(*mean_and_se(losses, weights, numbers, as_copies=True), measure)
+    as_copies = kind_of_weights(weights, weighting) == COUNTS
+    return Risk(*mean_and_se(losses, weights, numbers, as_copies=as_copies), measure)
 
 
 def _are_labels(y: VectorLike, predicted: VectorLike) -> bool:

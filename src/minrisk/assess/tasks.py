@@ -13,6 +13,7 @@ from minrisk.core.errors import require
 from minrisk.core.losses import named_loss
 from minrisk.core.settings import one_of
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.core.weighting import AUTO, COUNTS
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.frames import as_table
@@ -116,6 +117,13 @@ def read_for_task(
             groups = _safe_indexing(groups, np.flatnonzero(is_known)[is_known.cumsum() - 1])
         notes = [f"Left out {(~is_known).sum():,} of {len(is_known):,} rows, which have no target."]
     return Dataset.read(X, target, costs, sample_weight, groups, True, loss), notes
+
+
+def weighting_notes(data: Dataset, weighting: str) -> list[str]:
+    if weighting != AUTO or (data.weights == 1).all():
+        return []
+    kind = "counts of rows" if data.weighting == COUNTS else "sampling weights"
+    return [f"The weights are taken as {kind}. To override: weighting=, --weighting."]
 
 
 def require_learnable(data: Dataset) -> None:

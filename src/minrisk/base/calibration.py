@@ -38,12 +38,13 @@ class Calibration:
         from scipy.optimize import minimize
 
         n_rows, n_classes = probabilities.shape
-        weights = weights / weights.mean()
-        shares = (np.bincount(actual, weights, n_classes) + 0.5) / (n_rows + n_classes / 2)
+        total = float(weights.sum())
+        shares = (np.bincount(actual, weights, n_classes) + 0.5) / (total + n_classes / 2)
         n_used = max(_LEAST_ROWS, _MOST_CELLS // n_classes)
         rows = np.random.default_rng(0).permutation(n_rows)[:n_used]
         ratios = np.ascontiguousarray((probabilities[rows] / shares).T)
         own, weights = (actual[rows], np.arange(len(rows))), weights[rows]
+        size = 1 + weights.sum()
         counts = [1, 1, n_classes]
         centres, spreads = np.repeat(_CENTRES, counts), np.repeat(_SPREADS, counts)
 
@@ -61,13 +62,13 @@ class Calibration:
             by_shape = slope * (errors * logs).sum(), slope * smoothing * (errors / smoothed).sum()
             strains = (parameters - centres) / spreads
             gradient = np.concatenate([by_shape, errors.sum(axis=1)]) + strains / spreads
-            return (loss + (strains**2).sum() / 2) / len(rows), gradient / len(rows)
+            return (loss + (strains**2).sum() / 2) / size, gradient / size
 
         limits = np.repeat(_LIMITS, counts, axis=0)
         with single_threaded_blas():
             best = minimize(objective, centres, jac=True, bounds=limits, options={"ftol": 1e-7}).x
         slope, smoothing = np.exp(best[:2]).tolist()
-        return cls(shares, best[2:], slope, smoothing, 0.25 / (n_rows + 1) / n_classes)
+        return cls(shares, best[2:], slope, smoothing, 0.25 / (max(total, n_rows) + 1) / n_classes)
 
     def apply(self, probabilities: Array) -> Array:
         scores = probabilities / self.shares

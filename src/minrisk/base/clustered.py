@@ -23,13 +23,14 @@ class Clustered(Model):
         sample_weight: VectorLike | None = None,
         groups: VectorLike | None = None,
         *,
+        weighting: str | None = None,
         client: Any = None,
     ) -> Self:
         """Learn from a table as it is. A `client` given here serves for this fit alone."""
         own = self.client
         self.client = own if client is None else client
         try:
-            return super().fit(X, y, sample_weight, groups)
+            return super().fit(X, y, sample_weight, groups, weighting=weighting)
         finally:
             self.client = own
 

@@ -20,13 +20,20 @@ from minrisk.core.errors import listing, require
 from minrisk.core.losses import Loss, loss_for
 from minrisk.core.memory import require_memory
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.core.weighting import AUTO, COUNTS
 from minrisk.tables.conform import conform
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Schema, Table
 from minrisk.tables.targets import Target, read_labels, read_response
 
 
-class Model(BaseEstimator):
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class SharedSettings:
+    weighting: str = AUTO
+
+
+class Model(SharedSettings, BaseEstimator):
+    weighting_ = COUNTS  # for files that lack it
     schema_: Schema
     target_name_: str | None
 
@@ -38,13 +45,20 @@ class Model(BaseEstimator):
         y: VectorLike,
         sample_weight: VectorLike | None = None,
         groups: VectorLike | None = None,
+        *,
+        weighting: str | None = None,
     ) -> Self:
-        """Learn from a table as it is. A group stays whole in every fold and resample."""
+        """Learn from a table as it is. A group stays whole in every fold and resample.
+
+        `weighting` says whether the weights are "counts" or "sampling" weights, for this fit alone.
+        By default the setting of that name does, whose "auto" tells them apart by their values.
+        """
         require(
             y is not None or not self._needs_target,
             f"{type(self).__name__} requires y to be passed, but the target y is None.",
         )
-        return self._learn(self._read(X, self._read_target(y), sample_weight, groups))
+        data = self._read(X, self._read_target(y), sample_weight, groups)
+        return self._learn(data.weighed(self.weighting if weighting is None else weighting))
 
     def _read(
         self,
@@ -60,14 +74,12 @@ class Model(BaseEstimator):
         )
 
     def _fit_to(self, data: Dataset) -> Self:
-        """`fit`, to rows that are read already and may be in time order."""
+        """`fit`, to rows that are read already, with their times and their kind of weights."""
         own = self._read(data.table, data.target, data.weights, data.groups)
-        return self._learn(dataclasses.replace(own, times=data.times))
+        return self._learn(dataclasses.replace(own, times=data.times).weighed(data.weighting))
 
     def _learn(self, data: Dataset) -> Self:
-        data = dataclasses.replace(
-            data.without_tiny_weights(), loss=data.loss.for_tuning(len(data))
-        )
+        data = dataclasses.replace(data, loss=data.loss.for_tuning(len(data)))
         return self._learn_by(data, lambda blank: blank._fit(data))
 
     def _learn_by(self, data: Dataset, fit: Callable[[Self], None]) -> Self:
@@ -140,7 +152,7 @@ class Model(BaseEstimator):
         data = Dataset.read(table, target, None, sample_weight, groups, keep_sparse=True)
         loss = data.loss if target is None else self._own_loss.for_tuning(len(data))
         data = dataclasses.replace(data, table=table.take(data.is_kept), loss=loss)
-        return data.without_tiny_weights()
+        return data.weighed(self.weighting_)
 
     @property
     def _own_loss(self) -> Loss:
@@ -152,6 +164,7 @@ class Model(BaseEstimator):
 
     def _remember(self, data: Dataset) -> None:
         self.schema_, self.target_name_ = data.table.schema, data.target.name
+        self.weighting_ = data.weighting
 
     def _check_learnt(self) -> None:
         """Raise unless what was read from a file is safe to use. Families extend this."""
@@ -193,9 +206,11 @@ class Unsupervised(Model):
         y: VectorLike = None,
         sample_weight: VectorLike | None = None,
         groups: VectorLike | None = None,
+        *,
+        weighting: str | None = None,
     ) -> Self:
         """Learn from a table as it is. Unless the model says otherwise, `y` is ignored."""
-        return super().fit(X, y, sample_weight, groups)
+        return super().fit(X, y, sample_weight, groups, weighting=weighting)
 
 
 class Classifier(ClassifierMixin, Model):

@@ -30,6 +30,7 @@ def compare(
         bool, Option("--shuffle", help="Look for neither repeated subjects nor time order.")
     ] = False,
     weights: options.Weights = None,
+    weighting: options.Weighting = "auto",
     drop: options.Drop = None,
     keep: options.Keep = None,
     unlabelled: options.Unlabelled = "drop",
@@ -96,6 +97,7 @@ def compare(
             groups=unless_shuffled if data.groups is None else data.groups,
             time=time or unless_shuffled,
             loss=loss,
+            weighting=weighting,
             positive=parse_label(positive, classes),
             time_limit=time_limit,
             methods=method,

@@ -16,6 +16,7 @@ def evaluate(
     positive: options.Positive = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
+    weighting: options.Weighting = "auto",
     missing: options.Missing = None,
     decimal: options.Decimal = None,
     sheet: options.Sheet = None,
@@ -35,10 +36,21 @@ def evaluate(
     classes = getattr(model, "classes_", None)
     with naming(file):
         source = TableFile.open(file, sheet, encoding, decimal).without(missing)
-        X, y, *others = read_labelled(source, model, target, groups, weights, decimal)
+        X, y, sample_weight, group_of_row = read_labelled(
+            source, model, target, groups, weights, decimal
+        )
         if classes is None and (message := sentinel_message(y.cast(float).to_numpy(), y.name)):
             note(f"Warning: {message}")
-        result = evaluate(model, X, y, loss, parse_label(positive, classes), *others)
+        result = evaluate(
+            model,
+            X,
+            y,
+            loss,
+            parse_label(positive, classes),
+            sample_weight,
+            group_of_row,
+            weighting,
+        )
     if json:
         print_json(result.as_data() | {"n_rows": len(X)})
     else:

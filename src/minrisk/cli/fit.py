@@ -20,6 +20,7 @@ def fit(
     cost: options.Cost = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
+    weighting: options.Weighting = "auto",
     drop: options.Drop = None,
     keep: options.Keep = None,
     unlabelled: options.Unlabelled = "drop",
@@ -36,7 +37,7 @@ def fit(
     from minrisk.assess.crossvalidation import with_costs, with_loss
     from minrisk.assess.registry import make_model
     from minrisk.assess.screening import screen
-    from minrisk.assess.tasks import CLASSIFICATION, read_for_task
+    from minrisk.assess.tasks import CLASSIFICATION, read_for_task, weighting_notes
     from minrisk.cli.inputs import kept_as_text, read_training
     from minrisk.cli.words import parse_settings
     from minrisk.core.errors import naming, require
@@ -72,8 +73,9 @@ def fit(
         rows, _ = read_for_task(
             data.X, data.y, data.task, None, None, data.sample_weight, data.groups, "error"
         )
-        screening = screen(rows, keep or ())
-        for each in notes + screening.notes:
+        weighting = model.weighting if weighting == "auto" else weighting
+        screening = screen(rows.weighed(weighting), keep or ())
+        for each in notes + weighting_notes(screening.data, weighting) + screening.notes:
             note(each)
         model._fit_to(screening.data)
     minrisk.save(model, save)

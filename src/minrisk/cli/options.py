@@ -27,6 +27,9 @@ Groups = Annotated[
     str | None, Option(metavar="COLUMN", help="Rows that share its value stay together.")
 ]
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")]
+Weighting = Annotated[
+    str, Option(metavar="KIND", help="counts or sampling; by default, as the weights suggest.")
+]
 Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
 Keep = Annotated[
     list[str] | None,

@@ -52,7 +52,8 @@ class Calibrated(Model):
             uncorrected = clone(self)._fit_with(data.take(fold.train), None)
             return uncorrected._estimate_from(data.table.take(fold.test))
 
-        folds = data.folds(self.cv, self.random_state)
+        only_row = Fold(np.arange(1), np.arange(1))  # there is then nothing to hold out
+        folds = data.folds(self.cv, self.random_state) if len(data) > 1 else [only_row]
         held_out = np.concatenate(run_in_turn(estimate, folds, None, "Calibrating"))
         tested = np.concatenate([fold.test for fold in folds])
         self.calibration_: Any = self._calibration_for(held_out, data, tested)

@@ -7,6 +7,7 @@ import numpy as np
 
 from minrisk.core.display import Displayed, Section, plus_minus, sentence_case
 from minrisk.core.typing import Array
+from minrisk.core.weighting import are_whole
 
 ZERO_ONE = "error rate"
 COSTS = "mean cost"
@@ -30,25 +31,26 @@ class Risk(Displayed):
 
 
 def mean_and_se(
-    losses: Array, weights: Array, groups: Array | None = None, *, as_copies: bool = False
+    losses: Array, weights: Array, groups: Array | None = None, *, as_copies: bool | None = None
 ) -> tuple[float, float]:
     """The weighted mean loss and its standard error, with groups or else rows as independent units.
 
     With `as_copies`, a row of weight 3 is three independent rows, and one below 1 is still one.
+    By default whole weights are copies, as sampling weights, once scaled, are not whole.
     """
     means, ses = means_and_ses(losses[:, None], weights, groups, as_copies=as_copies)
     return float(means[0]), float(ses[0])
 
 
 def means_and_ses(
-    losses: Array, weights: Array, groups: Array | None = None, *, as_copies: bool = False
+    losses: Array, weights: Array, groups: Array | None = None, *, as_copies: bool | None = None
 ) -> tuple[Array, Array]:
     """The same for each column of losses."""
     shares = weights / weights.sum()
     means = np.einsum("i,ij->j", weights, losses) / weights.sum()
     deviations = losses - means
     if groups is None:
-        copies = np.maximum(weights, 1) if as_copies else np.ones(len(weights))
+        copies = copies_in(weights, as_copies)
         deviations *= deviations
         squares = np.einsum("i,ij->j", shares**2 / copies, deviations)
         n_units = copies[weights > 0].sum()
@@ -58,6 +60,12 @@ def means_and_ses(
         )
         n_units = np.count_nonzero(np.bincount(groups, weights))
     return means, standard_error(squares, n_units)
+
+
+def copies_in(weights: Array, as_copies: bool | None = None) -> Array:
+    """How many independent rows each is worth."""
+    as_copies = are_whole(weights) if as_copies is None else as_copies
+    return np.maximum(weights, 1) if as_copies else np.ones(len(weights))
 
 
 def mean_over_tests(

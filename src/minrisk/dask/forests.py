@@ -94,7 +94,7 @@ class _Growing:
             Table(np.asfortranarray(rows[:, :-2]), outline.table.schema),
             dataclasses.replace(outline.target, values=rows[:, -2].copy()),
             outline.loss,
-            rows[:, -1].copy(),
+            rows[:, -1] * self.whole.unit,
             None,
             np.ones(len(rows), bool),
         )

@@ -12,15 +12,16 @@ from minrisk.core.blas import single_threaded_blas
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
 from minrisk.core.settings import flag, is_word
 from minrisk.core.typing import Array
+from minrisk.core.weighting import SAMPLING
 from minrisk.dask.partitions import Partitions, Roles
 from minrisk.dask.survey import Survey
 from minrisk.linear import firth
 from minrisk.linear.aliasing import independent_terms
-from minrisk.linear.inference import Inference
+from minrisk.linear.inference import Inference, scatter_of_groups
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.maximum import TOLERANCE
 from minrisk.linear.newton import Factor, NewtonSteps, minimise
-from minrisk.linear.problem import Point, damping_at, places_of
+from minrisk.linear.problem import Point, Problem, damping_at, places_of
 from minrisk.linear.terms import reference_places
 
 #: Under separation, each Newton step moves a standardised coefficient about as far as the last.
@@ -36,8 +37,7 @@ def check_logistic(model: LogisticRegression) -> None:
 
 
 def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Survey) -> None:
-    # As in a local fit, weights that sum to fewer than there are rows are only relative.
-    unit = max(1.0, whole.n_rows.sum() / whole.weight)
+    unit = whole.unit
     model.curves_, model.reason_, model.basis_ = (), "", None
     model.n_rows_ = unit * whole.weight
     model.encoding_ = whole.encoding()
@@ -69,6 +69,12 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Surve
     model.standardised_ = point.coefficients + change
     model.log_likelihood_ = -float(point.value)
     model.inference_ = Inference(terms, point.means[np.ix_(free, free)], None, 0)
+    if whole.outline.weighting == SAMPLING:
+        parts = partitions.map(_scatter_of, likelihood.model, unit, model.standardised_)
+        scatter = partitions.total(parts)[np.ix_(free, free)]
+        model.inference_ = dataclasses.replace(
+            model.inference_, scatter=scatter, n_groups=int(whole.n_rows.sum()), is_by_row=True
+        )
 
 
 def _require_firth_will_do(model: LogisticRegression, n_terms: int) -> None:
@@ -135,11 +141,31 @@ def _sums_of(
 ) -> Array:
     """The Hessian, bordered by the gradient and the loss."""
     sums = np.zeros((coefficients.size + 1,) * 2)
-    if (data := roles.read(partition, model)) is not None:
-        data = dataclasses.replace(data, weights=unit * data.weights)
-        problem = model._problem(model._design(data.table.matrix, 1), data, is_symmetric=False)
+    if (problem := _problem_of(partition, roles, model, unit)) is not None:
         point = problem.at(coefficients)
         point = point if covariance is None else firth.adjusted(problem, point, covariance)
         sums[:-1, :-1] = problem.hessian(point)
         sums[-1] = np.append(point.gradient, point.value)
     return sums
+
+
+def _scatter_of(
+    _: int,
+    partition: Any,
+    roles: Roles,
+    model: LogisticRegression,
+    unit: float,
+    coefficients: Array,
+) -> Array:
+    if (problem := _problem_of(partition, roles, model, unit)) is None:
+        return np.zeros((coefficients.size,) * 2)
+    return scatter_of_groups(problem, coefficients, np.arange(len(problem.design)))
+
+
+def _problem_of(
+    partition: Any, roles: Roles, model: LogisticRegression, unit: float
+) -> Problem | None:
+    if (data := roles.read(partition, model)) is None:
+        return None
+    data = dataclasses.replace(data, weights=unit * data.weights)
+    return model._problem(model._design(data.table.matrix, 1), data, is_symmetric=False)

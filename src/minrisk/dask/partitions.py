@@ -36,7 +36,7 @@ class Roles(NamedTuple):
             return None
         data = model._read_again(*parts)
         weights = parts[2]
-        # A partition's weights may all be equal and small, where the whole frame's are not.
+        # Only the whole frame can tell how its weights are to be scaled.
         return (
             data
             if weights is None

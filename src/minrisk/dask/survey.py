@@ -11,6 +11,7 @@ from minrisk.core.costs import cost_matrix
 from minrisk.core.errors import listing, require
 from minrisk.core.losses import loss_for
 from minrisk.core.typing import Array
+from minrisk.core.weighting import SAMPLING, kind_of_weights
 from minrisk.dask.partitions import Partitions, Roles
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import MOST_LEVELS, Encoding
@@ -23,6 +24,7 @@ from minrisk.tables.targets import Target, read_labels
 class _Part(NamedTuple):
     n_rows: int
     weight: float
+    telling_weights: Array  # the least, and one that is not whole if any is not
     schema: Schema
     target: Target  # with its weight in each class as its values
     present: Array  # these three are by column
@@ -42,6 +44,12 @@ class Survey:
     deviations: Array
     missing: Array  # the weight that is
     levels: dict[int, Array]
+
+    @property
+    def unit(self) -> float:
+        """What the weights are multiplied by, to give them a mean of 1 unless they are counts."""
+        unit = self.n_rows.sum() / self.weight
+        return unit if self.outline.weighting == SAMPLING else max(1.0, unit)
 
     def encoding(self) -> Encoding:
         schema, categories = self.outline.table.schema, []
@@ -85,6 +93,9 @@ def survey(partitions: Partitions, model: Any) -> Survey:
         no_rows,
         None,
         no_rows > 0,
+        weighting=kind_of_weights(
+            np.concatenate([p.telling_weights for p in parts]), model.weighting
+        ),
     )
     means, deviations = _joined_moments(parts)
     return Survey(
@@ -123,8 +134,18 @@ def _survey_part(_: int, partition: Any, roles: Roles, model: Any) -> _Part | No
     present = np.array([data.weights @ ~np.isnan(values) for values in matrix.T])
     missing = np.array([data.weights @ np.isnan(values) for values in matrix.T])
     target = dataclasses.replace(data.target, values=totals)
+    telling = data.weights[[data.weights.argmin(), (data.weights % 1).argmax()]]
     return _Part(
-        len(data), data.weights.sum(), schema, target, present, means, deviations, missing, levels
+        len(data),
+        data.weights.sum(),
+        telling,
+        schema,
+        target,
+        present,
+        means,
+        deviations,
+        missing,
+        levels,
     )
 
 

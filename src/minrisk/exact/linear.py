@@ -13,6 +13,7 @@ from minrisk.core.errors import ConvergenceError, require
 from minrisk.core.progress import progress
 from minrisk.core.settings import generator
 from minrisk.core.typing import Array, Costs, TableLike
+from minrisk.core.weighting import COUNTS
 from minrisk.exact.certified import Certified, Clock
 from minrisk.exact.hyperplanes import (
     are_told_apart,
@@ -221,6 +222,6 @@ def _surrogate_fits(terms: Array, gains: Array) -> list[Array]:
         (LogisticRegression(), SVMClassifier(kernel="linear", C=1)) if (gains < 0).any() else ()
     ):
         with contextlib.suppress(ConvergenceError):
-            model.fit(terms[:, 1:], gains > 0, weights)
+            model.fit(terms[:, 1:], gains > 0, weights, weighting=COUNTS)
             directions.append(np.r_[model.intercept_, model.coef_[0]])
     return directions

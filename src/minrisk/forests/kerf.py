@@ -46,7 +46,7 @@ class _Pooled(FittedForest):
             trees = dataclasses.replace(forest.trees_, nodes=forest.trees_.nodes.copy())
             blank.trees_ = blank._finish(trees, own)
 
-        own = self._read(data.table, data.target, data.weights, data.groups).without_tiny_weights()
+        own = self._read(data.table, data.target, data.weights, data.groups).weighed(data.weighting)
         return self._learn_by(own, pool)
 
     def _finish(self, trees: PackedTrees, data: Dataset) -> PackedTrees:

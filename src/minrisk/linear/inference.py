@@ -8,9 +8,11 @@ import scipy.sparse
 from minrisk.core.blas import single_threaded_blas
 from minrisk.core.errors import require
 from minrisk.core.typing import Array
+from minrisk.core.weighting import SAMPLING
 from minrisk.linear.maximum import MOST_COEFFICIENTS, Likelihood, Maximum
 from minrisk.linear.newton import Factor
 from minrisk.linear.problem import Problem, places_of
+from minrisk.tables.dataset import Dataset
 
 _CELLS_AT_ONCE = 1 << 20
 
@@ -22,15 +24,26 @@ class Inference:
     #: With groups, the sum of the outer products of their gradients; otherwise None.
     scatter: Array | None
     n_groups: int
+    #: Whether those groups are single rows, as under sampling weights.
+    is_by_row: bool = False
 
     @classmethod
-    def of(cls, likelihood: Likelihood, maximum: Maximum, groups: Array | None) -> "Inference":
+    def of(cls, likelihood: Likelihood, maximum: Maximum, data: Dataset) -> "Inference":
         free = likelihood.free
         information = maximum.information[free][:, free]
+        is_by_row = data.groups is None and data.weighting == SAMPLING
+        groups = np.arange(len(data)) if is_by_row else data.groups
         if groups is None:
             return cls(likelihood.terms, information, None, 0)
-        scatter = _scatter_of_groups(likelihood.problem, maximum.coefficients, groups)
-        return cls(likelihood.terms, information, scatter[free][:, free], int(groups.max()) + 1)
+        scatter = scatter_of_groups(likelihood.problem, maximum.coefficients, groups)
+        return cls(
+            likelihood.terms, information, scatter[free][:, free], int(groups.max()) + 1, is_by_row
+        )
+
+    @property
+    def degrees_of_freedom(self) -> int | None:
+        """Of the sandwich's t tests, if it has one. By row, they are those of R's `svyglm`."""
+        return self.n_groups - (len(self.terms) if self.is_by_row else 1) if self.n_groups else None
 
     def covariances(self, shape: tuple[int, ...]) -> tuple[Array, Array | None]:
         """The model's own and, with groups, the sandwich. Coefficients not estimated have zeros."""
@@ -56,7 +69,7 @@ class Inference:
         )
 
 
-def _scatter_of_groups(problem: Problem, coefficients: Array, groups: Array) -> Array:
+def scatter_of_groups(problem: Problem, coefficients: Array, groups: Array) -> Array:
     design, n_rows = problem.design, len(problem.design)
     slopes = problem.loss.errors(problem.at(coefficients).means[:, :n_rows]) * problem.row_weights
     by_group = [scipy.sparse.csr_array((each, (groups, np.arange(n_rows)))) for each in slopes]

@@ -82,7 +82,8 @@ class LinearRegression(Regressor, LinearModel):
         residual, total = self.sums_of_squares_.tolist()
         statistics = {"r_squared": 1 - residual / total if total else np.nan}
         if self.inference_ is not None and self._has_valid_inference:
-            df = self.inference_.n_groups - 1 if self.inference_.n_groups else self._residual_df
+            df = self.inference_.degrees_of_freedom
+            df = self._residual_df if df is None else df
             columns |= wald_columns(estimates, self.standard_errors_, level, df)
             statistics["residual_sd"] = float(np.sqrt(self._residual_variance))
             statistics["degrees_of_freedom"] = self._residual_df
@@ -146,7 +147,7 @@ class LinearRegression(Regressor, LinearModel):
             coefficients = coefficients - solve(problem.at(coefficients).gradient)
             if (1e-15 / max(solve.independence, 1e-14)) ** n_steps < 1e-13:
                 break
-        self.inference_ = Inference.of(likelihood, Maximum(coefficients, 0.0, gram), data.groups)
+        self.inference_ = Inference.of(likelihood, Maximum(coefficients, 0.0, gram), data)
         return coefficients
 
     def _fit_ridge(self, wide: Problem, alphas: Array | None, data: Dataset) -> Array:

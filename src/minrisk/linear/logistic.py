@@ -253,7 +253,7 @@ class LogisticRegression(Classifier, LinearModel):
             outcome = likelihood.maximise_firth()
         self.standardised_ = outcome.coefficients
         self.log_likelihood_ = -outcome.loss
-        self.inference_ = Inference.of(likelihood, outcome, data.groups)
+        self.inference_ = Inference.of(likelihood, outcome, data)
 
     def _are_too_many_for_firth(self, n_terms: int) -> bool:
         return self._is_crowded(n_terms) or n_terms * (len(self.present_) - 1) > _MOST_FOR_FIRTH

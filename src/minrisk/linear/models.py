@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from minrisk.base.estimators import SharedSettings
 from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.blas import single_threaded_blas
 from minrisk.core.display import Section
@@ -39,7 +40,7 @@ _CELLS_AT_ONCE = 1 << 20
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class LinearSettings:
+class LinearSettings(SharedSettings):
     penalty: str | None = "auto"
     basis: Any = None
     scale: bool = True
@@ -222,6 +223,11 @@ class LinearModel(LinearSettings, Tuned):
             )
         elif self.basis_ and self.basis_._needs_target:
             notes.append("The basis was fitted to the same target, so no test would be valid.")
+        elif self.inference_ and self.inference_.is_by_row:
+            notes.append(
+                "The weights are taken as sampling weights, so standard errors are the sandwich's. "
+                "If they are counts of rows: weighting='counts', --weighting counts."
+            )
         elif self.inference_ and self.inference_.n_groups:
             notes.append(
                 f"Standard errors take the {self.inference_.n_groups:,} groups as the units."

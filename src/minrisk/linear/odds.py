@@ -49,7 +49,7 @@ def summarise(model: "LogisticRegression", problem: Problem | None, level: float
         n_free = len(model.inference_.information)
         statistics["aic"] = deviance + 2 * n_free
         statistics["bic"] = deviance + float(np.log(model.n_rows_)) * n_free
-        df = model.inference_.n_groups - 1 if model.inference_.n_groups else None
+        df = model.inference_.degrees_of_freedom
         columns |= wald_columns(columns["estimate"], model._standard_errors().T.ravel(), level, df)
         if problem is None or model.inference_.scatter is not None:
             notes.insert(0, "The intervals are Wald's.")

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.base.estimators import Classifier, Regressor
+from minrisk.base.estimators import Classifier, Regressor, SharedSettings
 from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.costs import is_close_call
 from minrisk.core.display import Section, figure
@@ -30,7 +30,7 @@ from minrisk.tables.encoding import Encoding
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class KernelSettings:
+class KernelSettings(SharedSettings):
     bandwidth: float | str = "cv"
     _: dataclasses.KW_ONLY
     kernel: str = "gaussian"

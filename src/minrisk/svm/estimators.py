@@ -8,6 +8,7 @@ import numpy as np
 from minrisk.base.tuning import Curve
 from minrisk.core.blas import single_threaded_blas
 from minrisk.core.errors import InputError, require
+from minrisk.core.losses import Log, ZeroOne
 from minrisk.core.settings import (
     flag,
     is_real,
@@ -22,7 +23,7 @@ from minrisk.linear.design import Design
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.svm.fitted import FittedSVM
 from minrisk.svm.fitting import InseparableError, fit_machines
-from minrisk.svm.pairs import Ballot, Pair, class_pairs, list_pairs
+from minrisk.svm.pairs import Ballot, Pair, balancing_costs, class_pairs, list_pairs
 from minrisk.svm.spaces import KERNELS, LINEAR, MOST_DEGREE, RBF, KernelFunction, Space
 from minrisk.svm.tuning import HeldOut, default_Cs, tune_C
 from minrisk.tables.dataset import Dataset
@@ -31,7 +32,8 @@ from minrisk.tables.moments import moments_of
 from minrisk.tables.tails import KEEP_APART, KEEP_STRAIGHT
 from minrisk.tables.targets import Target
 
-_GAMMA_FACTORS = 4.0 ** np.arange(2, -3, -1)
+_GAMMA_FACTORS, _SMOOTHER_FACTORS = 4.0 ** np.arange(2, -3, -1), np.array([1, 1 / 16])
+_RARE = 2.5  # the balancing cost of a class with a fifth of the weight
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -45,8 +47,9 @@ class SVMClassifier(FittedSVM):
     kernel : {"rbf", "linear", "poly"}
         exp(−gamma·‖x − z‖²), xᵀz, or (gamma·xᵀz + coef0)^degree.
     C : float, list of floats to choose from, "cv", or inf for the hard margin
-    gamma : float, list of floats to choose from, "scale" or "cv"
-        "scale" is one over the total variance of the encoded columns.
+    gamma : float, list of floats to choose from, "scale", "cv" or None
+        "scale" is one over the total variance of the encoded columns. None is the same, but that
+        for the probability of a rare class, a sixteenth of it is tried too as C is tuned.
     degree, coef0 : for "poly"
     tol : float
         How far any two rows may disagree about the intercept, at the optimum.
@@ -55,12 +58,13 @@ class SVMClassifier(FittedSVM):
     scale : bool
         Standardise the numbers first.
     probability : bool
-        Calibrate probabilities on held-out scores. They then decide `predict` too.
+        Calibrate probabilities on held-out scores. They then decide `predict` too, and a rare
+        class's C is raised until it weighs as much as the other.
     costs : {(actual, predicted): cost}, optional
-        Scale each class's C and, with probabilities, drive the decisions. Other errors cost 1.
+        Scale each class's C or, with probabilities, drive the decisions. Other errors cost 1.
     loss : {"zero-one", "log", "brier", "auc"}, optional
-        What tuning minimises. By default, the error rate or the costs. The others judge the
-        held-out scores once they are calibrated.
+        What tuning minimises. By default the error rate or the costs, and for the probability of a
+        rare class the log loss. All but "zero-one" judge the held-out scores once they are calibrated.
     cv : int, splitter or (train, test) pairs
     random_state : int or None
         Seeds the folds.
@@ -80,7 +84,7 @@ class SVMClassifier(FittedSVM):
 
     kernel: str = "rbf"
     C: Any = "cv"
-    gamma: Any = "scale"
+    gamma: Any = None
     degree: int = 3
     coef0: float = 1.0
     tol: float = 1e-3
@@ -130,6 +134,13 @@ class SVMClassifier(FittedSVM):
         labels = (is_present.cumsum() - 1)[data.target.values]
         costs = data.loss.costs
         costs = None if costs is None else costs[np.ix_(self.present_, self.present_)]
+        balancing = balancing_costs(np.bincount(labels, data.weights))
+        if is_calibrated and self.loss is None and balancing.max() > 1:
+            # The error rate of a rare class is the same at almost any C.
+            data = dataclasses.replace(data, loss=Log(data.loss.costs))
+        is_graded = is_calibrated or not isinstance(data.loss, ZeroOne)
+        costs = balancing if is_graded else costs  # the Bayes rule then heeds the user's
+        may_smooth = is_graded and Cs is None and len(balancing) == 2 and balancing.max() > _RARE
         pairs = list_pairs(labels, data.weights, len(self.present_), costs)
         self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
         with single_threaded_blas():
@@ -144,7 +155,9 @@ class SVMClassifier(FittedSVM):
                     self.cache_size * 2**20,
                     reach,
                 )
-                for gamma in ([1.0] if name == LINEAR else self._gammas(design, data).tolist())
+                for gamma in (
+                    [1.0] if name == LINEAR else self._gammas(design, data, may_smooth).tolist()
+                )
             ]
             space = self._tune(spaces, Cs, pairs, labels, data)
             self._fit_machines(space, pairs, labels, data)
@@ -154,13 +167,15 @@ class SVMClassifier(FittedSVM):
         if name == LINEAR:  # wild values had a bounded say in the fit, but the scores are linear
             self.encoding_ = self.encoding_.without_tails()
 
-    def _gammas(self, design: Design, data: Dataset) -> Array:
+    def _gammas(self, design: Design, data: Dataset, may_smooth: bool) -> Array:
         """From the most flexible."""
-        given = None if is_word(self.gamma, "scale") else positive_values("gamma", self.gamma)
+        is_scaled = self.gamma is None or is_word(self.gamma, "scale")
+        given = None if is_scaled else positive_values("gamma", self.gamma)
         if given is not None:
             return given[::-1]
         deviations = moments_of(design.dense, np.arange(design.n_terms), data.weights).deviations
         factors = _GAMMA_FACTORS if self.gamma == "cv" else np.ones(1)
+        factors = _SMOOTHER_FACTORS if may_smooth and self.gamma is None else factors
         return factors / (deviations @ deviations or 1)
 
     def _tune(
@@ -231,4 +246,4 @@ class SVMClassifier(FittedSVM):
         model = LogisticRegression(penalty="firth" if n_classes == 2 else "l2", n_jobs=self.n_jobs)
         target = Target(labels[rows], np.arange(n_classes), None)
         groups = None if data.groups is None else data.groups[rows]
-        return model.fit(evidence, target, data.weights[rows], groups)
+        return model.fit(evidence, target, data.weights[rows], groups, weighting=data.weighting)

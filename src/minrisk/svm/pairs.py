@@ -15,6 +15,7 @@ from minrisk.svm.dual import Dual
 from minrisk.svm.spaces import LINEAR, Space
 
 Result = TypeVar("Result")
+_LOPSIDED = 2
 _MOSTLY_PYTHON = 1000  # rows; in a smaller linear fit, threads would only wait for each other
 
 
@@ -29,6 +30,17 @@ class Pair(NamedTuple):
 @functools.lru_cache(4)
 def class_pairs(n_classes: int) -> tuple[Array, Array]:
     return np.triu_indices(n_classes, 1)
+
+
+def balancing_costs(totals: Array) -> Array:
+    """From each class's weight: costs under which the two sides of a lopsided pair weigh the same.
+
+    Otherwise the best machine for a rare class that overlaps the other ignores every column, and
+    its scores rank nothing.
+    """
+    mine, theirs = totals[:, None], totals
+    is_lopsided = np.maximum(mine, theirs) > _LOPSIDED * np.minimum(mine, theirs)
+    return np.where(is_lopsided, (mine + theirs) / (2 * mine), 1 - np.eye(len(totals)))
 
 
 def list_pairs(labels: Array, weights: Array, n_classes: int, costs: Array | None) -> list[Pair]:

@@ -12,6 +12,7 @@ from minrisk.core.losses import Loss, Squared, loss_for
 from minrisk.core.risk import mean_and_se
 from minrisk.core.settings import is_whole
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
+from minrisk.core.weighting import COUNTS, SAMPLING, kind_of_weights, over_their_mean
 from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Table
 from minrisk.tables.targets import Target, number_groups, read_groups, read_weights, require_length
@@ -30,6 +31,7 @@ class Dataset:
     is_kept: Array
     #: With these, a count of folds gives forward ones.
     times: Array | None = None
+    weighting: str = COUNTS
 
     @classmethod
     def read(
@@ -75,6 +77,7 @@ class Dataset:
             None if self.groups is None else number_groups(self.groups[rows]),
             np.ones(len(rows), bool),
             None if self.times is None else self.times[rows],
+            self.weighting,
         )
 
     def sorted_rows(self) -> Array:
@@ -88,10 +91,16 @@ class Dataset:
         rest = self.take(np.delete(np.arange(len(self)), rows))
         return dataclasses.replace(rest, table=rest.table.without_unused_levels(), is_kept=is_kept)
 
-    def without_tiny_weights(self) -> "Dataset":
-        """Equal weights below 1 are none: no row counts for less than one."""
-        is_tiny = self.weights[0] < 1 and self.weights.min() == self.weights.max()
-        return dataclasses.replace(self, weights=np.ones(len(self))) if is_tiny else self
+    def weighed(self, weighting: Any) -> "Dataset":
+        """With the kind of its weights settled, and sampling weights scaled to a mean of 1.
+
+        So are equal counts below 1, as no row counts for less than one.
+        """
+        weights = self.weights
+        kind = kind_of_weights(weights, weighting)
+        if kind == SAMPLING or (weights[0] < 1 and weights.min() == weights.max()):
+            weights = over_their_mean(weights)
+        return dataclasses.replace(self, weights=weights, weighting=kind)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -12,7 +12,7 @@ import numpy as np
 from minrisk.core import heap
 from minrisk.core.executor import run_tasks
 from minrisk.core.jit import kernel
-from minrisk.core.risk import mean_over_tests, standard_error
+from minrisk.core.risk import copies_in, mean_over_tests, standard_error
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.tree import Tree
@@ -48,6 +48,8 @@ def risk_curve(
     tested = np.concatenate([fold.rows for fold in folds])
     shares = data.weights / data.weights[tested].sum()
 
+    copies = copies_in(data.weights) if data.groups is None else np.ones(len(data))
+
     def sum_fold(fold: HeldOut) -> Array:
         order = np.argsort(units[fold.rows], kind="stable")
         rows, leaves = fold.rows[order], fold.leaves[order]
@@ -59,19 +61,21 @@ def risk_curve(
         losses = fold.tree.losses_at(stops, data.target.values[rows].repeat(lengths), data.loss)
         changes = np.zeros((len(levels) + 1, 3))
         _note_changes(
-            lengths, leaf_from[stops], losses, shares[rows], units[rows],
+            lengths, leaf_from[stops], losses, shares[rows], copies[rows], units[rows],
             np.full(len(changes), np.nan), np.empty((2, len(changes)), np.int64), changes,
         )  # fmt: skip
         return changes[:-1]
 
     changes = run_tasks(sum_fold, folds, n_jobs=n_jobs, work=50 * len(tested), label="Pruning")
     risks, squares, products = sum(changes[1:], changes[0]).cumsum(axis=0).T
-    unit_shares = np.concatenate([np.bincount(units[f.rows], shares[f.rows]) for f in folds])
+    evidence = shares / np.sqrt(copies)
+    unit_shares = np.concatenate([np.bincount(units[f.rows], evidence[f.rows]) for f in folds])
     deviations = squares - 2 * risks * products + risks**2 * (unit_shares @ unit_shares)
     # A unit that is tested in several folds brings no more evidence than one that is tested once.
     n_units = int(np.count_nonzero(np.bincount(units[tested])))
     n_repeats = np.count_nonzero(unit_shares) / n_units
-    return np.maximum(risks, 0), standard_error(deviations * n_repeats, n_units)
+    n_copies = (copies[np.unique(tested)] - 1).sum()
+    return np.maximum(risks, 0), standard_error(deviations * n_repeats, n_units + n_copies)
 
 
 def _level_by_level(folds: Sequence[HeldOut], levels: Array, data: Dataset) -> tuple[Array, Array]:
@@ -116,12 +120,16 @@ def _note_changes(
     steps: Array,
     losses: Array,
     shares: Array,
+    copies: Array,
     units: Array,
     pending: Array,
     queue: Array,
     changes: Array,
 ) -> None:
-    """Add each unit's changes in L, L² and L·w, where L is its weighted loss and w its weight."""
+    """Add each unit's changes in L, L² and L·w, where L is its weighted loss and w its weight.
+
+    The last two are divided among its copies.
+    """
     n_queued, weight, keys, first = 0, 0.0, queue[0], 0
     for i in range(len(lengths)):
         loss = 0.0
@@ -145,7 +153,7 @@ def _note_changes(
             step = keys[n_queued]
             change, pending[step] = pending[step], np.nan
             changes[step, 0] += change
-            changes[step, 1] += change * (2 * total + change)
-            changes[step, 2] += change * weight
+            changes[step, 1] += change * (2 * total + change) / copies[i]
+            changes[step, 2] += change * weight / copies[i]
             total += change
         weight = 0.0

@@ -15,7 +15,13 @@ from minrisk.assess.comparison.wild_losses import wild_misses
 from minrisk.assess.confusions import positive_class
 from minrisk.assess.leaks import warnings_for
 from minrisk.assess.screening import is_target_kept, screen
-from minrisk.assess.tasks import CLASSIFICATION, choose_task, read_for_task, require_learnable
+from minrisk.assess.tasks import (
+    CLASSIFICATION,
+    choose_task,
+    read_for_task,
+    require_learnable,
+    weighting_notes,
+)
 from minrisk.base.estimators import Model
 from minrisk.core.errors import require
 from minrisk.core.settings import is_real, is_whole, is_word, own_generator, refuse
@@ -33,6 +39,7 @@ def compare(
     groups: VectorLike | str | None = "auto",
     time: VectorLike | str | None = "auto",
     sample_weight: VectorLike | None = None,
+    weighting: str = "auto",
     cv: Any = 5,
     repeats: int | str = "auto",
     time_limit: float | None = None,
@@ -60,6 +67,7 @@ def compare(
     time : "auto", a column's name, a vector, or None
         Each fold is tested on a period, after training on the earlier rows. "auto" looks for a
         column along which errors are alike.
+    sample_weight, weighting : as for `risk`
     cv : int, splitter or (train, test) pairs
         With folds of your own, "auto" looks for nothing.
     repeats : int or "auto"
@@ -89,6 +97,8 @@ def compare(
     data, reading_notes = read_for_task(
         X, y, task, costs, loss, sample_weight, group_of_row, unlabelled
     )
+    data = data.weighed(weighting)
+    reading_notes += weighting_notes(data, weighting)
     require_learnable(data)
     positive = positive_class(data.target, data.weights, positive)
     if isinstance(methods, Mapping) and not all(isinstance(m, Model) for m in methods.values()):

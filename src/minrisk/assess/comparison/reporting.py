@@ -35,12 +35,7 @@ def gather(result: Any, data: Dataset) -> Record:
     readable = [
         j for j in range(len(schema.kinds)) if len(schema.levels.get(j, ())) <= _MOST_LEVELS
     ]
-    # As in the comparison, a row is one piece of evidence whatever its weight.
-    simple = dataclasses.replace(
-        data,
-        weights=data.weights / data.weights.mean(),
-        table=data.table.select(np.array(readable, int)),
-    )
+    simple = dataclasses.replace(data, table=data.table.select(np.array(readable, int)))
 
     def fit(method: str, data: Dataset, **settings: Any) -> Any:
         model = make_model(method, classes is not None).set_params(

@@ -8,13 +8,8 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from minrisk.assess.fold_losses import FoldLosses
-from minrisk.core.losses import AUC
-from minrisk.core.risk import mean_and_se
-from minrisk.core.typing import Array
-from minrisk.tables.dataset import Dataset
 
 _N_RESAMPLES, _MOST_BLOCKS = 1000, 1000
-_UNLIKELY = 0.05  # the probability given to the actual class, in a typical mistake
 
 
 class Standing(NamedTuple):
@@ -33,7 +28,9 @@ def standing(losses: FoldLosses, best: FoldLosses) -> Standing:
     gap = gap if abs(gap) > 1e-12 * best.estimate.risk else 0.0  # a tie, but for rounding
     is_behind = gap > stdtrit(degrees_of_freedom, 0.975) * se
     is_dropped = len(losses.by_fold) < len(best.by_fold)
-    return Standing(*losses.estimate[:2], gap, se, not (is_behind or is_dropped))
+    return Standing(
+        losses.estimate.risk, losses.se_of_true_risk, gap, se, not (is_behind or is_dropped)
+    )
 
 
 def choose(finishers: Mapping[str, FoldLosses], holding_rows: Collection[str]) -> tuple[str, str]:
@@ -81,36 +78,12 @@ def optimism(finishers: Mapping[str, FoldLosses], leader: str, rng: np.random.Ge
 def selected_se(winner: FoldLosses, luck: float, gain: float) -> float:
     """The SE of the winner's true risk about its estimate, widened so that ± 1.96 of it is 95%.
 
-    Beside the sampling of the tested rows, it allows for five things. The folds share training
-    rows. The `luck` of the pick is only estimated. The last fit has more rows, and may `gain` by
-    them. A rare mistake may not have come up at all. And a period to come differs from the
-    average as the tested ones did.
+    Beside cross-validation's own error, it allows for three things. The `luck` of the pick is only
+    estimated. The last fit has more rows, and may `gain` by them. And a period to come differs
+    from the average as the tested ones did.
     """
-    _, se, degrees_of_freedom = winner.estimate
-    variance = 1.25 * se**2 + _drift(winner)
-    widening = stdtrit(degrees_of_freedom, 0.975) / ndtri(0.975)
-    n_tested = np.count_nonzero(~np.isnan(winner.by_row))
-    unseen = 1.5 * _one_mistake(winner.data) / n_tested
-    return math.sqrt(variance * widening**2 + luck**2 + gain**2 + unseen**2)
-
-
-def _drift(losses: FoldLosses) -> float:
-    """The variance of a period's true risk: that of the folds' risks, less their sampling's."""
-    if losses.data.times is None or len(losses.by_fold) < 2:
-        return 0.0
-    data = losses.data
-    sampling: Array = np.array(
-        [
-            mean_and_se(each, data.weights[fold.test])[1] ** 2
-            for each, fold in zip(losses.by_fold, losses.folds, strict=True)
-        ]
-    )
-    return max(0.0, float(losses.fold_risks.var(ddof=1) - np.nan_to_num(sampling).mean()))
-
-
-def _one_mistake(data: Dataset) -> float:
-    if not data.n_classes or isinstance(data.loss, AUC):
-        return float(data.n_classes > 0)
-    confident = np.full((1, data.n_classes), _UNLIKELY / (data.n_classes - 1))
-    confident[0, np.bincount(data.target.values).argmax()] = 1 - _UNLIKELY
-    return float(data.loss.by_class(confident).max())
+    _, _, degrees_of_freedom = winner.estimate
+    drift = 0.0
+    if winner.data.times is not None and len(winner.by_fold) > 1:
+        drift = winner.fold_risks.std(ddof=1) * stdtrit(degrees_of_freedom, 0.975) / ndtri(0.975)
+    return math.hypot(winner.se_of_true_risk, luck, gain, drift)

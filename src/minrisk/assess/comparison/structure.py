@@ -6,6 +6,7 @@ along that column, are more alike within its subjects or periods than shuffled e
 
 import dataclasses
 import re
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,11 +34,11 @@ _TIME = re.compile(rf"(.* )?({_TIME_WORDS})|t")
 _BIRTH = re.compile(r"birth|\b(dob|born)\b")
 _LEAST_ROWS, _LEAST_SUBJECTS, _LEAST_TIMES = 30, 10, 10
 _MOST_CELLS, _MOST_ROWS, _MOST_CLASSES, _MOST_TRIED = 400_000, 10_000, 8, 3
-_N_TREES, _N_SHUFFLES, _LEAST_Z = 40, 200, 4
+_N_TREES, _N_SHUFFLES, _DOUBT = 40, 300, 0.01
 #: The least correlation of errors that counts: for a column that is named as a subject or is a
 #: time, and for one that may well be a plain category.
 _SLIGHT, _STRONG = 0.05, 0.3
-_ROWS_A_RUN = 5
+_LAG_SHARES = 0.4, 0.3, 0.2, 0.1
 
 
 class Structure(NamedTuple):
@@ -132,7 +133,9 @@ def _find_subject(data: Dataset, clock: int | None, rng: np.random.Generator) ->
             proposals.append((not is_named, -n_repeated, j, groups))
     for is_unnamed, _, j, groups in sorted(proposals, key=lambda each: each[:3])[:_MOST_TRIED]:
         rows, errors = _held_out_errors(data, j, groups, rng)
-        if _are_alike(errors, groups[rows], _STRONG if is_unnamed else _SLIGHT, rng):
+        if _are_alike(
+            errors, _within_groups(groups[rows]), _STRONG if is_unnamed else _SLIGHT, rng
+        ):
             return j
     return None
 
@@ -184,7 +187,7 @@ def _errors_follow_time(
     if may_be_an_age:
         trend = np.vander(2 * ranks[rows] / len(data) - 1, 4)
         errors = errors - trend @ np.linalg.lstsq(trend, errors)[0]
-    return _are_alike(errors, ranks[rows] // _ROWS_A_RUN, _SLIGHT, rng)
+    return _are_alike(errors[ranks[rows].argsort()], _just_before, _SLIGHT, rng)
 
 
 def _held_out_errors(
@@ -213,18 +216,32 @@ def _held_out_errors(
     return rows, np.nan_to_num(errors)
 
 
-def _are_alike(errors: Array, groups: Array, least: float, rng: np.random.Generator) -> bool:
-    """Whether errors within a group have this correlation or more, and more than by chance."""
-    errors = errors - errors.mean(axis=0)
-    sizes = np.bincount(groups)
+def _within_groups(groups: Array) -> Callable[[Array], Array]:
+    """From errors, the mean of the others in each row's group."""
+    others = np.bincount(groups)[groups, None] - 1
     members = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    by_size = 1 / np.maximum(sizes - 1, 1)  # each row counts once, however large its group
+    by_row = (others > 0) / np.maximum(others, 1) / np.mean(others > 0)
+    return lambda errors: ((members @ errors)[groups] - errors) * by_row
+
+
+def _just_before(errors: Array) -> Array:
+    """From errors in time order, a weighted mean of the few before each."""
+    means = np.zeros_like(errors)
+    for lag, share in enumerate(_LAG_SHARES, start=1):
+        means[lag:] += share * errors[:-lag]
+    return means
+
+
+def _are_alike(
+    errors: Array, neighbours: Callable[[Array], Array], least: float, rng: np.random.Generator
+) -> bool:
+    """Whether errors have this correlation with their neighbours', and more than shuffled ones."""
+    errors = errors - errors.mean(axis=0)
 
     def correlation(each: Array) -> float:
-        products = ((members @ each) ** 2 - members @ each**2).sum(axis=1)
-        return products @ by_size / ((each**2).sum() * np.mean(sizes[groups] > 1) or np.inf)
+        return (each * neighbours(each)).sum() / ((each**2).sum() or np.inf)
 
     if (found := correlation(errors)) < least:
         return False
-    by_chance = np.array([correlation(rng.permutation(errors)) for _ in range(_N_SHUFFLES)])
-    return found > max(by_chance.max(), by_chance.mean() + _LEAST_Z * by_chance.std())
+    by_chance = [correlation(rng.permutation(errors)) for _ in range(_N_SHUFFLES)]
+    return bool(found > np.quantile(by_chance, 1 - _DOUBT))
