@@ -50,7 +50,9 @@ def test_a_model_comes_back_whole(name, path):
     "labels",
     [
         np.array(["b", "é"]),
+        np.array(["b" * 2000, "é"]),
         ["b", "a"],
+        ["b" * 2000, "a"],
         [True, False],
         np.int8([3, 1]),
         np.array(["2027", "2020"], "M8[D]"),
@@ -64,6 +66,17 @@ def test_labels_keep_their_type(labels, path):
         tree.classes_.dtype,
         list(np.asarray(labels).tolist()),
     )
+
+
+def test_many_long_levels_stay_out_of_the_header(path):
+    """safetensors refuses a header of over 100 MB."""
+    X = pl.DataFrame({"note": [f"{i} é😀\0{'x' * 100}." for i in range(300)] * 2})
+    model = full_tree().fit(X, np.arange(600) % 2)
+    mr.save(model, path)
+    loaded = mr.load(path)
+    assert len(unpack(path)[0]) < 3000
+    assert loaded.schema_.levels == model.schema_.levels
+    assert np.array_equal(estimates(loaded, X), estimates(model, X))
 
 
 @pytest.mark.parametrize(

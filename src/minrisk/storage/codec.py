@@ -1,6 +1,7 @@
 """Turns a model into JSON and arrays, and back. Only the classes listed here are ever built."""
 
 import dataclasses
+import itertools
 import re
 from typing import Any
 
@@ -116,6 +117,9 @@ _PARTS: dict[str, type] = {
 }
 _NAME_OF = {kind: name for name, kind in (MODELS | _PARTS).items()}
 _LEARNT_NAME = re.compile(r"[A-Za-z][a-z_]*_")
+#: Longer lists of text go into arrays, since safetensors' header holds only 100 MB.
+_MOST_INLINE_CHARACTERS = 1000
+_UTF8 = "utf-8", "surrogatepass"  # Python's text can hold lone surrogates
 
 
 def encode(value: Any, arrays: dict[str, Array]) -> Any:
@@ -131,6 +135,9 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         return _encode_array(value, arrays)
     if isinstance(value, list):
+        is_text = all(isinstance(item, str) for item in value)
+        if is_text and sum(map(len, value)) > _MOST_INLINE_CHARACTERS:
+            return _encode_texts(value, arrays)
         return [encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": encode(list(value), arrays)}
@@ -149,6 +156,18 @@ def encode(value: Any, arrays: dict[str, Array]) -> Any:
         return {"model": _NAME_OF[type(value)], "settings": settings, "learnt": learnt}
     fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return {"part": _NAME_OF[type(value)], "fields": each(fields)}
+
+
+def _encode_texts(texts: list[str], arrays: dict[str, Array]) -> dict[str, Any]:
+    """The texts end to end, and the count of characters at which each ends."""
+    joined = np.frombuffer("".join(texts).encode(*_UTF8), np.uint8)
+    ends = np.cumsum([len(text) for text in texts], dtype=np.int64)
+    return {"utf8": _encode_array(joined, arrays), "ends": _encode_array(ends, arrays)}
+
+
+def _decode_texts(joined: Array, ends: Array) -> list[str]:
+    text = joined.tobytes().decode(*_UTF8)
+    return [text[start:end] for start, end in itertools.pairwise([0, *ends.tolist()])]
 
 
 def _encode_array(array: Array, arrays: dict[str, Array]) -> dict[str, Any]:
@@ -172,13 +191,15 @@ def decode(described: Any, arrays: dict[str, Array]) -> Any:
     match described:
         case list():
             return [decode(item, arrays) for item in described]
-        case {"tuple": list(items)}:
+        case {"utf8": joined, "ends": ends}:
+            return _decode_texts(decode(joined, arrays), decode(ends, arrays))
+        case {"tuple": items}:
             return tuple(decode(items, arrays))
         case {"dict": list(pairs)}:
             return dict(decode(pairs, arrays))
-        case {"texts": list(items)}:
-            return np.array(items, str)
-        case {"objects": list(items)}:
+        case {"texts": items}:
+            return np.array(decode(items, arrays), str)
+        case {"objects": items}:
             return np.fromiter(decode(items, arrays), object)
         case {"array": key}:
             return arrays[key]
