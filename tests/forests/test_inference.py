@@ -1,12 +1,16 @@
 import numpy as np
+import polars as pl
 import pytest
 from helpers import mixed_table
 from scipy.integrate import quad
+from scipy.special import expit
 from scipy.stats import norm
 
 import minrisk as mr
 from minrisk.core.resamples import SET_ASIDE, Resampling
-from minrisk.forests.honest import draw_halves, little_bag_variances
+from minrisk.core.vectors import LANES
+from minrisk.forests.honest import draw_halves, honest_resampling, little_bag_variances
+from minrisk.tables.dataset import Dataset
 
 
 def covers(bounds, truth):
@@ -77,6 +81,91 @@ def test_intervals_cover_friedmans_function_and_its_rows():
         model.predict(Z) + 1.959964 * model.standard_error(Z), abs=1e-5
     )
     assert covers(model.prediction_interval(Z, 0.9), y).mean() == pytest.approx(0.9, abs=0.03)
+
+
+EFFECTS = np.random.default_rng(0).normal(size=100)
+
+
+def rows_with_levels(rng, n_rows):
+    return pl.DataFrame({"x": rng.random(n_rows), "shop": rng.choice(100, n_rows).astype(str)})
+
+
+SHOPS = mr.simulate.RegressionProblem(
+    rows_with_levels, lambda X: 2 * X["x"].to_numpy() + EFFECTS[X["shop"].cast(int).to_numpy()]
+)
+
+
+def logistic(intercept):
+    return mr.simulate.ClassificationProblem(
+        lambda rng, n: rng.random((n, 4)), lambda X: expit(4 * X[:, 0] - 2 * X[:, 1] + intercept)
+    )
+
+
+def intervals_and_truths(kind, problem, n_rows):
+    """Over three samples."""
+    Z = problem.test_rows(500)
+    bounds = [kind().fit(*problem.sample(n_rows, seed)).confidence_interval(Z) for seed in range(3)]
+    return np.array(bounds), getattr(problem, "probabilities", problem.regression_function)(Z)
+
+
+@pytest.mark.parametrize("problem", [SHOPS, mr.simulate.sparse()], ids=["levels", "sparse"])
+def test_intervals_cover_what_one_tree_can_barely_find(problem):
+    bounds, truth = intervals_and_truths(mr.InferenceForestRegressor, problem, 1000)
+    assert covers(bounds, truth).mean() > 0.93
+    assert np.ptp(bounds, axis=-1).mean() < 2.3
+
+
+@pytest.mark.parametrize(
+    ("problem", "widest"),
+    [
+        (logistic(-1), 0.45),
+        (mr.simulate.gaussian_mixture([[0, 0], [2, 0], [1, 2]]), 0.35),
+        (logistic(-5), 0.15),
+    ],
+    ids=["two", "three", "rare"],
+)
+def test_intervals_cover_each_class_probability(problem, widest):
+    bounds, truth = intervals_and_truths(mr.InferenceForestClassifier, problem, 1500)
+    assert covers(bounds, truth).mean(axis=(0, 1)).min() > 0.93
+    assert np.ptp(bounds, axis=-1).mean() < widest
+
+
+def test_level_effects_are_held_out_counted_and_saved(tmp_path):
+    (X, y), (Z, z) = SHOPS.sample(1000), SHOPS.sample(4000, 1)
+    model = mr.InferenceForestRegressor(100).fit(X, y)
+    assert model.oob_risk_ == pytest.approx(np.mean((model.predict(Z) - z) ** 2), rel=0.1)
+    assert covers(model.prediction_interval(Z, 0.9), z).mean() == pytest.approx(0.9, abs=0.03)
+    assert model.feature_importances_[1] > 0.35
+    with pytest.warns(mr.UnseenLevelWarning):
+        error = model.standard_error(pl.DataFrame({"x": [0.5], "shop": ["new"]}))
+    assert 1 < error[0] / EFFECTS.std() < 1.4  # the trees add their own variance
+    mr.save(model, tmp_path / "model.minrisk")
+    loaded = mr.load(tmp_path / "model.minrisk")
+    assert np.array_equal(loaded.confidence_interval(Z), model.confidence_interval(Z))
+
+
+def test_copies_within_a_group_tell_nothing_more_about_a_level():
+    X, y = SHOPS.sample(500)
+    groups = np.arange(500).repeat(4)
+    single, copied = (
+        mr.InferenceForestRegressor(100).fit(X[rows], y[rows], groups=rows).forests_[0]
+        for rows in (np.arange(500), groups)
+    )
+    assert copied.level_effects[0].variances == pytest.approx(
+        single.level_effects[0].variances, rel=0.25
+    )
+
+
+def test_trees_on_chosen_columns_read_the_whole_row():
+    X, y = mixed_table(0, 600, 0, n_levels=70)
+    data = Dataset.read(X, None).with_response(np.asarray(y, float))
+    rng = np.random.default_rng(0)
+    grower = mr.InferenceForestRegressor(4).fit(X, y)._grower(data, None, rng)
+    stage = grower.grow_on(np.array([1, 3]), data.target.values[:, None].repeat(LANES, 1), rng)
+    assert np.flatnonzero(stage.gains).tolist() == [1, 3]
+    is_out = np.array([honest_resampling(data).counts(seed) == 0 for seed in grower.halves]).T
+    sums = (stage.trees.means_by_tree(data.table.matrix) * is_out).sum(axis=1)
+    assert sums == pytest.approx(stage.out_of_bag[:, 0] * is_out.sum(axis=1))
 
 
 def test_prediction_intervals_follow_the_spread():

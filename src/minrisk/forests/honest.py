@@ -19,7 +19,7 @@ from minrisk.core.vectors import LANES, load, store
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.growth import Grown, RankedTable, batch_grower, growing_work, training_rows
 from minrisk.trees.packed import PackedTrees
-from minrisk.trees.records import Rule
+from minrisk.trees.records import Ranks, Rule
 
 _MOST_TREES_A_BATCH, _ROWS_A_BATCH = 50, 1 << 16
 _BATCHES_A_THREAD = 8  # each has a sum for every row
@@ -49,6 +49,30 @@ class HonestGrower:
     halves: Array
     n_jobs: int | None
     client: Any
+
+    def grow_on(self, columns: Array, responses: Array, rng: np.random.Generator) -> Stage:
+        """As `grow`, but the trees split only on these columns."""
+        whole = self.table
+        n_columns = whole.matrix.shape[1]
+        places = np.zeros(n_columns, int)
+        places[columns] = np.arange(len(columns))
+        # Every cell keeps its place, so that these trees can be joined to the others.
+        cells = whole.layout.cells.copy()
+        cells["column"] = places[cells["column"]]
+        table = RankedTable(
+            whole.matrix.take(columns, axis=1),
+            Ranks(*(array[columns] for array in whole.ranks)),
+            whole.layout._replace(cells=cells),
+        )
+        rule = self.rule._replace(
+            columns_per_tree=len(columns),
+            columns_per_split=min(len(columns), self.rule.columns_per_split),
+        )
+        stage = dataclasses.replace(self, table=table, rule=rule).grow(responses, rng)
+        return stage._replace(
+            trees=dataclasses.replace(stage.trees, cells=whole.layout.cells),
+            gains=np.bincount(columns, stage.gains, n_columns),
+        )
 
     def grow(self, responses: Array, rng: np.random.Generator) -> Stage:
         """For rows × `LANES`. The trees are of the first column, and just smooth the others."""

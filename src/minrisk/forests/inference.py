@@ -15,7 +15,7 @@ from minrisk.core.errors import require
 from minrisk.core.memory import require_memory
 from minrisk.core.settings import check_level, generator, is_word, own_generator, whole_number
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
-from minrisk.forests.boosting import Boosted, Boosting, boost
+from minrisk.forests.boosting import Boosted, Boosting, boost, boost_with_level_effects
 from minrisk.forests.fitted import importances_report
 from minrisk.forests.honest import HonestGrower, draw_halves, honest_resampling
 from minrisk.forests.settings import count_trees, forest_rule
@@ -122,7 +122,9 @@ class _InferenceForest(OutOfBag, Clustered):
         )
         grower = self._grower(data, self.max_features, rng)
         responses = self._responses(data)
-        fits = [boost(grower, response, n_corrections, rng) for response in responses]
+        fits = [
+            boost_with_level_effects(grower, response, n_corrections, rng) for response in responses
+        ]
         self.forests_: tuple[Boosted, ...] = tuple(fit.forest for fit in fits)
         gains = np.sum([fit.gains for fit in fits], axis=0)
         self.has_groups_ = data.groups is not None

@@ -27,6 +27,7 @@ from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.forests.inference import InferenceForestClassifier, InferenceForestRegressor
 from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
+from minrisk.forests.level_effects import LevelEffects
 from minrisk.forests.spread import Spread
 from minrisk.linear.curves import CosineBasis, SplineBasis
 from minrisk.linear.features import AutoencoderBasis, NeuralBasis, RadialBasis
@@ -103,6 +104,7 @@ _PARTS: dict[str, type] = {
     "Inference": Inference,
     "KernelFunction": KernelFunction,
     "KernelProduct": KernelProduct,
+    "LevelEffects": LevelEffects,
     "Machines": Machines,
     "Marginals": Marginals,
     "Member": Member,
