@@ -37,6 +37,14 @@ def test_intervals_equal_scipys_on_the_same_replicates(method):
     assert result.interval(0.9, method) == pytest.approx(theirs.confidence_interval)
 
 
+@pytest.mark.parametrize("size", [2, 4])
+def test_small_strata_give_the_textbook_standard_error(size):
+    by_stratum = VALUES.reshape(-1, size)
+    expected = np.sqrt(by_stratum.var(axis=1, ddof=1).sum() / size) / len(by_stratum)
+    result = mr.bootstrap(np.mean, VALUES, strata=np.arange(40) // size)
+    assert result.se == pytest.approx(expected, rel=0.05)
+
+
 def test_groups_are_drawn_whole_and_strata_keep_their_sizes():
     groups = np.arange(200) // 5
     assert mr.bootstrap(np.mean, VALUES[groups], groups=groups).replicates == pytest.approx(

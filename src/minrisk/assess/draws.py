@@ -69,11 +69,20 @@ class Units:
 
 @kernel
 def _draw(seeds: Array, units: Array, ends: Array, counts: Array) -> None:
+    """Drawing n from n gives a mean (n − 1)/n of its variance, and more strata never make that up.
+
+    So each of several strata first loses a unit at random, which is exact (Hesterberg's bootknife).
+    """
     for sample, state in enumerate(seeds):
         start = 0
         for end in ends:
+            n_left = omitted = end - start
+            if len(ends) > 1 and n_left > 1:
+                state, omitted = random_below(state, n_left)
+                n_left -= 1
             for _ in range(start, end):
-                state, place = random_below(state, end - start)
+                state, place = random_below(state, n_left)
+                place += place >= omitted
                 counts[sample, unsigned(units[unsigned(start + place)])] += 1
             start = end
 
