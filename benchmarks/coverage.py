@@ -5,6 +5,7 @@ import sys
 import warnings
 
 import numpy as np
+import polars as pl
 from scipy.special import expit, ndtr
 
 import minrisk as mr
@@ -29,6 +30,21 @@ def design(n_columns, mean, noise=1.0, rows=uniform_rows):
     return RegressionProblem(rows(n_columns), lambda X: mean(X.T), noise)
 
 
+def with_levels(n_levels, deviation=1.0):
+    """Rows of three numbers and a text column, and a mean in which each level has an effect."""
+    effects = np.random.default_rng(0).normal(0, deviation, n_levels)
+
+    def rows(rng, n_rows):
+        levels = rng.integers(n_levels, size=n_rows).astype(str)
+        return pl.DataFrame(rng.random((n_rows, 3))).with_columns(level=levels)
+
+    return rows, lambda X: effects[X["level"].cast(int).to_numpy()] + 2 * X[:, 0].to_numpy() - 1
+
+
+def logistic(rows, log_odds):
+    return ClassificationProblem(rows, lambda X: expit(log_odds(X)))
+
+
 DESIGNS = {
     "linear": (500, design(5, lambda x: 3 * x[0] + 2 * x[1] - 2 * x[2])),
     "pure noise": (500, design(5, lambda x: 0 * x[0])),
@@ -49,10 +65,13 @@ DESIGNS = {
     ),
     "interacting": (5000, design(6, lambda x: 12 * (x[0] - 0.5) * (x[1] - 0.5) + 3 * x[2] * x[3])),
     "smooth, large": (10_000, mr.simulate.additive(8)),
-    "logistic classes": (
-        1000,
-        ClassificationProblem(uniform_rows(6), lambda X: expit(5 * X[:, 0] - 3 * X[:, 1] - 1)),
-    ),
+    "100 levels": (1000, RegressionProblem(*with_levels(100))),
+    "100 levels, weak effects": (2000, RegressionProblem(*with_levels(100, 0.4))),
+    "sine of 2 columns in 50": (1000, mr.simulate.sparse()),
+    "product of 2 columns in 50": (2000, design(50, lambda x: 12 * (x[0] - 0.5) * (x[1] - 0.5))),
+    "logistic classes": (1000, logistic(uniform_rows(6), lambda X: 5 * X[:, 0] - 3 * X[:, 1] - 1)),
+    "a class of 1%": (2000, logistic(uniform_rows(6), lambda X: 4 * X[:, 0] - 2 * X[:, 1] - 6.4)),
+    "100 levels, two classes": (2000, logistic(*with_levels(100))),
     "three Gaussian classes": (3000, gaussian_mixture([[0, 0, 0], [2, 0, 0], [1, 2, 0]])),
 }
 #: The column tested is the last, and is useless.
@@ -65,7 +84,7 @@ NULLS = {
     "pure noise": (500, design(2, lambda x: 0 * x[0])),
     "correlated, two classes": (
         500,
-        ClassificationProblem(correlated_rows(3, 0.9), lambda X: expit(6 * X[:, 1] - 3)),
+        logistic(correlated_rows(3, 0.9), lambda X: 6 * X[:, 1] - 3),
     ),
 }
 
