@@ -10,8 +10,8 @@ from minrisk.core.losses import Absolute, Loss, Quantile, SquaredLog
 from minrisk.core.typing import Array
 
 _MOST_CELLS, _LEAST_ROWS = 100_000, 500
-#: The centres and SDs of normal priors on log(slope), log(smoothing) and each intercept.
-_CENTRES, _SPREADS = (0.0, np.log(0.01), 0.0), (1.0, 4.0, 0.3)
+#: The centres and SDs of normal priors on log(slope), log(smoothing) and the intercepts together.
+_CENTRES, _SPREADS = (0.0, np.log(0.01), 0.0), (1.0, 4.0, 0.4)
 _LIMITS = (-7.0, 5.0), (-20.0, 5.0), (-20.0, 20.0)
 
 
@@ -39,7 +39,7 @@ class Calibration:
 
         n_rows, n_classes = probabilities.shape
         total = float(weights.sum())
-        shares = (np.bincount(actual, weights, n_classes) + 0.5) / (total + n_classes / 2)
+        shares = _shrunk_shares(np.bincount(actual, weights, n_classes))
         n_used = max(_LEAST_ROWS, _MOST_CELLS // n_classes)
         rows = np.random.default_rng(0).permutation(n_rows)[:n_used]
         ratios = np.ascontiguousarray((probabilities[rows] / shares).T)
@@ -47,6 +47,7 @@ class Calibration:
         size = 1 + weights.sum()
         counts = [1, 1, n_classes]
         centres, spreads = np.repeat(_CENTRES, counts), np.repeat(_SPREADS, counts)
+        spreads[2:] /= np.sqrt(n_classes)
 
         def objective(parameters: Array) -> tuple[float, Array]:
             slope, smoothing = np.exp(parameters[:2])
@@ -114,6 +115,13 @@ class Adjustment:
 
     def apply(self, estimates: Array) -> Array:
         return self.factor * estimates + self.shift
+
+
+def _shrunk_shares(counts: Array) -> Array:
+    """Toward equal ones, as far as the counts differ by no more than chance would have them."""
+    mean = counts.mean()
+    added = max(0.5, mean**2 / max(counts.var() - mean, 1e-3 * mean))
+    return (counts + added) / (counts + added).sum()
 
 
 def _quantile(values: Array, level: float, weights: Array) -> float:

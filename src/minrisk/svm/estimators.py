@@ -64,7 +64,7 @@ class SVMClassifier(FittedSVM):
         Scale each class's C or, with probabilities, drive the decisions. Other errors cost 1.
     loss : {"zero-one", "log", "brier", "auc"}, optional
         What tuning minimises. By default the error rate or the costs, and for the probability of a
-        rare class the log loss. All but "zero-one" judge the held-out scores once they are calibrated.
+        rare class the log loss. All but "zero-one" judge held-out scores after calibrating them.
     cv : int, splitter or (train, test) pairs
     random_state : int or None
         Seeds the folds.
