@@ -16,7 +16,7 @@ from benchmarks import datasets, public_tables
 from benchmarks.layout import duration, table
 from benchmarks.measuring import resident_bytes
 
-_N_SAMPLES = {100: 60, 1000: 20, 5000: 10}
+_N_SAMPLES = {100: 40, 1000: 15, 5000: 6}
 _STRUCTURES = "independent", "little noise", "subjects", "drifting errors", "random walk"
 _N_NEW_ROWS, _ROWS_A_SUBJECT, _N_PLAIN_TABLES = 20_000, 5, 200
 _SIZES = {"1,000,000 × 20, 2 classes": (10**6, 20, 2), "1,000,000 × 20, numbers": (10**6, 20, 0)}

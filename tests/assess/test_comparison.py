@@ -79,7 +79,9 @@ def test_compare_ranks_the_methods_and_fits_the_best(penguins):
     expected = mr.ForestClassifier(300, criterion="entropy").fit(X, y).predict_proba(X)
     assert np.array_equal(result.best_.estimator_.predict_proba(X), expected)
     assert expected.min() == 0 < result.best_.predict_proba(X).min()
-    assert result.model("tree").rules() == mr.TreeClassifier(loss="log").fit(X, y).rules()
+    assert (
+        result.model("tree").estimator_.rules() == mr.TreeClassifier(loss="log").fit(X, y).rules()
+    )
     assert "mean log loss ± SE" in str(result)
 
 

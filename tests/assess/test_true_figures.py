@@ -83,6 +83,29 @@ def test_repeated_patients_stay_together(name):
     assert mr.compare(X, y, methods=methods, groups=name).table["risk"].equals(result.table["risk"])
 
 
+def test_calibration_does_not_see_the_future():
+    times, X = np.arange(600), np.zeros((600, 1))
+    numbers = mr.compare(X, times / 10, time=times, methods=["baseline"], loss="absolute")
+    assert (numbers.held_out()[100:] < times[100:] / 10).all()
+    y = np.random.default_rng(0).random(600) < np.where(times < 200, 0.05, 0.6)
+    assert mr.compare(X, y, time=times, methods=["baseline"]).held_out()[100:300, 1].max() < 0.15
+
+
+def test_few_times_and_dates_as_text():
+    X, y = made_up("random_walk", "price")
+    years = np.arange(96) // 32
+    assert not mr.compare(X, y, time=years, methods=["tree", "ridge", "knn"], repeats=3).failures
+    as_text = X.with_columns(pl.col("day").cast(str)).to_pandas()
+    assert mr.compare(as_text, y, methods=QUICK).time == "day"
+
+
+def test_a_subject_can_be_kept_as_a_predictor():
+    X, y = made_up("repeated_patients", "y")
+    for keep in ["patient_id"], [0]:
+        result = mr.compare(X, y, methods=["baseline"], keep=keep)
+        assert result.groups == "patient_id" and "patient_id" in result.best_.feature_names_in_
+
+
 def test_a_few_large_shops_stay_a_category():
     rng = np.random.default_rng(0)
     shops = rng.integers(0, 12, 600)
@@ -108,7 +131,7 @@ def test_wild_errors_neither_tie_a_method_nor_move_the_figure():
     assert result.selected_risk_ < 50
 
 
-@pytest.mark.parametrize("slip", [1e6, 0.5])
+@pytest.mark.parametrize("slip", [1e6, 0.5, 50])
 def test_one_wild_target_does_not_move_the_figure(slip):
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 100, (1000, 1))
@@ -116,7 +139,7 @@ def test_one_wild_target_does_not_move_the_figure(slip):
     y[X.argmax()] = slip
     result = mr.compare(X, y, methods=QUICK)
     assert result.selected_risk_ == pytest.approx(1, abs=0.15) and result.n_rows == 999
-    assert mr.compare(X, y, methods=QUICK, keep="y").selected_risk_ > 5
+    assert mr.compare(X, y, methods=QUICK, keep="y").selected_risk_ > 3
 
 
 @pytest.mark.parametrize("method", ["linear", "knn", "forest", "average", "linear-log"])

@@ -28,6 +28,14 @@ def test_any_classifier_gains_probabilities_that_are_never_zero(model, n_classes
     assert mr.risk(y[400:], found, loss="log").risk < np.log(n_classes)
 
 
+def test_a_trees_rules_and_figure_are_of_the_calibrated_leaves():
+    X, y = mixed_table(0)
+    model = mr.CalibratedClassifier(full_tree(max_depth=2), costs={(0, 1): 50}).fit(X, y)
+    assert {*model.predict(X)} == {0} and "then 1" in model.estimator_.rules()
+    assert "then 1" not in model.rules()
+    assert mr.plot.tree(model).axes
+
+
 def test_the_model_inside_can_be_reached():
     X, y = mixed_table(0)
     model = mr.CalibratedClassifier(mr.LogisticRegression()).fit(X, y)

@@ -37,6 +37,9 @@ def test_sentinels_and_slips_are_found(plain, sentinels, slips):
         lambda rng: rng.lognormal(size=300) * (rng.random(300) < 0.1),
         lambda rng: rng.integers(1950, 2020, 300) * (rng.random(300) < 0.8),
         lambda rng: rng.integers(-2, 100, 300),
+        lambda rng: rng.choice([5, 9, 15, 99], 300),
+        lambda rng: rng.choice([0, 9.99, 19.99, 99.99], 300),
+        lambda rng: np.r_[rng.normal(0, 10, 300), -100, -100],
     ],
 )
 def test_long_tails_and_zeros_are_true_values(draw):

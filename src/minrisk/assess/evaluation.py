@@ -73,7 +73,9 @@ def evaluate(
     judge = loss_for(loss, isinstance(model, Classifier))
     if not isinstance(model, Classifier):
         require(positive is None, "positive is for classes, and the model predicts numbers.")
-        return _of_numbers(y, model.predict(X), loss or "squared", shared)
+        return _of_numbers(
+            y, model.predict(X), loss or getattr(model, "loss", None) or "squared", shared
+        )
 
     estimates = model._estimate_from(X)
     table = confusion(

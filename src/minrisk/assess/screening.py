@@ -58,6 +58,17 @@ def is_target_kept(data: Dataset, keep: Any) -> bool:
     return keep is True or loose(data.target.name or "y") in map(loose, map(str, _as_list(keep)))
 
 
+def by_name(data: Dataset, keep: Any) -> Any:
+    """`keep` with its columns as the table spells them, since their positions may shift."""
+    if keep is True:
+        return keep
+    schema = data.table.schema
+    return [
+        each if is_target_kept(data, each) else schema.name(schema.places([each])[0])
+        for each in _as_list(keep)
+    ]
+
+
 def _as_list(keep: Any) -> list[Any]:
     return [] if keep is None or keep is False else np.ravel(np.array(keep, object)).tolist()
 

@@ -114,6 +114,7 @@ def read_for_task(
         target = dataclasses.replace(target, values=target.values[is_known.cumsum() - 1])
         sample_weight = read_weights(sample_weight, len(is_known)) * is_known
         if groups is not None:
+            require_length(flatten(groups, "groups"), len(is_known), "groups")
             groups = _safe_indexing(groups, np.flatnonzero(is_known)[is_known.cumsum() - 1])
         notes = [f"Left out {(~is_known).sum():,} of {len(is_known):,} rows, which have no target."]
     return Dataset.read(X, target, costs, sample_weight, groups, True, loss), notes

@@ -71,6 +71,12 @@ class Calibration:
         slope, smoothing = np.exp(best[:2]).tolist()
         return cls(shares, best[2:], slope, smoothing, 0.25 / (max(total, n_rows) + 1) / n_classes)
 
+    @classmethod
+    def unlearnt(cls, n_classes: int, n_rows: int) -> "Calibration":
+        """The priors alone."""
+        shares, smoothing = np.full(n_classes, 1 / n_classes), float(np.exp(_CENTRES[1]))
+        return cls(shares, 0 * shares, 1.0, smoothing, 0.25 / (n_rows + 1) / n_classes)
+
     def apply(self, probabilities: Array) -> Array:
         scores = probabilities / self.shares
         scores += self.smoothing

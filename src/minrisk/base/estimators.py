@@ -76,7 +76,12 @@ class Model(SharedSettings, BaseEstimator):
     def _fit_to(self, data: Dataset) -> Self:
         """`fit`, to rows that are read already, with their times and their kind of weights."""
         own = self._read(data.table, data.target, data.weights, data.groups)
-        return self._learn(dataclasses.replace(own, times=data.times).weighed(data.weighting))
+        is_ordered = data.times is not None and data.times.min() < data.times.max()
+        return self._learn(
+            dataclasses.replace(own, times=data.times if is_ordered else None).weighed(
+                data.weighting
+            )
+        )
 
     def _learn(self, data: Dataset) -> Self:
         data = dataclasses.replace(data, loss=data.loss.for_tuning(len(data)))

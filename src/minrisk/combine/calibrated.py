@@ -1,5 +1,6 @@
 """A model with a correction that was learnt from its held-out estimates."""
 
+import copy
 import dataclasses
 from collections.abc import Callable
 from typing import Any, Self
@@ -22,9 +23,11 @@ from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
+from minrisk.trees.estimators import FittedTree
 
 #: On the log scale, an estimate may pass the training range by this share of it.
 _MOST_EXTRAPOLATION = 0.1
+_NOT_LENT = "client", "loss", "refit_leaves"  # the last would void the calibration
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -38,11 +41,23 @@ class Calibrated(Model):
 
     def __getattr__(self, name: str) -> Any:
         if self._lends(name) and hasattr(vars(self).get("estimator_"), name):
-            return getattr(self.estimator_, name)
+            return getattr(self._lender(), name)
         return super().__getattr__(name)
 
     def _lends(self, name: str) -> bool:
-        return not name.startswith("_") and name not in ("client", "loss")
+        return name == "_decisions" or not (name.startswith("_") or name in _NOT_LENT)
+
+    def _lender(self) -> Any:
+        """The model inside. A tree's nodes are corrected, so its rules agree with `predict`."""
+        if not isinstance(self.estimator_, FittedTree):
+            return self.estimator_
+        twin: Any = copy.copy(self.estimator_)
+        twin.tree_ = dataclasses.replace(
+            twin.tree_, estimates=self._corrected(twin.tree_.estimates)
+        )
+        if isinstance(self, Classifier):
+            twin.cost_matrix_ = self.cost_matrix_
+        return twin
 
     def _keeps_sparse(self, as_fitted: bool) -> bool:
         return True
@@ -79,14 +94,16 @@ class Calibrated(Model):
     def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Any:
         raise NotImplementedError
 
-    def _uncorrected(self, X: TableLike) -> Array:
+    def _inner_estimates(self, X: TableLike) -> Array:
         raise NotImplementedError
+
+    def _corrected(self, estimates: Array) -> Array:
+        return estimates if self.calibration_ is None else self.calibration_.apply(estimates)
 
     def _estimate_from(self, X: TableLike) -> Array:
         self._require_fitted()
         is_ours = isinstance(self.estimator_, Model)
-        estimates = self._uncorrected(self._table(X) if is_ours else X)
-        return estimates if self.calibration_ is None else self.calibration_.apply(estimates)
+        return self._corrected(self._inner_estimates(self._table(X) if is_ours else X))
 
     def _table(self, X: TableLike) -> Table:
         return Table(self._matrix(X), self.schema_, is_fold=True).read_from(X)
@@ -139,15 +156,17 @@ class CalibratedClassifier(Classifier, Calibrated):
         return np.stack([lower, upper], axis=2)
 
     def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Calibration:
+        if len(rows) == 0:
+            return Calibration.unlearnt(data.n_classes, len(data))
         return Calibration.learn(held_out, data.target.values[rows], data.weights[rows])
 
-    def _uncorrected(self, X: TableLike) -> Array:
+    def _inner_estimates(self, X: TableLike) -> Array:
         return graded_estimates_of(self.estimator_, X, self.classes_)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
-        sections, facts = self.estimator_._explain()
+        sections, facts = self._lender()._explain()
         slope = self.calibration_.slope
-        text = f"Its probabilities are then calibrated, with a slope of {figure(slope, 3)}."
+        text = f"Its probabilities are calibrated, with a slope of {figure(slope, 3)}."
         return [*sections, text], facts | {"calibration_slope": slope}
 
     def _check_learnt(self) -> None:
@@ -199,14 +218,18 @@ class CalibratedRegressor(Regressor, Calibrated):
         super()._fit_estimator(data, fit)
 
     def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Adjustment:
+        if len(rows) == 0:
+            return Adjustment()
         actual, weights = data.target.values[rows], data.weights[rows]
         return Adjustment.learn(held_out, actual, weights, data.loss, self.log_scale)
 
-    def _uncorrected(self, X: TableLike) -> Array:
-        estimates = estimates_of(self.estimator_, X, None)
-        if self.log_limits_ is None:
-            return estimates
-        return np.maximum(np.exp(estimates.clip(*self.log_limits_)) - self.offset_, 0)
+    def _inner_estimates(self, X: TableLike) -> Array:
+        return estimates_of(self.estimator_, X, None)
+
+    def _corrected(self, estimates: Array) -> Array:
+        if self.log_limits_ is not None:
+            estimates = np.maximum(np.exp(estimates.clip(*self.log_limits_)) - self.offset_, 0)
+        return super()._corrected(estimates)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         sections, facts = self.estimator_._explain()

@@ -82,8 +82,8 @@ class LinearRegression(Regressor, LinearModel):
         residual, total = self.sums_of_squares_.tolist()
         statistics = {"r_squared": 1 - residual / total if total else np.nan}
         if self.inference_ is not None and self._has_valid_inference:
-            df = self.inference_.degrees_of_freedom
-            df = self._residual_df if df is None else df
+            of_sandwich = self.inference_.degrees_of_freedom
+            df = self._residual_df if of_sandwich is None else of_sandwich
             columns |= wald_columns(estimates, self.standard_errors_, level, df)
             statistics["residual_sd"] = float(np.sqrt(self._residual_variance))
             statistics["degrees_of_freedom"] = self._residual_df

@@ -64,6 +64,9 @@ def _count_codes(distinct: Array, counts: Array, sign: int) -> int:
         rest, codes = distinct[:-n_codes], distinct[-n_codes:]
         if counts[:-n_codes].sum() < _LEAST_ROWS or not all(map(_is_code, sign * codes)):
             continue
+        # A few scattered values are a list, such as of prices, in which 99 is one more.
+        if len(rest) < _LEAST_ROWS and np.median(np.diff(rest)) != 1:
+            continue
         middle = np.median(rest)
         is_far = codes[0] - middle > _CODE_GAP * max(rest[-1] - middle, middle - rest[0])
         is_repeated = counts[-n_codes:].sum() > 1
@@ -77,6 +80,8 @@ def _count_codes(distinct: Array, counts: Array, sign: int) -> int:
 
 
 def _is_code(value: float) -> bool:
+    if value == -100:  # a change in per cent
+        return False
     return _CODE.fullmatch(f"{value:.0f}" if value % 1 == 0 else f"{value:.7g}") is not None
 
 

@@ -14,7 +14,7 @@ from minrisk.assess.comparison.verdict import reach_verdict
 from minrisk.assess.comparison.wild_losses import wild_misses
 from minrisk.assess.confusions import positive_class
 from minrisk.assess.leaks import warnings_for
-from minrisk.assess.screening import is_target_kept, screen
+from minrisk.assess.screening import by_name, is_target_kept, screen
 from minrisk.assess.tasks import (
     CLASSIFICATION,
     choose_task,
@@ -91,6 +91,7 @@ def compare(
     if not (time_limit is None or (is_real(time_limit) and time_limit > 0)):
         raise refuse("time_limit", time_limit, "a positive number of seconds, or None")
     deadline = math.inf if time_limit is None else monotonic() + time_limit
+    methods = methods if isinstance(methods, str | Mapping | None) else list(methods)
     task, notes = choose_task(X, y, task, costs, loss, methods)
     loss = "log" if loss is None and not costs and task == CLASSIFICATION else loss
     group_of_row = None if isinstance(groups, str) else groups
@@ -107,8 +108,9 @@ def compare(
         require(time is None or is_word(time, "auto"), "With time, cv must be a number of folds.")
         groups, time = None if is_word(groups, "auto") else groups, None
 
+    keep = by_name(data, keep)
     rng = own_generator(random_state, 0)
-    structure = arrange(data, groups, time, rng)
+    structure = arrange(data, groups, time, keep, rng)
     screening = screen(structure.data, keep)
     data = screening.data
     candidates, candidate_notes = choose_candidates(

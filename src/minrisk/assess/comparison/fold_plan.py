@@ -32,12 +32,13 @@ def plan_folds(data: Dataset, cv: Any, repeats: Any, ranks: Array, random_state:
         repeats = min(_MOST_REPEATS, math.ceil(_TESTS_WANTED / len(data))) if is_random else 1
     repeats = count_that_fits("repeats", repeats, 1, 1000 + 32 * len(data))
     require(repeats == 1 or is_count, "To be repeated, cv must be a number.")
-    require(repeats == 1 or not is_forward, "Forward folds are the same each time: use repeats=1.")
+    notes = []
+    if is_forward and repeats > 1:
+        repeats, notes = 1, ["Forward folds are the same each time, and so are not repeated."]
     seeds = [random_state, *(own_generator(random_state, i) for i in range(1, repeats))]
     rounds = [data.folds(cv, seed) for seed in seeds]
     n_folds = len(rounds[0])
     most_tested = min(_MOST_TESTED, _MOST_PROBABILITIES // max(1, data.n_classes))
-    notes = []
     if is_count and len(data) > most_tested:
         n_run = n_folds if is_forward else math.ceil(n_folds * most_tested / len(data))
         rounds = [
@@ -45,7 +46,7 @@ def plan_folds(data: Dataset, cv: Any, repeats: Any, ranks: Array, random_state:
             for folds in rounds
         ]
         n_tested = sum(len(fold.test) for fold in rounds[0])
-        notes = [f"Each method is tested on the same {n_tested:,} rows, in {n_run} of the folds."]
+        notes += [f"Each method is tested on the same {n_tested:,} rows, in {n_run} of the folds."]
     folds = list(itertools.chain(*rounds))
     # The latest period has the most to train on, and so says most about a method.
     return FoldPlan(folds[::-1] if is_count and is_forward else folds, n_folds, repeats, notes)

@@ -137,22 +137,29 @@ class Race:
         return self.candidates[name].model._calibration_for(estimates, self.data, rows)
 
     def calibrated(self, name: str, is_final: bool = True) -> list[Array]:
-        """By fold. In the final figures, no row has a say in its own calibration."""
+        """By fold. In the final figures, a row is not calibrated by itself or by later ones."""
         estimates, rows = self._tests_of(name)
-        folds = self.folds[: len(self.trials[name])]
-        sizes = [len(fold.test) for fold in folds]
-        _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
-        parts = np.repeat(np.arange(len(folds)) % _N_PARTS, sizes)[firsts][places]
+        sizes = [len(trial.estimates) for trial in self.trials[name]]
+        learn, out = self.candidates[name].model._calibration_for, np.empty_like(estimates)
         # AUC is not flattered, as calibration keeps the order of the rows.
         may_flatter = is_final and self.data.loss.is_separable
-        if may_flatter and len(rows) < _ROWS_THAT_CANNOT_FLATTER and parts.any():
-            learn, out = self.candidates[name].model._calibration_for, np.empty_like(estimates)
-            for is_own in parts == np.unique(parts)[:, None]:
-                calibration = learn(estimates[~is_own], self.data, rows[~is_own])
-                out[is_own] = calibration.apply(estimates[is_own])
-        else:
-            out = self.calibration(name).apply(estimates)
+        everything = np.ones(len(rows), bool)
+        for is_own, is_used in self._parts(rows, sizes) if may_flatter else [(everything,) * 2]:
+            calibration = learn(estimates[is_used], self.data, rows[is_used])
+            out[is_own] = calibration.apply(estimates[is_own])
         return np.split(out, np.cumsum(sizes)[:-1])
+
+    def _parts(self, rows: Array, sizes: list[int]) -> list[tuple[Array, Array]]:
+        """Of the tests: those that take one calibration, and those that it is learnt from."""
+        folds, times = np.arange(len(sizes)).repeat(sizes), self.data.times
+        if times is not None:
+            periods = folds == np.arange(len(sizes))[:, None]
+            return [(is_own, times[rows] < times[rows[is_own]].min()) for is_own in periods]
+        _, firsts, places = np.unique(rows, return_index=True, return_inverse=True)
+        parts = folds[firsts][places] % _N_PARTS
+        if len(rows) >= _ROWS_THAT_CANNOT_FLATTER or not parts.any():
+            return [(parts >= 0, parts >= 0)]
+        return [(is_own, ~is_own) for is_own in parts == np.unique(parts)[:, None]]
 
     def _tests_of(self, name: str) -> tuple[Array, Array]:
         trials = self.trials[name]

@@ -14,14 +14,14 @@ import scipy.sparse
 
 from minrisk.assess.screening import is_key_name, leave_out, words_of
 from minrisk.base.any_model import fit_copy
-from minrisk.core.errors import require
+from minrisk.core.errors import InputError, require
 from minrisk.core.losses import loss_for
 from minrisk.core.settings import is_word
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.schema import CATEGORY, DATE, NUMBER
-from minrisk.tables.series import read_series
+from minrisk.tables.schema import CATEGORY, DATE, NUMBER, Table, level_codes
+from minrisk.tables.series import Series, read_series
 from minrisk.tables.targets import flatten, number_groups, require_length
 
 _SUBJECT = re.compile(
@@ -31,6 +31,7 @@ _SUBJECT = re.compile(
 _PLACE = re.compile(r"\b(zip|zipcode|postcode|postal|city|town|county|neighbou?rhood|district)\b")
 _TIME_WORDS = "year|date|day|week|month|quarter|period|time|timestamp|datetime"
 _TIME = re.compile(rf"(.* )?({_TIME_WORDS})|t")
+_YEAR_FIRST = re.compile(r"(19|20)\d\d([-/][01]\d([-/][0-3]\d([ T]\d\d:.*)?)?|[- ]?(Q[1-4]|W\d\d))")
 _BIRTH = re.compile(r"birth|\b(dob|born)\b")
 _LEAST_ROWS, _LEAST_SUBJECTS, _LEAST_TIMES = 30, 10, 10
 _MOST_CELLS, _MOST_ROWS, _MOST_CLASSES, _MOST_TRIED = 400_000, 10_000, 8, 3
@@ -49,13 +50,19 @@ class Structure(NamedTuple):
     notes: list[str]
 
 
-def arrange(data: Dataset, groups: Any, time: Any, rng: np.random.Generator) -> Structure:
+def arrange(
+    data: Dataset, groups: Any, time: Any, keep: Any, rng: np.random.Generator
+) -> Structure:
     """Each of `groups` and `time` is "auto", None or a column's name. `time` may be a vector.
 
-    A column of groups stops being a predictor, as new rows will be of other groups.
+    Unless it is kept, a column of groups is no predictor, as new rows will be of other groups.
     """
     schema, notes = data.table.schema, []
     can_search = len(data) >= _LEAST_ROWS and not data.table.is_sparse
+    is_named = any(isinstance(each, str) and each != "auto" for each in (groups, time))
+    require(
+        not (is_named and data.table.is_sparse), "With a sparse X, pass groups and time as vectors."
+    )
     subject = clock = None
     if is_word(time, "auto"):
         clock = _find_time(data, rng) if can_search else None
@@ -67,16 +74,20 @@ def arrange(data: Dataset, groups: Any, time: Any, rng: np.random.Generator) -> 
         [subject] = schema.places(groups)
 
     if clock is not None:
-        name, values = schema.name(clock), data.table.matrix[:, clock]
-        data = _in_time_order(data, values, schema.kinds[clock], repr(name))
+        name, values = schema.name(clock), _times_in(data.table, clock)
+        data = _in_time_order(data, values, repr(name))
+        assert values is not None
         notes.append(_time_note(name, is_word(time, "auto"), int(np.isnan(values).sum())))
     elif time is not None and not isinstance(time, str):
         series = read_series(flatten(time, "time"))
         require_length(series.values, len(data.is_kept), "time")
-        data = _in_time_order(data, series.values[data.is_kept], series.kind, "time")
+        data = _in_time_order(
+            data, _as_times(series._replace(values=series.values[data.is_kept])), "time"
+        )
     if subject is not None:
         data = dataclasses.replace(data, groups=_as_groups(data.table.matrix[:, subject]))
-        data = leave_out(data, [subject])
+        if keep is not True and schema.name(subject) not in keep:
+            data = leave_out(data, [subject])
         notes.append(_subject_note(schema.name(subject), is_word(groups, "auto"), data))
     names = (None if j is None else schema.name(j) for j in (subject, clock))
     return Structure(data, next(names), next(names), notes)
@@ -93,8 +104,8 @@ def _time_note(name: str, is_found: bool, n_missing: int) -> str:
 def _subject_note(name: str, is_found: bool, data: Dataset) -> str:
     assert data.groups is not None
     note = (
-        f"Each of the {data.groups.max() + 1:,} values of {name!r} stays whole in one fold, and is "
-        "no predictor, so the figures are for new ones."
+        f"Each of the {data.groups.max() + 1:,} values of {name!r} stays whole in one fold, so "
+        "the figures are for new ones."
     )
     if not is_found:
         return note
@@ -102,8 +113,24 @@ def _subject_note(name: str, is_found: bool, data: Dataset) -> str:
     return f"{reason} {note} If new rows will be of the same ones: groups=None, --shuffle."
 
 
-def _in_time_order(data: Dataset, values: Array, kind: str, what: str) -> Dataset:
-    require(kind in (NUMBER, DATE), f"To give the order in time, {what} must be dates or numbers.")
+def _times_in(table: Table, j: int) -> Array | None:
+    return _as_times(
+        Series(table.schema.kinds[j], table.matrix[:, j], table.schema.levels.get(j, ()))
+    )
+
+
+def _as_times(series: Series) -> Array | None:
+    """Numbers in the order of time. Dates as text sort rightly if they start with the year."""
+    if series.kind in (NUMBER, DATE):
+        return series.values
+    if not (series.levels and all(map(_YEAR_FIRST.fullmatch, series.levels))):
+        return None
+    return np.append(np.argsort(series.levels).argsort(), np.nan)[level_codes(series.values)]
+
+
+def _in_time_order(data: Dataset, values: Array | None, what: str) -> Dataset:
+    if values is None:
+        raise InputError(f"To give the order in time, {what} must be dates or numbers.")
     return dataclasses.replace(data, times=np.where(np.isnan(values), -np.inf, values))
 
 
@@ -129,7 +156,7 @@ def _find_subject(data: Dataset, clock: int | None, rng: np.random.Generator) ->
         are_many = is_person or len(sizes) >= sizes[groups].mean()
         if n_repeated < max(_LEAST_SUBJECTS, len(sizes) / 20) or not are_many:
             continue
-        if is_person or clock is None or not _is_panel(groups, data.table.matrix[:, clock]):
+        if is_person or clock is None or not _is_panel(groups, _times_in(data.table, clock)):
             proposals.append((not is_named, -n_repeated, j, groups))
     for is_unnamed, _, j, groups in sorted(proposals, key=lambda each: each[:3])[:_MOST_TRIED]:
         rows, errors = _held_out_errors(data, j, groups, rng)
@@ -140,18 +167,22 @@ def _find_subject(data: Dataset, clock: int | None, rng: np.random.Generator) ->
     return None
 
 
-def _is_panel(groups: Array, times: Array) -> bool:
+def _is_panel(groups: Array, times: Array | None) -> bool:
     """Whether most later rows are of groups that were met early, which forward folds mimic."""
+    if times is None:
+        return False
     is_early = times <= np.nanmedian(times)
     return bool(is_early.all() or np.isin(groups[~is_early], groups[is_early]).mean() > 0.5)
 
 
 def _find_time(data: Dataset, rng: np.random.Generator) -> int | None:
     schema, proposals = data.table.schema, []
-    for j, values in enumerate(data.table.matrix.T):
+    for j, kind in enumerate(schema.kinds):
+        if (values := _times_in(data.table, j)) is None:
+            continue
         words = words_of(schema.name(j))
-        is_date = schema.kinds[j] == DATE
-        is_named = schema.kinds[j] == NUMBER and _TIME.fullmatch(words)
+        is_date = kind != NUMBER
+        is_named = _TIME.fullmatch(words)
         if not (is_date or is_named) or _BIRTH.search(words) or np.isnan(values).mean() > 0.1:
             continue
         steps = np.diff(values[~np.isnan(values)])
@@ -181,7 +212,9 @@ def _errors_follow_time(
 ) -> bool:
     """In a date such as that of joining, a smooth trend is no proof: it is the effect of age."""
     shuffled = rng.permutation(len(data))  # so that a file sorted by its target shows nothing
-    ranks = shuffled[data.table.matrix[shuffled, j].argsort(kind="stable")].argsort()
+    times = _times_in(data.table, j)
+    assert times is not None
+    ranks = shuffled[times[shuffled].argsort(kind="stable")].argsort()
     n_periods = max(10, len(data) // 500)
     rows, errors = _held_out_errors(data, j, ranks * n_periods // len(data), rng)
     if may_be_an_age:

@@ -17,7 +17,7 @@ class Misses(NamedTuple):
 
 
 def wild_misses(race: Race) -> Misses | None:
-    """The few rows that every method misses by far more than the best misses any other."""
+    """The few rows that every good method misses by far more than the best misses any other."""
     data = race.data
     if data.n_classes:  # calibration bounds the loss of a wrong label
         return None
@@ -25,19 +25,20 @@ def wild_misses(race: Race) -> Misses | None:
     sizes = np.array([race.losses(each, Absolute()).by_row for each in finishers])
     tested = np.flatnonzero(~np.isnan(sizes[0]))
     sizes = sizes[:, tested]
-    best = sizes[np.median(sizes, axis=1).argmin()]
+    medians = np.median(sizes, axis=1)
+    best = sizes[medians.argmin()]
     if np.median(best) <= 1e-9 * np.ptp(data.target.values):  # beside exact answers, any is wild
         return None
     # With their negatives, the sizes are measured from 0.
     distinct, counts = np.unique(np.r_[-best, best], return_counts=True)
     n_far, limit = count_outliers(distinct, counts)
-    rows = tested[sizes.min(axis=0) > limit]
+    rows = tested[sizes[medians <= 2 * medians.min()].min(axis=0) > limit]
     if not (n_far and 0 < len(rows) <= 1 + len(tested) // 1000):
         return None
-    places = ", ".join(f"{place:,}" for place in np.flatnonzero(data.is_kept)[rows] + 1)
+    places = ", ".join(f"{place:,}" for place in rows + 1)
     values = ", ".join(figure(value, 6) for value in data.target.values[rows])
     return Misses(
         rows,
-        f"The target in row {places} (counting from 1) is {values}, which every method misses by "
+        f"The target in row {places} of those used is {values}. Every good method misses it by "
         "over ten times as much as the best misses any other.",
     )
