@@ -13,7 +13,6 @@ class Method(NamedTuple):
     difference: float
     difference_se: float
     is_tied: bool
-    seconds: float
     beside: tuple[float, ...]  # the error rate and AUC, or the RMSE and MAE
     is_dropped: bool
 

@@ -82,7 +82,7 @@ def gather(result: Any, data: Dataset) -> Record:
                 METHODS[row["method"]].description if row["method"] in METHODS else "",
                 **{
                     name: row[name]
-                    for name in ("risk", "se", "difference", "difference_se", "seconds")
+                    for name in ("risk", "se", "difference", "difference_se")
                 },
                 is_tied=row["tied"],
                 beside=tuple(row.values())[7:9],
