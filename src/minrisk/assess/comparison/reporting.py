@@ -80,10 +80,7 @@ def gather(result: Any, data: Dataset) -> Record:
             Method(
                 row["method"],
                 METHODS[row["method"]].description if row["method"] in METHODS else "",
-                **{
-                    name: row[name]
-                    for name in ("risk", "se", "difference", "difference_se")
-                },
+                **{name: row[name] for name in ("risk", "se", "difference", "difference_se")},
                 is_tied=row["tied"],
                 beside=tuple(row.values())[7:9],
                 is_dropped=row["folds"] < result.table["folds"][0],
