@@ -27,7 +27,7 @@ def client():
         "n_workers": 2,
         "threads_per_worker": 1,
         "host": "127.0.0.1",
-        "dashboard_address": None,
+        "dashboard_address": "127.0.0.1:0",
     }
     with LocalCluster(**settings) as cluster, Client(cluster, set_as_default=False) as connected:
         yield connected
