@@ -5,7 +5,7 @@ from .assess.bootstrap.resampling import bootstrap as bootstrap
 from .assess.comparison.comparing import compare as compare
 from .assess.confusion_table import confusion as confusion
 from .assess.cross_validation import cross_validate as cross_validate
-from .assess.minimising import minimize_risk as minimize_risk
+from .assess.empirical_risk_minimisation import minimize_risk as minimize_risk
 from .assess.prediction_risk import risk as risk
 from .assess.scoring.conformal import conformal as conformal
 from .assess.scoring.drift import drift as drift
@@ -23,7 +23,7 @@ from .combine.blending import BlendRegressor as BlendRegressor
 from .combine.calibrated import CalibratedClassifier as CalibratedClassifier
 from .combine.calibrated import CalibratedRegressor as CalibratedRegressor
 from .combine.density_classifier import DensityClassifier as DensityClassifier
-from .combine.plug_in import PlugInClassifier as PlugInClassifier
+from .combine.plug_in_classifier import PlugInClassifier as PlugInClassifier
 from .compiling import compile as compile
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import DriftWarning as DriftWarning

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import minrisk as mr
-from minrisk.base.foreign_models import fit_foreign
+from minrisk.base.third_party_models import fit_foreign
 
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(2000, 3)), columns=list("abc"))
 Y = X["a"] + X["b"] ** 2

@@ -5,7 +5,7 @@ from exporting.runtime import assert_agrees
 from helpers import forest, full_tree, mixed_table
 
 import minrisk as mr
-from minrisk.exporting import graph, tree_ensemble
+from minrisk.exporting import graph_builder, tree_ensemble
 from minrisk.trees.stored.decoded import DecodedTrees
 
 
@@ -56,7 +56,7 @@ def test_a_model_past_the_limit_is_refused(model, monkeypatch, tmp_path):
     path = tmp_path / "model.onnx"
     mr.export(model.fit(*mixed_table(0)), path)
     before = path.read_bytes()
-    monkeypatch.setattr(graph, "_MOST_BYTES", len(before) - 500)
+    monkeypatch.setattr(graph_builder, "_MOST_BYTES", len(before) - 500)
     with pytest.raises(mr.InputError, match="at most 2 GB"):
         mr.export(model, path)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [before]

@@ -13,7 +13,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import minrisk as mr
 from minrisk.interpret.shapley.attribution import Players
-from minrisk.interpret.shapley.tree_sums import TreeExplainer
+from minrisk.interpret.shapley.tree_shap import TreeExplainer
 from minrisk.tables.schema import Table
 from minrisk.trees.stored.decoded import DecodedTrees
 

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 from helpers import mixed_table
 
-from minrisk.tables.conform import conform
+from minrisk.tables.column_matching import conform
 from minrisk.tables.encoding import MOST_LEVELS, Encoding
 from minrisk.tables.frames import as_table
 

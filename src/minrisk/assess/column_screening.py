@@ -8,11 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minrisk.assess.derived_columns.deriver import Deriver
-from minrisk.assess.derived_columns.recognition import is_code, is_free_text, is_key_name
+from minrisk.assess.derived_columns.text_and_code_detection import (
+    is_code,
+    is_free_text,
+    is_key_name,
+)
 from minrisk.core.errors import InputError, listing
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.outliers.wild_values import find_wild_values
+from minrisk.tables.outliers.sentinels_and_typos import find_wild_values
 from minrisk.tables.parsing.numbers_stored_as_text import quantities_in
 from minrisk.tables.schema import CATEGORY, NUMBER, Schema, loose
 

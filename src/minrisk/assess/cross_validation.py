@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from minrisk.assess.fold_losses import FoldLosses, first_estimates
-from minrisk.base.any_model import as_given, estimates_of, fit_copy
 from minrisk.base.estimators import Classifier, Model
+from minrisk.base.model_adapter import as_given, estimates_of, fit_copy
 from minrisk.core.display import Displayed, Section, plus_minus, sentence_case
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold

@@ -8,7 +8,7 @@ from minrisk.core.errors import require
 from minrisk.core.setting_checks import check_level
 from minrisk.core.typing import Array, TableLike
 from minrisk.linear.summarised_model import SummarisedModel
-from minrisk.tables.series import level_name
+from minrisk.tables.column_reading import level_name
 
 
 def has_own_intervals(model: Any) -> bool:

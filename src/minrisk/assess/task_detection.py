@@ -7,17 +7,17 @@ import numpy as np
 
 from minrisk.assess.cross_validation import predicts_classes
 from minrisk.assess.method_registry import METHODS
-from minrisk.base.any_model import take_rows
+from minrisk.base.model_adapter import take_rows
 from minrisk.core.errors import require
 from minrisk.core.losses import named_loss
 from minrisk.core.setting_checks import one_of
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.core.weighting import AUTO, COUNTS
+from minrisk.tables.column_reading import Series, read_series
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.frames import as_table
 from minrisk.tables.schema import NUMBER
-from minrisk.tables.series import Series, read_series
 from minrisk.tables.targets import (
     FEW_VALUES,
     distinct_values,

@@ -25,9 +25,9 @@ from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.setting_checks import check_level
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.core.weighting import AUTO, COUNTS
-from minrisk.tables.conform import conform
+from minrisk.tables.column_matching import conform
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.deriving import with_derived_columns
+from minrisk.tables.derived_columns import with_derived_columns
 from minrisk.tables.frames import as_table
 from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.schema import Schema, Table

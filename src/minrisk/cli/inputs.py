@@ -13,7 +13,7 @@ from minrisk.cli.option_parsing import parse_costs
 from minrisk.cli.output import note
 from minrisk.core.errors import InputError, listing, naming, require
 from minrisk.core.typing import Array, Costs
-from minrisk.tables.conform import match_levels
+from minrisk.tables.column_matching import match_levels
 from minrisk.tables.files.options import ReadOptions
 from minrisk.tables.files.reading import read_chunks
 from minrisk.tables.files.table_file import TableFile

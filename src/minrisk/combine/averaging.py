@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.combine.ensemble_members import Member, checked
 from minrisk.combine.ensemble_vote import Ensemble
-from minrisk.combine.members import Member, checked
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import require
 from minrisk.core.running.progress import progress

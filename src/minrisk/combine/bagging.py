@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from minrisk.base.cluster_support import Clustered
+from minrisk.base.dask_support import Clustered
 from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.combine.ensemble_members import Member, checked, takes_the_source
 from minrisk.combine.ensemble_vote import Ensemble
-from minrisk.combine.members import Member, checked, takes_the_source
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.running.blas_threads import single_threaded_blas

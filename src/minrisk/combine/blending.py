@@ -11,9 +11,9 @@ from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.boosting.estimators import Boosting, BoostingClassifier, BoostingRegressor
 from minrisk.boosting.settings import SHAPES
 from minrisk.combine.averaging import NamedEnsemble
+from minrisk.combine.blend_weights import Pooling
 from minrisk.combine.calibrated import Calibrated, CalibratedClassifier, CalibratedRegressor
-from minrisk.combine.members import Member
-from minrisk.combine.pooling import Pooling
+from minrisk.combine.ensemble_members import Member
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import require
 from minrisk.core.running.executor import run_in_turn

@@ -9,10 +9,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.metaestimators import available_if
 
-from minrisk.base.any_model import estimates_of, fit_copy, graded_estimates_of
 from minrisk.base.calibration import Adjustment, Calibration
 from minrisk.base.estimators import Classifier, Model, Regressor
-from minrisk.combine.members import checked
+from minrisk.base.model_adapter import estimates_of, fit_copy, graded_estimates_of
+from minrisk.combine.ensemble_members import checked
 from minrisk.core.display import Section, figure
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold

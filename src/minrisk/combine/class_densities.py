@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.base.foreign_models import fit_foreign
+from minrisk.base.third_party_models import fit_foreign
 from minrisk.core.errors import require
 from minrisk.core.typing import Array
 from minrisk.smoothers.densities.base import ColumnSummary, Density, column_sets

@@ -8,7 +8,7 @@ from typing import Any, cast
 import numpy as np
 
 from minrisk.base.estimators import Classifier
-from minrisk.base.foreign_models import require_model
+from minrisk.base.third_party_models import require_model
 from minrisk.base.tuning import Curve, Tuned
 from minrisk.combine.class_densities import ClassDensities, Classes
 from minrisk.core.display import Grid, Section, figure

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.estimators import Classifier, Model
-from minrisk.combine.members import Member
+from minrisk.combine.ensemble_members import Member
 from minrisk.core.costs import bayes_rule
 from minrisk.core.errors import require
 from minrisk.core.running.blas_threads import single_threaded_blas

@@ -3,10 +3,10 @@
 import numpy as np
 
 from minrisk.core.typing import Array
-from minrisk.exporting.columns import Columns, replaced
-from minrisk.exporting.graph import Value, side_by_side, total
+from minrisk.exporting.graph_builder import Value, side_by_side, total
+from minrisk.exporting.input_columns import Columns, replaced
+from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import Encoding
-from minrisk.tables.indicators import Indicators
 from minrisk.tables.outliers.tail_compression import Tail, Tails
 
 _LARGEST = 1e300  # as in `Tails`

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from minrisk.boosting.tree_sum import TreeSum
-from minrisk.exporting.columns import Columns
-from minrisk.exporting.graph import Value, side_by_side, total
+from minrisk.exporting.graph_builder import Value, side_by_side, total
+from minrisk.exporting.input_columns import Columns
 from minrisk.exporting.probabilities import logistic, normalised, shares_of_fits, with_complement
 from minrisk.exporting.tree_ensemble import sum_in_turn, sum_leaves
 from minrisk.forests.inference.bias_correction import CorrectedForest

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from minrisk.exporting.bases import expand_basis
-from minrisk.exporting.columns import Columns
 from minrisk.exporting.encoding import linear_scores
 from minrisk.exporting.formulas import expand_formula
-from minrisk.exporting.graph import Value, side_by_side
+from minrisk.exporting.graph_builder import Value, side_by_side
+from minrisk.exporting.input_columns import Columns
 from minrisk.exporting.probabilities import for_every_class, logistic
+from minrisk.exporting.spline_bases import expand_basis
 from minrisk.linear.linear_model import LinearModel
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.ordinal import OrdinalRegression

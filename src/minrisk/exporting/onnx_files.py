@@ -43,7 +43,7 @@ def export(model: Model, path: PathLike) -> None:
     model._require_fitted()
     if importlib.util.find_spec("onnx") is None:
         raise ImportError("Exporting a model needs onnx: pip install 'minrisk[onnx]'.")
-    from minrisk.exporting.interface import as_onnx
+    from minrisk.exporting.inputs_and_outputs import as_onnx
 
     contents = as_onnx(model).SerializeToString()
     with replacing(path) as stream:

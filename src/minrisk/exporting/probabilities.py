@@ -4,7 +4,7 @@ import numpy as np
 
 from minrisk.core.costs import TIED
 from minrisk.core.typing import Array
-from minrisk.exporting.graph import Value, side_by_side
+from minrisk.exporting.graph_builder import Value, side_by_side
 
 
 def normalised(amounts: Value) -> Value:

@@ -3,9 +3,9 @@
 import numpy as np
 
 from minrisk.core.typing import Array
-from minrisk.exporting.columns import Columns
 from minrisk.exporting.encoding import all_terms, linear_scores
-from minrisk.exporting.graph import Value, side_by_side
+from minrisk.exporting.graph_builder import Value, side_by_side
+from minrisk.exporting.input_columns import Columns
 from minrisk.exporting.linear import logistic_probabilities
 from minrisk.exporting.probabilities import certain_of, for_every_class, normalised
 from minrisk.svm.fitted_model import FittedSVM

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 
 from minrisk.core.typing import Array
-from minrisk.exporting.columns import Columns
-from minrisk.exporting.graph import Value, total
+from minrisk.exporting.graph_builder import Value, total
+from minrisk.exporting.input_columns import Columns
 from minrisk.trees.stored.decoded import DecodedTrees
 from minrisk.trees.stored.packed import PackedTrees
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.base.cluster_support import Clustered
+from minrisk.base.dask_support import Clustered
 from minrisk.base.estimators import Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from minrisk.base.cluster_support import Clustered
+from minrisk.base.dask_support import Clustered
 from minrisk.base.tuning import Tuned, tune_in_turn
 from minrisk.core.display import Section
 from minrisk.core.errors import require

@@ -8,9 +8,9 @@ from minrisk.core.errors import require
 from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import whole_number
 from minrisk.core.typing import Array, TableLike, VectorLike
-from minrisk.interpret.model_rows import ModelRows
+from minrisk.interpret.swappable_rows import ModelRows
+from minrisk.tables.column_reading import Series
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, find_columns
-from minrisk.tables.series import Series
 from minrisk.tables.targets import read_weights
 
 if TYPE_CHECKING:

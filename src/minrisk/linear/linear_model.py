@@ -23,7 +23,7 @@ from minrisk.linear.formulas.parsing import VariableSpec, parse_formula
 from minrisk.linear.inference.covariance import Inference
 from minrisk.linear.solvers.maximum_likelihood import MOST_COEFFICIENTS
 from minrisk.linear.solvers.penalised.penalty_path import Path
-from minrisk.tables.conform import conform
+from minrisk.tables.column_matching import conform
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.outliers.tail_compression import KEEP_STRAIGHT

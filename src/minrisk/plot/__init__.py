@@ -1,10 +1,10 @@
 """Figures. Each function draws on `ax`, or on a new pyplot figure, and returns the figure."""
 
-from minrisk.plot.interpretations import effects, importance
+from minrisk.plot.classifier_diagnostics import calibration, confusion, gains, roc
+from minrisk.plot.comparison_and_bootstrap import bootstrap, comparison
+from minrisk.plot.importance_and_effects import effects, importance
 from minrisk.plot.models import importances, odds_ratios, pruning, tuning
-from minrisk.plot.predictions import calibration, confusion, gains, roc
-from minrisk.plot.results import bootstrap, comparison
-from minrisk.plot.surfaces import bands, regions
+from minrisk.plot.regions_and_bands import bands, regions
 from minrisk.plot.trees import tree
 
 __all__ = [

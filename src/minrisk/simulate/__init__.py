@@ -1,8 +1,8 @@
 """Problems whose truth is known, and checks of the theory against them."""
 
 from minrisk.forests.centred import CentredForestRegressor
-from minrisk.simulate.checks import CHECKS, check
-from minrisk.simulate.findings import Finding
+from minrisk.simulate.check_registry import CHECKS, check
+from minrisk.simulate.check_results import Finding
 from minrisk.simulate.problems import ClassificationProblem, RegressionProblem
 from minrisk.simulate.standard_problems import additive, friedman, gaussian_mixture, sparse, xor
 

@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier
 from minrisk.linear.logistic import LogisticRegression
-from minrisk.simulate.findings import ABOUT, ABOVE, AT_LEAST, AT_MOST, BELOW, Claim, Finding
+from minrisk.simulate.check_results import ABOUT, ABOVE, AT_LEAST, AT_MOST, BELOW, Claim, Finding
 from minrisk.simulate.standard_problems import gaussian_mixture
 from minrisk.smoothers.kernels.estimators import KernelClassifier
 from minrisk.smoothers.neighbours.estimators import KNNClassifier

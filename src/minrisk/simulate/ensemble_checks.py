@@ -10,7 +10,7 @@ from minrisk.assess.bootstrap.resampling import bootstrap
 from minrisk.core.typing import Array
 from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.estimators import ForestRegressor
-from minrisk.simulate.findings import ABOUT, AT_MOST, BELOW, Claim, Finding
+from minrisk.simulate.check_results import ABOUT, AT_MOST, BELOW, Claim, Finding
 from minrisk.simulate.problems import RegressionProblem
 from minrisk.simulate.standard_problems import additive, sparse
 

@@ -19,13 +19,13 @@ from minrisk.boosting.estimators import BoostingClassifier, BoostingRegressor
 from minrisk.boosting.tree_sum import TreeSum
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.bagging import BaggingClassifier, BaggingRegressor
+from minrisk.combine.blend_weights import Pooling
 from minrisk.combine.blending import BlendClassifier, BlendRegressor
 from minrisk.combine.calibrated import CalibratedClassifier, CalibratedRegressor
 from minrisk.combine.class_densities import ClassDensities
 from minrisk.combine.density_classifier import DensityClassifier
-from minrisk.combine.members import Member
-from minrisk.combine.plug_in import PlugInClassifier
-from minrisk.combine.pooling import Pooling
+from minrisk.combine.ensemble_members import Member
+from minrisk.combine.plug_in_classifier import PlugInClassifier
 from minrisk.exact.optimal_tree import OptimalTreeClassifier
 from minrisk.exact.zero_one_linear import ZeroOneLinearClassifier
 from minrisk.forests.centred import CentredForestRegressor
@@ -59,8 +59,8 @@ from minrisk.svm.pair_scoring import PairMachines
 from minrisk.svm.solver_choice import KernelFunction
 from minrisk.tables.derived.hashed_words import WordWeights
 from minrisk.tables.derived.origins import Origin
+from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import Encoding
-from minrisk.tables.indicators import Indicators
 from minrisk.tables.outliers.tail_compression import Tails
 from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.schema import Schema

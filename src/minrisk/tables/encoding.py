@@ -19,7 +19,7 @@ from minrisk.core.errors import require
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
-from minrisk.tables.indicators import MISSING, Indicators
+from minrisk.tables.dummy_variables import MISSING, Indicators
 from minrisk.tables.moments import moments_of, moments_of_sparse, plain_rows, row_blocks
 from minrisk.tables.outliers.long_tail_detection import find_tails
 from minrisk.tables.outliers.tail_compression import Curb, Tails

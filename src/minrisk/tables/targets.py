@@ -7,8 +7,7 @@ import numpy as np
 
 from minrisk.core.errors import InputError, require
 from minrisk.core.typing import Array, VectorLike
-from minrisk.tables.schema import BOOLEAN, NUMBER
-from minrisk.tables.series import (
+from minrisk.tables.column_reading import (
     Factor,
     as_array,
     is_arrow_vector,
@@ -16,6 +15,7 @@ from minrisk.tables.series import (
     plain_vector,
     read_series,
 )
+from minrisk.tables.schema import BOOLEAN, NUMBER
 
 MOST_CLASSES = 2_000
 FEW_VALUES = 20

@@ -10,7 +10,7 @@ import minrisk as mr
 from minrisk.assess.comparison.race.cross_fitting import calibration_parts
 from minrisk.assess.comparison.selection import choose
 from minrisk.assess.fold_losses import FoldLosses
-from minrisk.combine.pooling import Pooling
+from minrisk.combine.blend_weights import Pooling
 from minrisk.core.losses import SquaredLog
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.targets import read_labels, read_response

@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 import minrisk as mr
 from minrisk.assess.comparison.reporting.notes import notes_for_a_reader, why_chosen
-from minrisk.assess.comparison.reporting.record import make_record
+from minrisk.assess.comparison.reporting.report_contents import make_record
 from minrisk.report.charts import draw
 from minrisk.report.page import rounded
 from minrisk.report.records import LINE, LOGS, Axis, Chart, Mark

@@ -8,7 +8,7 @@ from helpers import made_up
 
 import minrisk as mr
 from minrisk.assess.column_screening import screen
-from minrisk.assess.derived_columns.recognition import is_code, is_free_text
+from minrisk.assess.derived_columns.text_and_code_detection import is_code, is_free_text
 from minrisk.assess.method_registry import make_model
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS

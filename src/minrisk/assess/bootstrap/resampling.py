@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from minrisk.assess.bootstrap import jackknife
-from minrisk.assess.bootstrap.replicates import Bootstrap
+from minrisk.assess.bootstrap.result_and_intervals import Bootstrap
 from minrisk.assess.bootstrap.sampling_units import SamplingUnits
 from minrisk.assess.bootstrap.user_statistic import as_numbers, as_tables, keywords_of, plain_names
-from minrisk.base.any_model import take_rows
+from minrisk.base.model_adapter import take_rows
 from minrisk.core.errors import require
 from minrisk.core.running.executor import count_threads, run_in_turn, run_tasks
 from minrisk.core.running.memory_guard import count_that_fits

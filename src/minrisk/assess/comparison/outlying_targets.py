@@ -8,7 +8,7 @@ from minrisk.assess.comparison.race.racing import Race
 from minrisk.core.display import figure
 from minrisk.core.losses import Absolute
 from minrisk.core.typing import Array
-from minrisk.tables.outliers.wild_values import count_outliers
+from minrisk.tables.outliers.sentinels_and_typos import count_outliers
 
 
 class OutlyingTargets(NamedTuple):

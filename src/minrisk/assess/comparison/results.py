@@ -125,7 +125,7 @@ class Comparison(Displayed):
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page, for someone who must act on the result."""
-        from minrisk.assess.comparison.reporting.record import make_record
+        from minrisk.assess.comparison.reporting.report_contents import make_record
         from minrisk.report.page import write_page
 
         write_page(make_record(self, self._race, self._key_of(None)), path)

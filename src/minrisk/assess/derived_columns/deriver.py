@@ -10,18 +10,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.assess.derived_columns.recognition import is_code, is_free_text
 from minrisk.assess.derived_columns.seasonality import seasonal_parts
+from minrisk.assess.derived_columns.text_and_code_detection import is_code, is_free_text
 from minrisk.assess.derived_columns.text_scores import learn_text_scores
 from minrisk.core.errors import listing
 from minrisk.core.typing import Array
-from minrisk.tables import deriving
+from minrisk.tables import derived_columns
+from minrisk.tables.column_reading import Series, as_levels, level_name
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
 from minrisk.tables.derived.hashed_words import count_words
 from minrisk.tables.derived.origins import AS_GIVEN, CODE, TEXT_SCORE, Origin
 from minrisk.tables.schema import DATE, Schema, level_codes
-from minrisk.tables.series import Series, as_levels, level_name
 
 
 class _Column(NamedTuple):
@@ -80,31 +80,33 @@ class Deriver:
             inputs=dataclasses.replace(schema, levels=dict.fromkeys(schema.levels, ())),
             origins=tuple(column.origin for column in columns),
         )
-        table = deriving.table_of([column.series for column in columns], derived, table)
+        table = derived_columns.table_of([column.series for column in columns], derived, table)
         return dataclasses.replace(self.data, table=table)
 
     def _columns_from(self, j: int, rows: Array) -> list[_Column]:
-        name, series = self.data.table.schema.name(j), deriving.column_of(self.data.table, j)
+        name, series = self.data.table.schema.name(j), derived_columns.column_of(self.data.table, j)
         if j in self.codes:
             return [_Column(name, Origin(j, CODE), as_levels(series))]
         parts = seasonal_parts(self.data.take(rows), j) if j in self.dates else []
         return [_Column(name, Origin(j), series)] + [
             _Column(
-                f"{name} ({part})", Origin(j, part), deriving.calendar_part(part, series.values)
+                f"{name} ({part})",
+                Origin(j, part),
+                derived_columns.calendar_part(part, series.values),
             )
             for part in parts
         ]
 
     def _scores_of(self, j: int, rows: Array, others: list[Series]) -> list[_Column]:
         table = self.data.table
-        beside = deriving.table_of(others, Schema(None, (), {}), table)
+        beside = derived_columns.table_of(others, Schema(None, (), {}), table)
         data = dataclasses.replace(self.data, table=beside)
         words, scores = learn_text_scores(self.word_counts[j], data, rows)
         return [
             _Column(
                 f"{table.schema.name(j)} ({label})",
                 Origin(j, TEXT_SCORE, words, k),
-                deriving.text_score(scores[:, k], deriving.column_of(table, j)),
+                derived_columns.text_score(scores[:, k], derived_columns.column_of(table, j)),
             )
             for k, label in enumerate(_score_names(data))
         ]

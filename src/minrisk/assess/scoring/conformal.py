@@ -10,8 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from minrisk.assess.cross_validation import predicts_classes
 from minrisk.assess.scoring.conformal_scores import learn_conformal
-from minrisk.base.any_model import estimates_of, fit_copy, graded_estimates_of
 from minrisk.base.estimators import Model
+from minrisk.base.model_adapter import estimates_of, fit_copy, graded_estimates_of
 from minrisk.combine.calibrated import CalibratedClassifier, CalibratedRegressor
 from minrisk.core.errors import listing, require
 from minrisk.core.folds import Fold
@@ -19,9 +19,9 @@ from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import is_whole, is_word
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.core.weighting import AUTO
+from minrisk.tables.column_reading import read_series
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frames import as_table
-from minrisk.tables.series import read_series
 from minrisk.tables.targets import Target, read_labels, read_response, require_length
 
 #: No more folds are run once so many rows, and so many of each class, have been held out.

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from minrisk.assess.scoring.local_spread import N_PERIODS, learn_spread
+from minrisk.assess.scoring.error_size_model import N_PERIODS, learn_spread
 from minrisk.base.conformal import ConformalIntervals, ConformalSets, ScoreQuantiles
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array

@@ -156,8 +156,8 @@ def effects(
     import minrisk
     from minrisk.core.display import Grid, as_text, figure
     from minrisk.core.errors import naming
+    from minrisk.tables.column_reading import level_name
     from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.series import level_name
 
     draw = _drawing("effects", plot, file, model_file)
     model, reading = (

@@ -29,8 +29,8 @@ def predict(
     import minrisk
     from minrisk.assess.prediction_columns import require_intervals
     from minrisk.cli.inputs import map_chunks
-    from minrisk.tables.files.columnar import is_parquet
     from minrisk.tables.files.options import ReadOptions
+    from minrisk.tables.files.parquet_and_arrow import is_parquet
     from minrisk.tables.files.writing import write_table
 
     check_destination(output, file, model_file, *filter(None, [background]))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from minrisk.base.cluster_support import Clustered
+from minrisk.base.dask_support import Clustered
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require

@@ -12,13 +12,12 @@ from minrisk.base.estimators import Model
 from minrisk.boosting.estimators import Boosting
 from minrisk.combine.blending import Blend
 from minrisk.combine.calibrated import Calibrated
+from minrisk.combine.ensemble_members import Member
 from minrisk.combine.ensemble_vote import Ensemble
-from minrisk.combine.members import Member
 from minrisk.core.typing import Array
 from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.inference.estimators import InferenceForestClassifier, InferenceForestRegressor
 from minrisk.forests.random_forest import RandomForest
-from minrisk.interpret.model_rows import dense_matrix
 from minrisk.interpret.shapley import tree_models
 from minrisk.interpret.shapley.attribution import (
     LOG_ODDS,
@@ -30,9 +29,10 @@ from minrisk.interpret.shapley.attribution import (
     scores_from,
 )
 from minrisk.interpret.shapley.linear_models import linear_explainer
-from minrisk.interpret.shapley.sampled import sampled_explainer
+from minrisk.interpret.shapley.permutation_sampling import sampled_explainer
+from minrisk.interpret.swappable_rows import dense_matrix
 from minrisk.linear.linear_model import LinearModel
-from minrisk.tables.conform import conform
+from minrisk.tables.column_matching import conform
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.schema import Table
 from minrisk.trees.estimators import FittedTree

@@ -23,7 +23,7 @@ from minrisk.interpret.shapley.attribution import (
     log_odds_from,
     scores_from,
 )
-from minrisk.interpret.shapley.tree_sums import TreeExplainer
+from minrisk.interpret.shapley.tree_shap import TreeExplainer
 from minrisk.smoothers.response_sums import estimates_from
 from minrisk.trees.estimators import FittedTree
 

@@ -9,7 +9,7 @@ from sklearn.base import TransformerMixin, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from minrisk.base.estimators import Unsupervised
-from minrisk.base.foreign_models import require_model
+from minrisk.base.third_party_models import require_model
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.typing import Array, TableLike

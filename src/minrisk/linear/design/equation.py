@@ -12,8 +12,8 @@ from minrisk.linear.design.predictors import Predictors
 from minrisk.linear.formulas.curves import clamped_b_splines
 from minrisk.linear.formulas.formula import Formula
 from minrisk.linear.formulas.variables import SECONDS_A_DAY, CategoricalVariable, Variable
+from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import Encoding
-from minrisk.tables.indicators import Indicators
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER, Schema
 
 Factor = dict[str, Any]

@@ -21,7 +21,7 @@ from minrisk.linear.formulas.parsing import VariableSpec
 from minrisk.linear.formulas.reference_levels import find_references
 from minrisk.linear.formulas.variables import CategoricalVariable, NumericVariable, Variable
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.indicators import MISSING
+from minrisk.tables.dummy_variables import MISSING
 from minrisk.tables.schema import BOOLEAN, CATEGORY, NUMBER, Schema, Table
 
 _MOST_COLUMNS = 100_000

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from minrisk.core.errors import InputError, require, suggestion
+from minrisk.tables.column_reading import level_name
 from minrisk.tables.schema import find_columns, match_spellings
-from minrisk.tables.series import level_name
 
 
 def find_references(

@@ -9,10 +9,10 @@ from minrisk.core.typing import Array
 from minrisk.linear.formulas import curves
 from minrisk.linear.formulas.curves import PiecewisePolynomial
 from minrisk.linear.formulas.parsing import VariableSpec
+from minrisk.tables.column_reading import date_text, level_name
+from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import MOST_LEVELS
-from minrisk.tables.indicators import Indicators
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER, Schema, Table
-from minrisk.tables.series import date_text, level_name
 
 SECONDS_A_DAY = 86_400
 _CURVES = {

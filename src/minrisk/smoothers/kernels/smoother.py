@@ -15,7 +15,7 @@ from minrisk.distances.kernel_sums import MERGED, PLAIN, ROUGH, KernelSums, Sums
 from minrisk.distances.point_weights import PointWeights
 from minrisk.distances.smoothing_kernels import GAUSSIAN, PROFILES, log_volume, spread
 from minrisk.smoothers.encoded_rows import LARGEST, TOO_FAR, check_rows, within_reach
-from minrisk.smoothers.kernels import gaussian_grid, local_linear
+from minrisk.smoothers.kernels import fast_gaussian_sums, local_linear
 from minrisk.smoothers.kernels.grid_binning import merge_cells
 from minrisk.smoothers.response_sums import as_amounts, check_response, estimates_from
 
@@ -145,7 +145,9 @@ class Smoother(Rebuilt):
         has_groups = units is not None and not np.array_equal(units[0], np.arange(len(self.rows)))
         if self.uses_grid and not has_groups:
             left_out = None if units is None else units[1]
-            logs = gaussian_grid.log_sums(self.rows[:, 0], self.weights, queries[:, 0], left_out)
+            logs = fast_gaussian_sums.log_sums(
+                self.rows[:, 0], self.weights, queries[:, 0], left_out
+            )
             require(logs.min(initial=0) > -(LARGEST**2), TOO_FAR)
             return logs
 

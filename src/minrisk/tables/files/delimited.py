@@ -13,7 +13,7 @@ from minrisk.core.errors import InputError
 from minrisk.core.running.memory_guard import fits_in_memory, require_memory
 from minrisk.tables.files.footers import footer_start
 from minrisk.tables.files.layout_finder import Layout, end_of_lines, rows_of
-from minrisk.tables.parsing.read_ahead import likely_numbers, needs_no_text
+from minrisk.tables.parsing.plain_number_shortcut import likely_numbers, needs_no_text
 
 _BYTES_A_CELL = 32
 _BYTES_AT_ONCE = 1 << 18

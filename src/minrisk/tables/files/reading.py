@@ -11,14 +11,14 @@ import polars as pl
 from minrisk.core.atomic_write import PathLike
 from minrisk.core.errors import naming, require
 from minrisk.tables.files.arff import is_arff, read_arff
-from minrisk.tables.files.columnar import is_columnar, read_columnar
-from minrisk.tables.files.decoding import read_blocks
 from minrisk.tables.files.delimited import read_cells
 from minrisk.tables.files.layout_finder import SEPARATORS
 from minrisk.tables.files.libsvm import is_libsvm, read_libsvm
 from minrisk.tables.files.options import ReadOptions
-from minrisk.tables.files.statistical import READERS, read_statistical
+from minrisk.tables.files.parquet_and_arrow import is_columnar, read_columnar
+from minrisk.tables.files.stata_spss_sas import READERS, read_statistical
 from minrisk.tables.files.table_file import TableFile
+from minrisk.tables.files.text_decoding import read_blocks
 from minrisk.tables.files.workbooks import WORKBOOKS, read_sheet
 from minrisk.tables.parsing.column_types import ColumnParser
 from minrisk.tables.parsing.dialect import COMMA

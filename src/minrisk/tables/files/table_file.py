@@ -9,7 +9,7 @@ import polars as pl
 
 from minrisk.core.errors import InputError, require
 from minrisk.tables.arrow import as_level_names
-from minrisk.tables.files.statistical import ValueLabels, with_labels
+from minrisk.tables.files.stata_spss_sas import ValueLabels, with_labels
 from minrisk.tables.parsing.column_types import ColumnParser
 from minrisk.tables.parsing.dialect import PLAIN, TIME, Dialect
 from minrisk.tables.parsing.missing_marks import without_marks

@@ -18,7 +18,7 @@ from minrisk.core.atomic_write import replacing
 from minrisk.core.errors import InputError
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.temporary_files import scratch_in
-from minrisk.tables.files.columnar import is_parquet
+from minrisk.tables.files.parquet_and_arrow import is_parquet
 from minrisk.tables.schema import require_distinct
 
 _ROWS_AT_ONCE = 100_000

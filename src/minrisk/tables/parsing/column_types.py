@@ -10,8 +10,7 @@ from typing import Any
 import polars as pl
 
 from minrisk.core.errors import DriftWarning, InputError, listing
-from minrisk.tables.parsing import codes, dates, numerals, strays, times
-from minrisk.tables.parsing.codes import mostly
+from minrisk.tables.parsing import dates, numerals, stray_cells, times
 from minrisk.tables.parsing.decimal_marks import MarkEvidence, require_same_mark, with_marks
 from minrisk.tables.parsing.dialect import COMMA, MARKS, PERCENT, PLAIN, POINT, TIME, Dialect
 from minrisk.tables.parsing.missing_and_booleans import (
@@ -19,12 +18,20 @@ from minrisk.tables.parsing.missing_and_booleans import (
     MISSING_AMONG_NUMBERS,
     MISSING_ANYWHERE,
 )
+from minrisk.tables.parsing.number_like_codes import (
+    are_digit_codes,
+    are_short_codes,
+    dotted_twins,
+    has_regions,
+    mostly,
+)
+from minrisk.tables.parsing.stray_cells import AFTER_UNIT, VARIED
 from minrisk.tables.schema import BOOLEAN, DATE, NUMBER
 
 _PARSED = (None, NUMBER, BOOLEAN, DATE)
 _ROWS_SAMPLED = 50
 _UNKNOWN = Dialect()
-_LIKE_A_NUMBER = rf"^\W*((?:{numerals.CURRENCY})\W*)?(\d|(?i:inf(inity)?$))|{strays.AFTER_UNIT}"
+_LIKE_A_NUMBER = rf"^\W*((?:{numerals.CURRENCY})\W*)?(\d|(?i:inf(inity)?$))|{AFTER_UNIT}"
 
 
 @functools.cache
@@ -123,7 +130,7 @@ class ColumnParser:
             return None
         digits = {"1": True, "0": False, "1.0": True, "0.0": False} if must_fit else {}
         values = texts.str.to_lowercase().replace_strict(BOOLEANS | digits, default=None)
-        fit = strays.all_fit(texts, values.is_not_null(), "true or false", must_fit)
+        fit = stray_cells.all_fit(texts, values.is_not_null(), "true or false", must_fit)
         return values if fit else None
 
     def _as_dates(self, texts: pl.Series, sample: pl.Series, must_fit: bool) -> pl.Series | None:
@@ -138,9 +145,9 @@ class ColumnParser:
         if values.count() < texts.count():
             look_alike = texts.str.contains(dates.DATE)
             must_fit |= look_alike.all() and 2 * values.count() > texts.count()
-            strays.all_fit(texts, fits, "dates of one spelling", must_fit)
+            stray_cells.all_fit(texts, fits, "dates of one spelling", must_fit)
             if mostly(look_alike):
-                self.notes.append(strays.levels_note(texts, fits, "dates"))
+                self.notes.append(stray_cells.levels_note(texts, fits, "dates"))
             return None
         self.found[texts.name] = Dialect(date_format=chosen)
         return values
@@ -150,8 +157,8 @@ class ColumnParser:
         if was_number or not mostly(sample.str.contains(times.TIME)):
             return None
         values = times.as_times(texts)
-        if not strays.all_fit(texts, values.is_not_null(), "times", must_fit):
-            self.notes.append(strays.levels_note(texts, values.is_not_null(), "times"))
+        if not stray_cells.all_fit(texts, values.is_not_null(), "times", must_fit):
+            self.notes.append(stray_cells.levels_note(texts, values.is_not_null(), "times"))
             return None
         self._record(texts.name, TIME)
         return values
@@ -165,10 +172,10 @@ class ColumnParser:
         fitting = {mark: numerals.fits(bare, mark, with_multiples) for mark in allowed}
         fits = max(fitting.values(), key=pl.Series.sum)
         if not fits.all():
-            is_doubtful = not must_fit and strays.may_be_amounts(texts, fits)
-            strays.all_fit(texts, fits, "numbers", must_fit)
+            is_doubtful = not must_fit and stray_cells.may_be_amounts(texts, fits)
+            stray_cells.all_fit(texts, fits, "numbers", must_fit)
             if is_doubtful:
-                self.notes.append(strays.levels_note(texts, fits, "numbers"))
+                self.notes.append(stray_cells.levels_note(texts, fits, "numbers"))
             return None
         marked = with_marks(bare)
         mark = self._mark(marked, [each for each in allowed if fitting[each].all()], texts)
@@ -194,8 +201,8 @@ class ColumnParser:
         others = texts.filter(~is_marker)
         if not (texts == "NA").any():
             return texts.set(is_marker, None)
-        is_code = codes.are_short_codes(others)
-        if mostly(is_code) and codes.has_regions(others):
+        is_code = are_short_codes(others)
+        if mostly(is_code) and has_regions(others):
             return texts.set(is_marker & (texts != "NA"), None)
         if len(others) and is_code.all():
             self.notes.append(
@@ -221,10 +228,10 @@ class ColumnParser:
 
     def _are_codes(self, texts: pl.Series, values: pl.Series) -> bool:
         could_be_whole = values.dtype.is_integer() or mostly(values == values.floor())
-        return (could_be_whole and codes.are_digit_codes(texts)) or bool(self._twins(texts, values))
+        return (could_be_whole and are_digit_codes(texts)) or bool(self._twins(texts, values))
 
     def _twins(self, texts: pl.Series, values: pl.Series) -> list[str]:
-        return [] if self.decimal else codes.dotted_twins(texts, values)
+        return [] if self.decimal else dotted_twins(texts, values)
 
     def _trained(self, name: str) -> Dialect:
         return (self.trained or {}).get(name, _UNKNOWN)
@@ -252,11 +259,11 @@ def _could_be_numbers(texts: pl.Series, sample: pl.Series) -> bool:
     """Most text is ruled out by its sample or, like <=50K, by its few distinct cells."""
     if not sample.str.contains(_LIKE_A_NUMBER).any():
         return False
-    if sample.n_unique() <= strays.VARIED and len(distinct := texts.unique()) <= strays.VARIED:
+    if sample.n_unique() <= VARIED and len(distinct := texts.unique()) <= VARIED:
         bare = numerals.without_currency(distinct)
         if not any(numerals.fits(bare, mark).any() for mark in MARKS):
             return False
-    return mostly(texts.str.contains(_LIKE_A_NUMBER)) and not codes.are_digit_codes(texts)
+    return mostly(texts.str.contains(_LIKE_A_NUMBER)) and not are_digit_codes(texts)
 
 
 def _without(texts: pl.Series, markers: tuple[str, ...]) -> pl.Series:

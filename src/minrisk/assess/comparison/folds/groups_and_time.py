@@ -14,16 +14,16 @@ import scipy.sparse
 
 from minrisk.assess.column_screening import leave_out
 from minrisk.assess.comparison.folds.split_dates import date_parts, in_order_of
-from minrisk.assess.derived_columns.recognition import is_key_name, words_of
-from minrisk.base.any_model import fit_copy
+from minrisk.assess.derived_columns.text_and_code_detection import is_key_name, words_of
+from minrisk.base.model_adapter import fit_copy
 from minrisk.core.errors import InputError, listing, require
 from minrisk.core.losses import loss_for
 from minrisk.core.setting_checks import is_word
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.tables.column_reading import Series, read_series
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import CATEGORY, DATE, NUMBER, Table, level_codes
-from minrisk.tables.series import Series, read_series
 from minrisk.tables.targets import flatten, number_groups, require_length
 
 _SUBJECT = re.compile(

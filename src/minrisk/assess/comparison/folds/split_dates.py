@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from minrisk.assess.derived_columns.recognition import words_of
+from minrisk.assess.derived_columns.text_and_code_detection import words_of
 from minrisk.core.typing import Array
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
 from minrisk.tables.schema import NUMBER, Schema, Table, level_codes

@@ -14,7 +14,7 @@ from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.blending import Blend
 from minrisk.combine.calibrated import Calibrated, CalibratedClassifier, CalibratedRegressor
 from minrisk.combine.density_classifier import DensityClassifier
-from minrisk.combine.plug_in import PlugInClassifier
+from minrisk.combine.plug_in_classifier import PlugInClassifier
 from minrisk.core.errors import require
 from minrisk.core.losses import SquaredLog
 from minrisk.core.typing import Array, Costs

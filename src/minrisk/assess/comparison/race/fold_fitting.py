@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import clone
 
 from minrisk.assess.comparison.race.candidates import Candidate, sample_of
-from minrisk.base.any_model import fit_copy
+from minrisk.base.model_adapter import fit_copy
 from minrisk.boosting.early_stopping import FoldRun, choose_rounds
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array

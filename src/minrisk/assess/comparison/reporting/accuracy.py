@@ -8,9 +8,9 @@ from minrisk.assess.task_detection import is_positive_and_skewed
 from minrisk.core.typing import Array
 from minrisk.report import records
 from minrisk.report.records import Axis, Chart, Gain, Mark, Misses, Mistakes, Ranking
+from minrisk.tables.column_reading import level_name
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import DATE
-from minrisk.tables.series import level_name
 
 _MOST_POINTS, _MOST_TIMES, _MOST_BINS, _LEAST_IN_A_BIN = 800, 90, 10, 40
 

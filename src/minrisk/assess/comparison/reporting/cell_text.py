@@ -3,8 +3,8 @@
 import numpy as np
 
 from minrisk.core.display import figure
+from minrisk.tables.column_reading import Series, date_text
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
-from minrisk.tables.series import Series, date_text
 
 _LONGEST_TEXT = 60
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from minrisk.base.estimators import Classifier, Model, Regressor
-from minrisk.base.foreign_models import fit_foreign, require_model
+from minrisk.base.third_party_models import fit_foreign, require_model
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.running.progress import progress

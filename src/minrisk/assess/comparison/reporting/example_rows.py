@@ -3,15 +3,15 @@
 import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import cell_text
-from minrisk.assess.comparison.reporting.drivers import UnseenRows
-from minrisk.base.any_model import estimates_of
+from minrisk.assess.comparison.reporting.column_importance import UnseenRows
+from minrisk.base.model_adapter import estimates_of
 from minrisk.core.typing import Array
 from minrisk.interpret.explanation import explain
-from minrisk.interpret.model_rows import takes_our_matrix
+from minrisk.interpret.swappable_rows import takes_our_matrix
 from minrisk.report.records import Example, Reason
-from minrisk.tables.deriving import column_of
+from minrisk.tables.column_reading import level_name
+from minrisk.tables.derived_columns import column_of
 from minrisk.tables.frames import as_table
-from minrisk.tables.series import level_name
 
 _MOST_REASONS, _BACKGROUND_ROWS = 5, 100
 #: The rows are those at these quantiles of the estimates, however right or wrong they are.

@@ -11,6 +11,7 @@ import numpy as np
 
 from minrisk.core.errors import InputError, UnseenLevelWarning, listing, warn
 from minrisk.core.typing import Array, TableLike
+from minrisk.tables.column_reading import Series, as_levels, read_series
 from minrisk.tables.frames import as_table, only_row
 from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.parsing.missing_and_booleans import may_mean_missing
@@ -23,7 +24,6 @@ from minrisk.tables.schema import (
     level_codes,
     match_spellings,
 )
-from minrisk.tables.series import Series, as_levels, read_series
 
 _NUMBERS = {float, int, bool, *(np.dtype(code).type for code in "?bhilqBHILQfd")}
 _WHOLE = re.compile(r"^\s*(-?\d+)\.0+\s*$")
@@ -188,7 +188,7 @@ def _parsed(texts: Sequence[str], kind: str, name: str, dialect: Dialect) -> Arr
 
     from minrisk.tables.parsing.column_types import ColumnParser
     from minrisk.tables.parsing.missing_marks import without_marks
-    from minrisk.tables.parsing.strays import StrayCellError
+    from minrisk.tables.parsing.stray_cells import StrayCellError
 
     cells = without_marks(pl.Series(name, texts, pl.String).to_frame(), dialect.missing)
     parser = ColumnParser(trained={name: dialect})

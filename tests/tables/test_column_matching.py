@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 
 import minrisk as mr
-from minrisk.tables.conform import conform
+from minrisk.tables.column_matching import conform
 from minrisk.tables.frames import as_table
 
 X = pl.DataFrame(

@@ -81,7 +81,7 @@ class Finding(Displayed):
     def save_figure(self, path: PathLike) -> None:
         """As PNG, SVG or PDF, by its suffix."""
         from minrisk.plot.canvas import save_figure
-        from minrisk.plot.results import finding
+        from minrisk.plot.comparison_and_bootstrap import finding
 
         save_figure(finding(self.statement, self.table, _ERRORS), path)
 

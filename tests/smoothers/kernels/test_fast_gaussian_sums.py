@@ -3,7 +3,7 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from minrisk.smoothers.kernels.gaussian_grid import log_sums
+from minrisk.smoothers.kernels.fast_gaussian_sums import log_sums
 
 
 @pytest.mark.parametrize("spread", [0.01, 3, 1e4])

@@ -14,17 +14,17 @@ import scipy.sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from minrisk.base.any_model import as_given, estimates_of
 from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.base.model_adapter import as_given, estimates_of
 from minrisk.combine.calibrated import Calibrated
 from minrisk.combine.ensemble_vote import Ensemble
 from minrisk.core.errors import naming, require
 from minrisk.core.typing import Array, TableLike
+from minrisk.tables.column_reading import Series, as_array, as_levels
 from minrisk.tables.derived.origins import CODE
-from minrisk.tables.deriving import column_of
+from minrisk.tables.derived_columns import column_of
 from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Table, find_columns
-from minrisk.tables.series import Series, as_array, as_levels
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Finds each text's level, as `tables/conform.py` does.
+"""Finds each text's level, as `tables/column_matching.py` does.
 
 ONNX can change a text's case only by a locale, which the scoring machine may lack. So other
 spellings are matched by regular expressions: one for each bit of the level's number.
@@ -11,8 +11,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from minrisk.exporting.graph import Value, total
-from minrisk.tables.conform import without_zero_decimals
+from minrisk.exporting.graph_builder import Value, total
+from minrisk.tables.column_matching import without_zero_decimals
 from minrisk.tables.schema import loose
 
 #: What `str.strip` removes, in the syntax of RE2, which ONNX prescribes.

@@ -6,7 +6,7 @@ from typing import Any
 from minrisk.core.running.progress import progress
 from minrisk.core.setting_checks import generator, one_of
 from minrisk.simulate import decision_checks, ensemble_checks
-from minrisk.simulate.findings import Finding
+from minrisk.simulate.check_results import Finding
 
 CHECKS: dict[str, Callable[..., Finding]] = {
     "bayes": decision_checks.bayes,

@@ -13,7 +13,7 @@ import numpy as np
 from minrisk.core.compiled.bits import count_ones
 from minrisk.core.compiled.jit import inlined, kernel, signed
 from minrisk.core.typing import Array
-from minrisk.interpret.shapley.row_masks import BLOCK, Blocks, Splits, rows_going_right
+from minrisk.interpret.shapley.row_bitmasks import BLOCK, Blocks, Splits, rows_going_right
 
 #: Whose value a player takes.
 _EITHER, _OWN, _BACKGROUND = range(3)

@@ -8,15 +8,15 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
-from minrisk.base.any_model import estimates_of, take_rows
 from minrisk.base.baselines import BaselineClassifier
 from minrisk.base.estimators import Classifier, Model, Regressor
-from minrisk.base.foreign_models import fit_foreign, require_model, takes
+from minrisk.base.model_adapter import estimates_of, take_rows
+from minrisk.base.third_party_models import fit_foreign, require_model, takes
 from minrisk.core.errors import require
 from minrisk.core.folds import make_folds
 from minrisk.core.setting_checks import is_whole
 from minrisk.core.typing import Array
-from minrisk.tables.conform import conform
+from minrisk.tables.column_matching import conform
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.schema import Schema, Table, find_columns

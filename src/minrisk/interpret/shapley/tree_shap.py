@@ -10,15 +10,15 @@ from minrisk.core.running.executor import even_share, run_tasks, stop_flag
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
 from minrisk.interpret.shapley.attribution import Attribution, Players
-from minrisk.interpret.shapley.by_background import SearchBuffers, add_by_background
-from minrisk.interpret.shapley.by_training_shares import (
+from minrisk.interpret.shapley.row_bitmasks import BLOCK, Blocks, Splits
+from minrisk.interpret.shapley.tree_shap_interventional import SearchBuffers, add_by_background
+from minrisk.interpret.shapley.tree_shap_path_dependent import (
     BRANCH,
     PathBuffers,
     Quadrature,
     add_by_training_shares,
     trace_paths,
 )
-from minrisk.interpret.shapley.row_masks import BLOCK, Blocks, Splits
 from minrisk.trees.stored.decoded import DecodedTrees
 from minrisk.trees.stored.packed import PackedTrees
 

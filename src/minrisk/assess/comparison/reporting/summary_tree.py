@@ -7,9 +7,9 @@ import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import number_text
 from minrisk.report.records import Rule
+from minrisk.tables.column_reading import level_name
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frames import as_table
-from minrisk.tables.series import level_name
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 from minrisk.trees.rules import walk
 

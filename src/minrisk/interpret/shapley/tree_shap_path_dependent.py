@@ -21,7 +21,7 @@ from minrisk.core.compiled import vectors
 from minrisk.core.compiled.jit import inlined, kernel
 from minrisk.core.compiled.vectors import LANES, Vector, load, multiply_add, store, where
 from minrisk.core.typing import Array
-from minrisk.interpret.shapley.row_masks import BLOCK, Blocks, Splits, rows_going_right
+from minrisk.interpret.shapley.row_bitmasks import BLOCK, Blocks, Splits, rows_going_right
 
 #: `earlier` is the last node above whose branch has the same player, or else the root. `cover` is
 #: r_j so far, `share` the branch's own part in it, and `reach` its share of the tree's weight.

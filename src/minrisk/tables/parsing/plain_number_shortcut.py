@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.tables.parsing.codes import could_be_dotted
+from minrisk.tables.parsing.number_like_codes import could_be_dotted
 from minrisk.tables.parsing.numerals import COULD_GROUP
 from minrisk.tables.schema import loose
 

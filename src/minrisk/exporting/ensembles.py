@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from minrisk.base.calibration import Calibration
+from minrisk.combine.blend_weights import LEAST_PROBABILITY, Pooling
 from minrisk.combine.calibrated import CalibratedRegressor
 from minrisk.combine.ensemble_vote import Ensemble
-from minrisk.combine.pooling import LEAST_PROBABILITY, Pooling
 from minrisk.core.typing import Array
-from minrisk.exporting.graph import Value, total
+from minrisk.exporting.graph_builder import Value, total
 from minrisk.exporting.probabilities import bayes_rule, certain_of
 
 

@@ -10,13 +10,13 @@ from minrisk.boosting.estimators import Boosting
 from minrisk.combine.blending import Blend
 from minrisk.combine.calibrated import CalibratedClassifier, CalibratedRegressor
 from minrisk.combine.ensemble_vote import Ensemble
-from minrisk.combine.plug_in import PlugInClassifier
+from minrisk.combine.plug_in_classifier import PlugInClassifier
 from minrisk.core.errors import InputError, listing, naming
 from minrisk.exact.zero_one_linear import ZeroOneLinearClassifier
-from minrisk.exporting import combined, forests, linear
-from minrisk.exporting.columns import Columns
+from minrisk.exporting import ensembles, forests, linear
 from minrisk.exporting.encoding import linear_scores
-from minrisk.exporting.graph import Value, side_by_side
+from minrisk.exporting.graph_builder import Value, side_by_side
+from minrisk.exporting.input_columns import Columns
 from minrisk.exporting.probabilities import bayes_rule, certain_of, shares_of_fits
 from minrisk.exporting.svm import svm_probabilities
 from minrisk.exporting.tree_ensemble import leaf_estimates
@@ -65,16 +65,16 @@ def estimates(model: Any, columns: Columns, is_graded: bool = False) -> Value:
             return forests.boosted_trees(model.trees_, columns)
         case CalibratedClassifier():
             inner = _inside(model.estimator_, columns, is_graded=True)
-            return combined.calibrated(inner, model.calibration_)
+            return ensembles.calibrated(inner, model.calibration_)
         case CalibratedRegressor():
-            return combined.adjusted(_inside(model.estimator_, columns), model)
+            return ensembles.adjusted(_inside(model.estimator_, columns), model)
         case PlugInClassifier():
             fits = side_by_side([_inside(each, columns) for each in model.regressors_])
             return shares_of_fits(fits, model._n_classes)
         case Blend():
-            return combined.pooled(_of_members(model, columns), model.pooling_)
+            return ensembles.pooled(_of_members(model, columns), model.pooling_)
         case Ensemble():
-            return combined.mean_vote(_of_members(model, columns), model)
+            return ensembles.mean_vote(_of_members(model, columns), model)
     raise _refusal(model)
 
 

@@ -1,4 +1,4 @@
-"""From the file's inputs to a model's matrix, as `tables/deriving.py` and `conform.py` go."""
+"""From the file's inputs to a model's matrix, derived and matched as in `tables/`."""
 
 import dataclasses
 import warnings
@@ -9,9 +9,9 @@ import numpy as np
 
 from minrisk.core.errors import listing, require
 from minrisk.core.typing import Array
-from minrisk.exporting.graph import Graph, Value, side_by_side
-from minrisk.exporting.levels import codes_of_numbers, codes_of_texts
-from minrisk.tables.conform import match_levels, places_by_value
+from minrisk.exporting.graph_builder import Graph, Value, side_by_side
+from minrisk.exporting.level_matching import codes_of_numbers, codes_of_texts
+from minrisk.tables.column_matching import match_levels, places_by_value
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
 from minrisk.tables.derived.origins import AS_GIVEN, TEXT_SCORE, Origin
 from minrisk.tables.schema import (

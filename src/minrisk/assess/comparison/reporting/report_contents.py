@@ -7,12 +7,12 @@ import numpy as np
 
 from minrisk.assess.comparison.race.racing import Race
 from minrisk.assess.comparison.reporting.accuracy import misses_of, mistakes_of
-from minrisk.assess.comparison.reporting.drivers import drivers_of, unseen_rows
-from minrisk.assess.comparison.reporting.effects import effects_of
-from minrisk.assess.comparison.reporting.examples import examples_of
+from minrisk.assess.comparison.reporting.column_importance import drivers_of, unseen_rows
+from minrisk.assess.comparison.reporting.correlated_columns import first_twins
+from minrisk.assess.comparison.reporting.effect_curves import effects_of
+from minrisk.assess.comparison.reporting.example_rows import examples_of
 from minrisk.assess.comparison.reporting.notes import notes_for_a_reader, why_chosen
-from minrisk.assess.comparison.reporting.rule_of_thumb import rules_of
-from minrisk.assess.comparison.reporting.twins import first_twins
+from minrisk.assess.comparison.reporting.summary_tree import rules_of
 from minrisk.assess.method_registry import METHODS
 from minrisk.core.losses import Quantile
 from minrisk.report.records import Method, Mistakes, Record

@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import cell_text
-from minrisk.assess.comparison.reporting.twins import in_step
+from minrisk.assess.comparison.reporting.correlated_columns import in_step
 from minrisk.core.typing import Array
-from minrisk.interpret.model_rows import ModelRows, takes_our_matrix
 from minrisk.interpret.partial_dependence import partial_dependence
+from minrisk.interpret.swappable_rows import ModelRows, takes_our_matrix
 from minrisk.report import records
 from minrisk.report.records import Axis, Chart, Effect, Level, Mark
+from minrisk.tables.column_reading import level_name
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.deriving import column_of
+from minrisk.tables.derived_columns import column_of
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
-from minrisk.tables.series import level_name
 
 _MOST_EFFECTS, _MOST_LEVELS, _MOST_LINES = 6, 8, 3
 _N_VALUES, _MOST_ROWS, _ROWS_AVERAGED = 20, 10_000, 250

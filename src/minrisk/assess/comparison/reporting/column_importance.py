@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minrisk.assess.comparison.race.racing import Race
-from minrisk.base.any_model import estimates_of
+from minrisk.base.model_adapter import estimates_of
 from minrisk.core.losses import Loss, Quantile
 from minrisk.core.typing import Array
-from minrisk.interpret.model_rows import ModelRows
 from minrisk.interpret.permutation_importance import judging_loss, rises_in_risk
+from minrisk.interpret.swappable_rows import ModelRows
 from minrisk.report.records import Driver
 from minrisk.tables.dataset import Dataset
 

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.utils import indexable
 
 from minrisk.base.estimators import Classifier, Model
-from minrisk.base.foreign_models import fit_foreign
+from minrisk.base.third_party_models import fit_foreign
 from minrisk.core.errors import require
 from minrisk.core.typing import Array, TableLike
 from minrisk.tables.dataset import Dataset

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 import scipy.sparse
 
-from minrisk.base.any_model import take_rows
+from minrisk.base.model_adapter import take_rows
 
 VALUES = np.arange(8.0).reshape(4, 2)
 COLUMNS = {"a": VALUES[:, 0], "b": VALUES[:, 1]}

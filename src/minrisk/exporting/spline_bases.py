@@ -6,9 +6,9 @@ import numpy as np
 
 from minrisk.core.errors import InputError
 from minrisk.core.typing import Array
-from minrisk.exporting.columns import Columns
 from minrisk.exporting.encoding import numeric_terms
-from minrisk.exporting.graph import Value, side_by_side
+from minrisk.exporting.graph_builder import Value, side_by_side
+from minrisk.exporting.input_columns import Columns
 from minrisk.linear.bases.basis import Basis
 from minrisk.linear.bases.splines_and_cosines import CosineBasis, SplineBasis
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from minrisk.core.errors import InputError
-from minrisk.tables.parsing.codes import mostly
+from minrisk.tables.parsing.number_like_codes import mostly
 
 #: Among this many different numbers or dates, a few other words are slips, and not levels.
 VARIED, _FEW_WORDS, _FEW_ROWS = 10, 3, 0.05

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import minrisk as mr
-from minrisk.tables.outliers.wild_values import find_wild_values
+from minrisk.tables.outliers.sentinels_and_typos import find_wild_values
 
 RNG = np.random.default_rng(0)
 
