@@ -18,6 +18,7 @@ _FAMILIES = (
     "conformal",
     "exact",
     "comparing",
+    "threads",
     "quality",
     "derived_columns",
     "verdicts",

@@ -77,6 +77,18 @@ def test_the_thread_count_changes_nothing(n_classes, loss, monkeypatch):
     assert np.array_equal(alone, shared)
 
 
+def test_threads_may_come_and_go_between_rounds(monkeypatch):
+    monkeypatch.setattr("minrisk.core.running.executor._usable_cores", lambda: 3)
+    monkeypatch.setattr("minrisk.boosting.kernel_inputs._CELLS_A_SHARD", 1)
+    X, y = mixed_table(0, 2000)
+    alone, shared = (started(booster(2, max_samples=0.8), X, y, n_jobs=n)[0] for n in (1, 3))
+    alone.advance(8)
+    for n_free in (1, 3, 2, 1):
+        monkeypatch.setattr("minrisk.boosting.booster.count_free_threads", lambda _, n=n_free: n)
+        shared.advance(2)
+    assert np.array_equal(alone.estimates(np.arange(2000)), shared.estimates(np.arange(2000)))
+
+
 def test_a_size_that_overflows_its_field_does_not_stop_a_split():
     x = np.arange(2**14) % 2
     model = booster(0, 1, learning_rate=1).fit(x[:, None], 1e9 + x)

@@ -5,13 +5,11 @@ import numpy as np
 from minrisk.boosting.bins import feature_groups
 from minrisk.boosting.bins.binning import bin_table
 from minrisk.boosting.growing.grower import grow_rounds
-from minrisk.boosting.growing.records import (
-    NODE,
-    ROWS_A_BLOCK,
-)
+from minrisk.boosting.growing.records import NODE, ROWS_A_BLOCK
 from minrisk.boosting.growing.shard_steps import Problem
 from minrisk.boosting.kernel_inputs import (
     constraints_for,
+    divided,
     row_arrays,
     settings_record,
     workspace_for,
@@ -19,11 +17,12 @@ from minrisk.boosting.kernel_inputs import (
 from minrisk.boosting.objectives import LINKS, objective_for
 from minrisk.boosting.packing import GrownNodes, GrownTrees
 from minrisk.boosting.settings import BoostingSettings
-from minrisk.core.running.executor import run_tasks, stop_flag
+from minrisk.core.running.executor import count_free_threads, run_tasks, stop_flag
+from minrisk.core.running.progress import progress
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
-_MOST_NODES_A_CALL = 1 << 16
+_MOST_NODES_A_CALL = 1 << 13
 _N_ROUNDING_OFFSETS = 4 * ROWS_A_BLOCK
 _LEAST_WEIGHT, _MOST_WEIGHT = 1e-20, 1e30  # for the greatest, as they are held in single precision
 
@@ -67,15 +66,18 @@ class Booster:
         nodes_a_round = 2 * n_outputs * int(self.problem.settings["max_leaves"][0])
         step = max(1, _MOST_NODES_A_CALL // nodes_a_round)
         nodes = np.empty(min(step, n_rounds) * nodes_a_round, NODE)
-        for first in range(0, n_rounds, step):
-            sizes = np.zeros((min(step, n_rounds - first), n_outputs), np.int64)
-            self._grow(nodes, sizes)
-            self.grown.append(GrownNodes.of(nodes[: sizes.sum()], sizes))
+        with progress("Boosting", n_rounds) as job:
+            while job.done < n_rounds:
+                sizes = np.zeros((min(step, n_rounds - job.done), n_outputs), np.int64)
+                self._grow(nodes, sizes)
+                self.grown.append(GrownNodes.of(nodes[: sizes.sum()], sizes))
+                job.done += len(sizes)
         self.n_rounds += n_rounds
 
     def _grow(self, nodes: Array, sizes: Array) -> None:
-        problem, n_shards = self.problem, len(self.problem.work.ranges)
-        problem.work.signals[:] = 0
+        n_shards = count_free_threads(len(self.problem.work.ranges))
+        work = divided(self.problem.work, self.problem.table, n_shards)
+        problem = self.problem._replace(work=work)
         run_tasks(
             lambda thread: grow_rounds(problem, nodes, sizes, thread, stop_flag()),
             range(n_shards),
@@ -86,7 +88,7 @@ class Booster:
 
     def estimates(self, rows: Array) -> Array:
         objective = self.objective
-        scores = self.problem.rows.scores[:, rows].T - objective.first_scores
+        scores = self.problem.rows.scores.take(rows, axis=1).T - objective.first_scores
         return LINKS[objective.link](objective.start + objective.unit * scores)
 
     def trees(self) -> GrownTrees:

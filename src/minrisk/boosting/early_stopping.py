@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +12,7 @@ from minrisk.boosting.booster import Booster
 from minrisk.boosting.settings import BoostingSettings
 from minrisk.core.folds import Fold
 from minrisk.core.risk import mean_and_se
-from minrisk.core.running.executor import run_tasks
+from minrisk.core.running.executor import run_side_by_side
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
@@ -24,7 +23,6 @@ _PATIENCE, _LEAST_PATIENCE = 0.3, 2.0
 #: A fall counts if it is this share of the loss and, for classes, this much over all the rows.
 _LEAST_FALL, _NEGLIGIBLE_NATS = 2e-4, 0.05
 _ENOUGH_TESTED = 3000
-ROWS_FOR_ALL_THREADS = 100_000
 _ENOUGH_NOT_TO_FLATTER, _MOST_CELLS_KEPT = 2000, 100_000
 _NEARLY_AS_GOOD = 0.5  # in standard errors of the best risk
 _MOST_GROWTH = 1.25
@@ -55,11 +53,11 @@ class Tried(NamedTuple):
 def run_fold(
     data: Dataset, fold: Fold, settings: BoostingSettings, seed: int, n_jobs: int | None
 ) -> FoldRun:
+    if len(fold.train) + len(fold.test) < len(data):
+        rows, fold = fold.among_own_rows()
+        data = data.take(rows)
     weights, tested = np.zeros(len(data)), fold.test
     weights[fold.train] = data.weights[fold.train]
-    if len(fold.train) + len(tested) < len(data):
-        rows = np.union1d(fold.train, tested)
-        data, weights, tested = data.take(rows), weights[rows], rows.searchsorted(tested)
     booster, judged = Booster(data, weights, settings, seed, n_jobs), data.take(tested)
     keeps_all = _may_be_flattered(judged)
     negligible = _NEGLIGIBLE_NATS / len(judged) * (data.n_classes > 0)
@@ -103,11 +101,8 @@ def choose_rounds(runs: Sequence[FoldRun]) -> Curve:
     for i, run in enumerate(runs):
         own = np.array([run.risks, run.fitted_risks, run.ses])
         curves[:, i], curves[:, i, : own.shape[1]] = own[:, -1:], own
-    risks, fitted_risks, ses = (
-        shares @ curves[0],
-        shares @ curves[1],
-        np.sqrt(shares**2 @ curves[2] ** 2),
-    )
+    risks, fitted_risks = shares @ curves[:2]
+    ses = np.sqrt(shares**2 @ curves[2] ** 2)
     chosen = int(np.where(is_least(risks), fitted_risks, np.inf).argmin())
     rounds = CHECKPOINTS[:length].astype(float)
     return Curve("n_estimators", rounds[::-1], risks[::-1], ses[::-1], length - 1 - chosen)
@@ -126,25 +121,20 @@ def choose_by_folds(
     n_tested = np.cumsum([len(fold.test) for fold in folds])
     folds = folds[: 1 + int(n_tested.searchsorted(_ENOUGH_TESTED))]
     tasks = list(itertools.product(candidates, range(len(folds))))
-    own_jobs = jobs_within(len(data), n_jobs, client)
 
     def run(task: tuple[BoostingSettings, int]) -> FoldRun:
-        found = run_fold(data, folds[task[1]], task[0], seed, own_jobs)
+        found = run_fold(data, folds[task[1]], task[0], seed, n_jobs)
         return dataclasses.replace(found, estimates={})
 
-    outer_jobs = n_jobs if own_jobs == 1 else 1
-    runs = run_tasks(run, tasks, n_jobs=outer_jobs, work=math.inf, label="Boosting", client=client)
+    runs = run_side_by_side(
+        run, tasks, n_jobs=n_jobs, n_cells=data.table.matrix.size, label="Boosting", client=client
+    )
     tried = [Tried(each, runs[i * len(folds) :][: len(folds)]) for i, each in enumerate(candidates)]
     curves = [choose_rounds(each.runs) for each in tried]
     risks = np.array([curve.risks[curve.chosen] for curve in curves])
     best = curves[risks.argmin()]
     limit = risks.min() + _NEARLY_AS_GOOD * np.nan_to_num(best.ses[best.chosen])
     return [tried[i] for i in risks.argsort(kind="stable") if risks[i] <= limit]
-
-
-def jobs_within(n_rows: int, n_jobs: int | None, client: Any = None) -> int | None:
-    """Runs share the threads best by taking one each, but a large table's would fill the memory."""
-    return n_jobs if n_rows >= ROWS_FOR_ALL_THREADS and client is None else 1
 
 
 def final_settings(tried: Sequence[Tried], data: Dataset, may_slow: bool) -> list[BoostingSettings]:

@@ -1,7 +1,6 @@
 """Gradient boosting for classes and for numbers."""
 
 import dataclasses
-import math
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from minrisk.boosting.early_stopping import (
     choose_by_folds,
     choose_rounds,
     final_settings,
-    jobs_within,
     run_fold,
 )
 from minrisk.boosting.settings import AUTO, BoostingSettings, candidate_settings
@@ -27,7 +25,7 @@ from minrisk.core.display import Section, figure
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
 from minrisk.core.losses import Log
-from minrisk.core.running.executor import run_tasks
+from minrisk.core.running.executor import run_side_by_side
 from minrisk.core.setting_checks import first_seed, is_word
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.forests.importances import importances_report, shares_of_gain
@@ -81,11 +79,11 @@ class Boosting(Tuned, Clustered):
         candidates = self._candidates(data)
         if not is_word(self.n_estimators, "cv"):
             self.curves_ = ()
-            return self._grow(data, candidates, self.n_jobs)
+            return self._grow(data, candidates)
         folds = data.folds_or_only_row(self.cv, self.random_state)
         judged, seed = self._as_judged(data), first_seed(self.random_state)
         tried = choose_by_folds(judged, folds, candidates, seed, self.n_jobs, self.client)
-        return self._grow_as_tried(data, tried, self.n_jobs)
+        return self._grow_as_tried(data, tried)
 
     @property
     def _tunes_only_its_rounds(self) -> bool:
@@ -95,38 +93,35 @@ class Boosting(Tuned, Clustered):
     def _run_fold(self, data: Dataset, fold: Fold) -> FoldRun:
         data = self._as_judged(self._for_tuning(self._reread(data)))
         [settings] = self._candidates(data.take(fold.train))
-        n_jobs = jobs_within(len(data), self.n_jobs)
-        return run_fold(data, fold, settings, first_seed(self.random_state), n_jobs)
+        return run_fold(data, fold, settings, first_seed(self.random_state), self.n_jobs)
 
     def _fit_after(self, runs: list[FoldRun], data: Dataset) -> Self:
         data = self._reread(data)
-        [settings], n_jobs = self._candidates(data), jobs_within(len(data), self.n_jobs)
+        [settings] = self._candidates(data)
         return self._learn_by(
-            data, lambda blank: blank._grow_as_tried(data, [Tried(settings, runs)], n_jobs)
+            data, lambda blank: blank._grow_as_tried(data, [Tried(settings, runs)])
         )
 
     def _as_tuned(self) -> Self:
         """Unfitted, and with nothing left to choose."""
         return clone(self).set_params(n_estimators=self.n_estimators_, **self.settings_)
 
-    def _grow_as_tried(self, data: Dataset, tried: list[Tried], n_jobs: int | None) -> None:
+    def _grow_as_tried(self, data: Dataset, tried: list[Tried]) -> None:
         self.curves_ = (choose_rounds(tried[0].runs),)
-        self._grow(data, final_settings(tried, data, is_word(self.learning_rate, AUTO)), n_jobs)
+        self._grow(data, final_settings(tried, data, is_word(self.learning_rate, AUTO)))
 
-    def _grow(self, data: Dataset, finals: list[BoostingSettings], n_jobs: int | None) -> None:
+    def _grow(self, data: Dataset, finals: list[BoostingSettings]) -> None:
         """The mean of a booster with each of these settings."""
-        own_jobs = n_jobs if len(finals) == 1 else jobs_within(len(data), n_jobs)
+        seed, n_jobs, n_cells = first_seed(self.random_state), self.n_jobs, data.table.matrix.size
 
         def grow(settings: BoostingSettings) -> tuple[TreeSum, Array]:
-            booster = Booster(data, data.weights, settings, first_seed(self.random_state), own_jobs)
+            booster = Booster(data, data.weights, settings, seed, n_jobs)
             booster.advance(settings.most_rounds)
             grown = booster.trees()
             return grown.stored(), grown.gains()
 
-        outer_jobs, work = n_jobs if own_jobs == 1 else 1, math.inf if len(finals) > 1 else 0
-        sums, gains = zip(
-            *run_tasks(grow, finals, n_jobs=outer_jobs, work=work, label="Boosting"), strict=True
-        )
+        grown = run_side_by_side(grow, finals, n_jobs=n_jobs, n_cells=n_cells, label="Boosting")
+        sums, gains = zip(*grown, strict=True)
         self.trees_ = TreeSum.mean_of(sums)
         self.n_estimators_, self.settings_ = finals[0].most_rounds, finals[0].as_parameters()
         self.feature_importances_ = shares_of_gain(np.array(gains))

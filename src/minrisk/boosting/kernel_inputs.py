@@ -108,18 +108,18 @@ def constraints_for(settings: BoostingSettings, table: BinnedTable) -> Constrain
 def workspace_for(
     table: BinnedTable, n_rows: int, n_columns: int, max_leaves: int, n_jobs: int | None
 ) -> Workspace:
+    """With room for as many shards as are worthwhile. `divided` makes it ready for use."""
     n_blocks, n_features = math.ceil(n_rows / ROWS_A_BLOCK), len(table.features)
     n_slots = int(table.group_starts[-1])
     worthwhile = min(n_blocks, (n_rows * n_features + 4 * n_slots) // _CELLS_A_SHARD)
     n_shards = max(1, min(count_threads(n_jobs), count_threads(None), worthwhile))
-    shares = np.linspace(0, 1, n_shards + 1)
     shape = max_leaves + n_shards - 1, n_slots + LANES  # the last slots take sparse rows' padding
     require_memory(8 * math.prod(shape), f"Histograms for {max_leaves:,} leaves")
     return Workspace(
         state=np.zeros(1, STATE),
         signals=new_signals(n_shards),
-        shard_starts=np.rint(shares * n_blocks).astype(np.int64) * ROWS_A_BLOCK,
-        group_shares=np.abs(table.group_starts - n_slots * shares[:, None]).argmin(axis=1),
+        shard_starts=np.array([0, n_blocks * ROWS_A_BLOCK]),
+        group_shares=np.array([0, len(table.group_starts) - 1]),
         order=np.empty((3, n_rows), np.uint32),
         ranges=np.empty((n_shards, 2 * max_leaves, 2, 2), np.int64),
         histograms=_aligned(shape, np.int64),
@@ -129,4 +129,17 @@ def workspace_for(
         candidates=np.zeros((n_shards, 2), CANDIDATE),
         column_order=np.empty(n_columns, np.int64),
         is_allowed=np.empty((2, n_columns), bool),
+    )
+
+
+def divided(work: Workspace, table: BinnedTable, n_shards: int) -> Workspace:
+    """The trees do not depend on the number of shards, so it may change between rounds."""
+    shares = np.linspace(0, 1, n_shards + 1)
+    n_blocks, starts = work.shard_starts[-1] // ROWS_A_BLOCK, table.group_starts
+    work.signals[:] = 0
+    return work._replace(
+        shard_starts=np.rint(shares * n_blocks).astype(np.int64) * ROWS_A_BLOCK,
+        group_shares=np.abs(starts - starts[-1] * shares[:, None]).argmin(axis=1),
+        ranges=work.ranges[:n_shards],
+        candidates=work.candidates[:n_shards],
     )

@@ -47,19 +47,16 @@ def objective_for(data: Dataset, weights: Array) -> tuple[Objective, Array]:
         counts = np.bincount(y, weights, data.n_classes)
         logs = np.log(np.where(counts, counts, _ABSENT_ROWS * min(1, counts[counts > 0].min())))
         code, link = (LOGISTIC, "logit") if data.n_classes == 2 else (SOFTMAX, "softmax")
-        start, loss = (
-            np.diff(logs) if code == LOGISTIC else logs - logs.max(),
-            Log().for_tuning(len(y)),
-        )
+        start = np.diff(logs) if code == LOGISTIC else logs - logs.max()
+        loss = Log().for_tuning(len(y))
         return Objective(code, link, start, start, loss, largest_step=_LARGEST_LOG_ODDS_STEP), y
     y = np.log1p(y) if isinstance(loss, SquaredLog) else y
     centre = _mean(y, weights)
     if isinstance(loss, Poisson):
         mean = centre or np.finfo(float).tiny
         start, step = np.log([mean]), _LARGEST_LOG_STEP
-        return Objective(POISSON, "log", start, 0 * start, loss, largest_step=step), y * (
-            weights > 0
-        ) / mean
+        objective = Objective(POISSON, "log", start, 0 * start, loss, largest_step=step)
+        return objective, y * (weights > 0) / mean
     code, level = SQUARED, 0.5
     if isinstance(loss, Absolute | Quantile):
         code, level = QUANTILE, loss.level

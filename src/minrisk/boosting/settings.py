@@ -71,10 +71,8 @@ _PLAIN = _shape(31, 20, 1.0, 1.0, None, 0.0) | {"learning_rate": 0.1, "max_bins"
 
 def candidate_settings(given: dict[str, Any], data: Dataset) -> list[BoostingSettings]:
     """Those to choose among, from a model's parameters. A given number of trees leaves one."""
-    n_rows, name = (
-        float(data.sizes.sum()),
-        one_of("tree_shape", given["tree_shape"], [AUTO, *SHAPES]),
-    )
+    n_rows = float(data.sizes.sum())
+    name = one_of("tree_shape", given["tree_shape"], [AUTO, *SHAPES])
     shapes = [SHAPES[name]] if name != AUTO else [*SHAPES.values()]
     own = {name: value for name, value in given.items() if not is_word(value, AUTO)}
     candidates = {}

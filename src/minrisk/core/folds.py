@@ -14,6 +14,11 @@ class Fold(NamedTuple):
     train: Array
     test: Array
 
+    def among_own_rows(self) -> tuple[Array, Fold]:
+        """The rows that it uses, and itself by their positions among those."""
+        rows = np.flatnonzero(np.bincount(np.concatenate(self)))
+        return rows, Fold(rows.searchsorted(self.train), rows.searchsorted(self.test))
+
 
 def deal_folds(n_folds: int, strata: Array, groups: Array | None, random_state: Any) -> Array:
     """Give each row a fold number, keeping groups whole and spreading each stratum evenly.

@@ -74,7 +74,8 @@ def estimate_optimism(
     blocks = rng.permutation(len(distinct))[units] % _MOST_BLOCKS
     totals = np.bincount(blocks, weights)
     sums = np.array([np.bincount(blocks, weights * each) for each in gaps])
-    counts = rng.multinomial(len(totals), np.full(len(totals), 1 / len(totals)), _N_RESAMPLES)
+    drawn = rng.integers(len(totals), size=(_N_RESAMPLES, len(totals)))
+    counts = np.array([np.bincount(each, minlength=len(totals)) for each in drawn], float)
     picked = sums[np.einsum("rb,mb->rm", counts, sums).argmin(axis=1)]
     judged = (picked * (counts == 0)).sum() / (totals * (counts == 0)).sum()
     # Erratic rivals cost the bootstrap's picks much, but cannot have moved the leader's figure.

@@ -1,11 +1,13 @@
 """A table as one-byte bins, with what it takes to turn a split on those back into values."""
 
 import dataclasses
+from functools import partial
 
 import numpy as np
 
 from minrisk.boosting.bins.level_bins import level_features
 from minrisk.boosting.bins.number_bins import find_thresholds, write_bins
+from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.growing.records import COLUMN
@@ -32,7 +34,9 @@ def bin_table(
     columns["is_category"] = schema.is_nominal
     numbers, categories = np.flatnonzero(~schema.is_nominal), list(schema.nominal_levels)
     columns["n_values"][categories] = [len(schema.levels[j]) for j in categories]
-    of_levels = [(j, each) for j in categories for each in level_features(data, weights, j)]
+    learn, work = partial(level_features, data, weights), len(matrix) * len(categories)
+    learnt = run_tasks(learn, categories, n_jobs=n_jobs, work=work, label="Binning")
+    of_levels = [(j, each) for j, own in zip(categories, learnt, strict=True) for each in own]
     codes = np.empty((len(numbers) + len(of_levels), len(matrix)), np.uint8)
     for row, (_, feature) in enumerate(of_levels, len(numbers)):
         codes[row] = feature.by_row

@@ -88,10 +88,7 @@ def _dense_words(codes: Array, dense: Array, width: int, n_jobs: int | None) -> 
 def _transpose(codes: Array, start: int, end: int, chosen: Array, by_row: Array) -> None:
     for first in range(start, end, _ROWS_AT_ONCE):
         for place in range(len(chosen)):
-            bins, out = (
-                codes[chosen[place], first : min(end, first + _ROWS_AT_ONCE)],
-                by_row[first:],
-            )
+            bins, out = codes[chosen[place], first:end][:_ROWS_AT_ONCE], by_row[first:]
             for i in range(len(bins)):
                 out[i, place] = bins[i]
 

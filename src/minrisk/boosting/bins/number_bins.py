@@ -60,10 +60,8 @@ def _cut_columns(
                 break
             is_new = n_values == 0 or value != values[unsigned(n_values - 1)]
             n_values += is_new
-            values[unsigned(n_values - 1)] = value
-            weights[unsigned(n_values - 1)] = weight + weights[unsigned(n_values - 1)] * (
-                not is_new
-            )
+            last = unsigned(n_values - 1)
+            values[last], weights[last] = value, weight + weights[last] * (not is_new)
             total += weight
             deviations += weight * (value - values[0])
         mean = values[0] + deviations / total

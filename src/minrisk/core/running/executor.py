@@ -7,7 +7,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from typing import Any
 
 import joblib
@@ -25,8 +25,27 @@ from minrisk.core.typing import Array
 _WORTH_A_THREAD = 50_000
 _WORTH_INTERRUPTING = 500_000
 _WAKING_SECONDS = 0.1
+#: Each fit copies its table several times, so those that run at once may have so many cells in all.
+_MOST_CELLS_AT_ONCE = 50_000_000
+
+
+class _SharedPool(ThreadPoolExecutor):
+    """So few threads that a task's parts wait their turn behind whole tasks."""
+
+    def __init__(self, n_threads: int) -> None:
+        super().__init__(n_threads, thread_name_prefix="minrisk")
+        self.n_threads = n_threads
+        self.unfinished: set[Future[Any]] = set()
+
+    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
+        future = super().submit(*arguments, **keywords)
+        self.unfinished.add(future)
+        future.add_done_callback(self.unfinished.discard)
+        return future
+
 
 _stop_flag: contextvars.ContextVar[Array] = contextvars.ContextVar("stop_flag")
+_shared_pool = contextvars.ContextVar[_SharedPool | None]("shared_pool", default=None)
 
 
 def stop_flag() -> Array:
@@ -65,6 +84,13 @@ def count_threads(n_jobs: int | None, client: Any = None) -> int:
     if not is_whole(n_jobs, at_least=-(2**31)) or n_jobs == 0:
         raise refuse("n_jobs", n_jobs, "a whole number other than 0, or None")
     return n_jobs if n_jobs > 0 else max(1, _usable_cores() + 1 + n_jobs)
+
+
+def count_free_threads(n_jobs: int | None) -> int:
+    """How many of them could start at once, the caller's included."""
+    n_threads, pool = count_threads(n_jobs), _shared_pool.get()
+    n_idle = n_threads if pool is None else max(0, pool.n_threads - len(pool.unfinished))
+    return min(n_threads, 1 + n_idle)
 
 
 def _threads_worth_using(n_jobs: int | None, work: float) -> int:
@@ -129,7 +155,8 @@ def run_tasks[Task, Result](
     with progress(label, len(tasks), is_brief=joins_in) as job:
         try:
             contexts = [contextvars.copy_context() for _ in range(n_threads)]
-            running = {_pool().submit(each.run, work_through_tasks) for each in contexts[joins_in:]}
+            pool = _shared_pool.get() or _pool()
+            running = {pool.submit(each.run, work_through_tasks) for each in contexts[joins_in:]}
             if joins_in:  # another thread takes a while to wake, and may not be needed by then
                 contexts[0].run(work_through_tasks)
                 running = {worker for worker in running if not worker.cancel()}
@@ -146,6 +173,37 @@ def run_tasks[Task, Result](
     if stop[0]:
         raise KeyboardInterrupt  # an outer job was abandoned, so these results are not whole
     return [results[place] for place in range(len(tasks))]
+
+
+def run_side_by_side[Task, Result](
+    function: Callable[[Task], Result],
+    tasks: Sequence[Task],
+    *,
+    n_jobs: int | None,
+    n_cells: int,
+    label: str,
+    client: Any = None,
+) -> list[Result]:
+    """For fits that divide their own work too, each to a table of `n_cells`.
+
+    Each takes one thread. A thread that finds no fit left to start helps with the others.
+    """
+    if len(tasks) == 1 and client is None:
+        return [function(tasks[0])]
+    n_threads = count_threads(n_jobs)
+    n_at_once = max(1, min(n_threads, _MOST_CELLS_AT_ONCE // max(1, n_cells)))
+    run = functools.partial(
+        run_tasks, function, tasks, n_jobs=n_at_once, work=math.inf, label=label, client=client
+    )
+    if client is not None or n_threads == 1 or _shared_pool.get() is not None:
+        return run()
+    joins_in = _stop_flag.get(None) is not None
+    pool = _SharedPool(n_threads - joins_in)
+    try:
+        with _shared_pool.set(pool):
+            return run()
+    finally:
+        pool.shutdown(wait=False)
 
 
 def run_aside[Result](function: Callable[[], Result], work: float) -> Result:

@@ -57,7 +57,7 @@ def sample_of(rows: Array, most_rows: float, data: Dataset, ranks: Array) -> Arr
         ranked = ranked[np.argsort(-data.times[ranked], kind="stable")]
     labels = data.target.values[ranked] if data.n_classes else [0]
     firsts = np.unique(labels, return_index=True)[1]
-    return np.union1d(ranked[: int(most_rows)], ranked[firsts])
+    return np.flatnonzero(np.bincount(np.r_[ranked[: int(most_rows)], ranked[firsts]]))
 
 
 def choose_candidates(

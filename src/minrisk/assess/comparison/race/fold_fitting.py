@@ -4,7 +4,6 @@ import dataclasses
 import time
 from typing import Any, NamedTuple
 
-import numpy as np
 from sklearn.base import clone
 
 from minrisk.assess.comparison.race.candidates import Candidate, sample_of
@@ -49,8 +48,7 @@ class Fitter(NamedTuple):
     def _boost(self, name: str, fold: Fold) -> FoldRun:
         candidate = self.candidates[name]
         train = sample_of(fold.train, candidate.most_rows, self.data, self.ranks)
-        rows = np.union1d(train, fold.test)
-        own = Fold(rows.searchsorted(train), rows.searchsorted(fold.test))
+        rows, own = Fold(train, fold.test).among_own_rows()
         wrapper = clone(candidate.model)._fit_with(
             self.data.take(rows), None, lambda model, data: model._run_fold(data, own)
         )

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -17,10 +17,9 @@ from minrisk.assess.fold_losses import FoldLosses
 from minrisk.assess.method_registry import BLENDED
 from minrisk.base.calibration import Adjustment
 from minrisk.base.estimators import Model
-from minrisk.boosting.early_stopping import ROWS_FOR_ALL_THREADS
 from minrisk.core.folds import Fold
 from minrisk.core.running.deadlines import run_within
-from minrisk.core.running.executor import run_tasks
+from minrisk.core.running.executor import run_side_by_side
 from minrisk.core.running.progress import progress
 from minrisk.core.typing import Array
 
@@ -44,7 +43,7 @@ class Race(TrialResults):
     def run(self, client: Any, deadline: float) -> None:
         """It stops in time to fit the leader by the deadline, which is on `time.monotonic`."""
         running = [name for name, each in self.candidates.items() if not each.is_blend]
-        in_order = running[::-1] if self._runs_at_once(running, client, deadline) else running
+        in_order = running[::-1] if self._runs_at_once(client, deadline) else running
         with (
             compiling_ahead(in_order, self.data.n_classes, self.n_jobs),
             progress("Comparing", len(self.folds) * len(running)) as job,
@@ -78,7 +77,7 @@ class Race(TrialResults):
         members = self._blendable(self.survivors)
         if not members:
             return
-        by_fold = zip(*map(self.calibrated, members), strict=True)
+        by_fold = zip(*self.side_by_side(self.calibrated, members), strict=True)
         self.members[name] = members
         stacked = [np.stack(each, axis=1) for each in by_fold]
         self.trials[name] = [Trial(each, 0.0) for each in stacked]
@@ -98,38 +97,52 @@ class Race(TrialResults):
                 tasks.setdefault(candidate.trees_of or name, []).append(name)
         fitter = self.fitter(fold.train)
         outcomes: dict[str, Trial | Exception] = {}
-        at_once = self._runs_at_once(names, client, deadline)
-        if at_once:
+
+        def test(task: list[str]) -> dict[str, Trial | Exception]:
+            found = fitter.test(task, fold)
+            job.done += len(task)
+            return found
+
+        if self._runs_at_once(client, deadline):
             if self._seconds_for_a_fit(deadline, {}) <= 0:  # there, a fold is not interrupted
                 return dict.fromkeys(names, TimeoutError())
-            run = run_tasks(
-                lambda task: fitter.test(task, fold),
-                [*tasks.values()][::-1],  # the slowest are last
-                n_jobs=self.n_jobs,
-                work=math.inf,
-                label="",
-                client=client,
-            )
-            outcomes = {name: each for found in run for name, each in found.items()}
-        for task in tasks.values() if not at_once else ():
-            try:
-                seconds = self._seconds_for_a_fit(deadline, outcomes)
-                outcomes |= run_within(seconds, partial(fitter.test, task, fold))
-            except TimeoutError as error:
-                outcomes |= dict.fromkeys(task, error)
-            job.done += len(task)
+            # Until they have been timed, later methods are taken to be slower.
+            slowest_first = sorted(tasks.values(), key=self._last_seconds)[::-1]
+            for found in self.side_by_side(test, slowest_first, client):
+                outcomes |= found
+        else:
+            for task in tasks.values():
+                try:
+                    seconds = self._seconds_for_a_fit(deadline, outcomes)
+                    outcomes |= run_within(seconds, partial(test, task))
+                except TimeoutError as error:
+                    outcomes |= dict.fromkeys(task, error)
         for name in names:
             if members := [outcomes[each] for each in self.candidates[name].mean_of]:
                 outcomes[name] = _mean_of(members)
         return {name: outcomes[name] for name in names}
 
-    def _runs_at_once(self, names: list[str], client: Any, deadline: float) -> bool:
-        return client is not None or (deadline == math.inf and self._may_share_threads(names))
+    def _last_seconds(self, names: list[str]) -> float:
+        return sum(self.trials[name][-1].seconds for name in names if name in self.trials)
 
-    def _may_share_threads(self, names: Sequence[str]) -> bool:
-        """On a small table, few methods can keep several threads busy alone."""
-        are_ours = all(isinstance(self.candidates[name].model.estimator, Model) for name in names)
-        return are_ours and len(names) > 1 and len(self.data) < ROWS_FOR_ALL_THREADS
+    def side_by_side[Task, Result](
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], client: Any = None
+    ) -> list[Result]:
+        if client is None and not self._may_share_threads:
+            return list(map(function, tasks))
+        n_cells = self.deriver.from_all_rows.table.matrix.size
+        return run_side_by_side(
+            function, tasks, n_jobs=self.n_jobs, n_cells=n_cells, label="Fitting", client=client
+        )
+
+    @property
+    def _may_share_threads(self) -> bool:
+        """Another library's models have threads of their own."""
+        models = (each.model for each in self.candidates.values() if not each.is_blend)
+        return all(isinstance(model.estimator, Model) for model in models)
+
+    def _runs_at_once(self, client: Any, deadline: float) -> bool:
+        return client is not None or (deadline == math.inf and self._may_share_threads)
 
     def _seconds_for_a_fit(self, deadline: float, outcomes: dict[str, Trial | Exception]) -> float:
         """Whichever method then leads must still have time for its last fit."""
@@ -147,7 +160,10 @@ class Race(TrialResults):
             return running
         if self.data.times is not None and self.n_folds_run < 2:  # one period may be a fluke
             return running
-        estimates = {name: self._calibrated_on_all(name, self._learn(name)) for name in running}
+        calibrated = self.side_by_side(
+            lambda name: self._calibrated_on_all(name, self._learn(name)), running
+        )
+        estimates = dict(zip(running, calibrated, strict=True))
         losses = {name: self.losses(each) for name, each in estimates.items()}
         leader = min(losses.values(), key=lambda each: each.estimate.risk)
         kept = {name for name in running if not _is_behind(losses[name], leader)}
@@ -169,15 +185,9 @@ class Race(TrialResults):
         data = self.deriver.from_all_rows if rows is None else self.deriver.learnt_from(rows)
         if name in self.members:
             members = list(self.weights(name))
-            n_jobs = self.n_jobs if self._may_share_threads(members) else 1
-            fitted = run_tasks(
-                partial(self.fit, rows=rows),
-                members[::-1],
-                n_jobs=n_jobs,
-                work=math.inf,
-                label="Fitting",
-            )
-            by_name = dict(zip(members, fitted[::-1], strict=True))
+            slowest_first = sorted(members, key=lambda member: -self._last_seconds([member]))
+            fitted = self.side_by_side(partial(self.fit, rows=rows), slowest_first)
+            by_name = {member: fitted[slowest_first.index(member)] for member in members}
             return self.candidates[name].model._pooled_from(by_name, self.calibration(name), data)
         runs = [trial.run for trial in self.trials[name] if trial.run is not None]
         rows = np.arange(len(data)) if rows is None else rows
