@@ -87,8 +87,20 @@ class FoldLosses:
         return self.minus(best, max(largest[0], 2 * max(each.max() for each in best.by_fold)))
 
     def behind(self, best: FoldLosses) -> Estimate:
-        """The paired difference. Its SE ignores wild losses, which would hide any gap."""
-        return self.capped_differences(best).estimate._replace(risk=self.minus(best).estimate.risk)
+        """The paired difference. Its SE ignores wild losses, which would hide any gap.
+
+        So would a period that is hard for both, which widens the gap in proportion. In time order
+        the gap is therefore as sure as the gaps in each period's own units are, if that is surer.
+        """
+        differences = self.capped_differences(best)
+        gap, se, degrees_of_freedom = differences.estimate
+        if self.data.times is not None:
+            periods = zip(differences.by_fold, self.fold_risks, best.fold_risks, strict=False)
+            shares = [each / (abs(own) + abs(theirs) or 1) for each, own, theirs in periods]
+            relative = dataclasses.replace(self, by_fold=shares).estimate
+            if gap * relative.risk > 0:
+                se = min(se, relative.se * gap / relative.risk)
+        return Estimate(self.minus(best).estimate.risk, se, degrees_of_freedom)
 
     @functools.cached_property
     def estimate(self) -> Estimate:

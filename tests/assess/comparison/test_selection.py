@@ -69,3 +69,12 @@ def test_the_interval_covers_the_winners_true_risk():
         ses.append(result.selected_se_)
     assert np.mean(np.abs(errors) <= 1.96 * np.array(ses)) >= 0.9
     assert np.mean(ses) < 2 * np.sqrt(np.mean(np.square(errors)))
+
+
+def test_a_hard_period_does_not_tie_the_baseline_with_a_far_better_model():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=600) * np.repeat([1, 1, 1, 6, 1, 1], 100)
+    y = x + rng.normal(size=600) * np.abs(x) / 3
+    result = mr.compare(x[:, None], y, methods=["baseline", "linear"], time=np.arange(600))
+    assert result.table["method"].to_list() == ["linear", "baseline"]
+    assert result.table["tied"].to_list() == [True, False]
