@@ -49,3 +49,8 @@ def test_a_dropped_column_can_give_the_time(run):
     assert result["time"] == "day"
     assert "forward" in result["procedure"]
     assert mr.load("m.minrisk").feature_names_in_.tolist() == ["store", "diary"]
+
+
+def test_dates_that_are_asked_for_as_text_stay_text(run):
+    run("compare sales.csv --target sales --method baseline --shuffle --text day --save m.minrisk")
+    assert mr.load("m.minrisk").schema_.kinds[0] == "category"

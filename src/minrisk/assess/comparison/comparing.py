@@ -1,5 +1,6 @@
 """Compares methods on the same folds, and fits the best."""
 
+import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 from time import monotonic
@@ -16,6 +17,7 @@ from minrisk.assess.comparison.results import Comparison
 from minrisk.assess.comparison.winner import select_winner
 from minrisk.assess.confusion_table import positive_class
 from minrisk.assess.derived_columns.deriver import Deriver, derivation_notes
+from minrisk.assess.derived_columns.text_dates import TextDates, read_text_dates
 from minrisk.assess.task_detection import (
     CLASSIFICATION,
     REGRESSION,
@@ -89,7 +91,7 @@ def compare(
     keep : names or positions of columns, or True for all
         These are used as they are. Otherwise row counters, identifiers and constants are left
         out, and wild cells and sentinels count as missing. Codes become levels, free text is
-        scored by its words, and dates also give their hour, weekday and month.
+        scored by its words, and dates, even as text, also give their hour, weekday and month.
     unlabelled : {"drop", "error", "class"}
         What to do about rows without a target: leave them out, refuse them, or make them a class.
     random_state, n_jobs
@@ -132,9 +134,10 @@ def compare(
 
     keep = by_name(data, keep)
     rng = own_generator(random_state, 0)
-    structure = find_structure(data, groups, time, keep, rng)
+    dates = TextDates(data, {}) if keep is True else read_text_dates(data, keep)
+    structure = find_structure(dates.data, groups, time, keep, rng)
     screening = screen(structure.data, keep)
-    deriver = screening.deriver
+    deriver = dataclasses.replace(screening.deriver, dialects=dates.dialects)
     candidates, candidate_notes = choose_candidates(
         methods,
         deriver.from_all_rows,
@@ -158,7 +161,7 @@ def compare(
             warnings[0] += " It was left out as a slip. To keep it: keep=, --keep, with its name."
             race, plan = run_race(deriver.without(outliers.rows))
     winner = select_winner(race, deadline, rng)
-    notes += [*reading_notes, *structure.notes, *screening.notes]
+    notes += [*reading_notes, *dates.notes, *structure.notes, *screening.notes]
     notes += [
         *derivation_notes(race.deriver.from_all_rows.table.schema),
         *candidate_notes,

@@ -11,4 +11,5 @@ def finished(model: Any, race: Race, name: Any) -> Any:
     data = race.deriver.from_all_rows
     held_out = race.calibrated(name)
     model.conformal_ = learn_conformal(model, data, held_out, race.folds, n_jobs=race.n_jobs)
+    model.dialects_ = race.deriver.dialects
     return model._summarise(data)

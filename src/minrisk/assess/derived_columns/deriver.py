@@ -21,6 +21,7 @@ from minrisk.tables.dataset import Dataset
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
 from minrisk.tables.derived.hashed_words import count_words
 from minrisk.tables.derived.origins import AS_GIVEN, CODE, TEXT_SCORE, Origin
+from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.schema import DATE, Schema, level_codes
 
 
@@ -37,6 +38,8 @@ class Deriver:
     codes: tuple[int, ...] = ()
     dates: tuple[int, ...] = ()
     word_counts: dict[int, Any] = dataclasses.field(default_factory=dict)  # of each row's text
+    #: By name, for dates that were given as text.
+    dialects: dict[str, Dialect] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def of(cls, data: Dataset, columns: list[int]) -> Deriver:

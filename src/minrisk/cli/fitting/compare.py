@@ -1,12 +1,15 @@
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from minrisk.cli import options
 from minrisk.cli.fitting.dask_client import client_of
 from minrisk.cli.output import check_destination, note, print_json
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def compare(
@@ -117,7 +120,7 @@ def compare(
             methods=method,
             cv=folds,
             repeats=repeats or "auto",
-            keep=keep or (),
+            keep=[*(keep or ()), *_dates_among(text or [], X)],
             random_state=seed,
             client=client,
         )
@@ -149,9 +152,19 @@ def compare(
     else:
         print(result)
     if save is not None:
-        result.best_.dialects_ = data.dialects
+        result.best_.dialects_ = data.dialects | result.best_.dialects_
         minrisk.save(result.best_, save)
         note(f"Saved the {result.best_method_} to {save}.")
     if report is not None:
         result.report(report)
         note(f"Wrote the report to {report}.")
+
+
+def _dates_among(text: list[str], X: "pl.DataFrame") -> list[str]:
+    """Of the columns that were asked for as text, those that `compare` would read after all."""
+    from minrisk.tables.parsing.numbers_stored_as_text import quantities_in
+    from minrisk.tables.schema import loose
+
+    named = (each for each in X if loose(each.name) in map(loose, text))
+    levels = {each.name: each.drop_nulls().cast(str).unique().sort().to_list() for each in named}
+    return [name for name, each in levels.items() if quantities_in(each) == "dates"]

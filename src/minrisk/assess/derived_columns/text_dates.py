@@ -1,0 +1,53 @@
+"""Reads the dates that a frame holds as text, as pandas leaves those of a CSV file."""
+
+import dataclasses
+from collections.abc import Collection
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from minrisk.core.errors import InputError, listing
+from minrisk.tables.column_reading import read_series
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.parsing.column_types import ColumnParser
+from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.parsing.numbers_stored_as_text import quantities_in
+from minrisk.tables.schema import DATE, level_codes
+
+
+class TextDates(NamedTuple):
+    data: Dataset  # with those columns as dates
+    #: By column, so that a model reads new rows' text in the same way.
+    dialects: dict[str, Dialect]
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.dialects:
+            return []
+        return [f"Text read as dates: {listing([*self.dialects])}. To keep it: keep=, --keep."]
+
+
+def read_text_dates(data: Dataset, kept: Collection[str]) -> TextDates:
+    """By the rules for a file. A column that those would refuse or doubt stays text."""
+    table, dialects = data.table, {}
+    for j, levels in table.schema.nominal_levels.items():
+        name, parser = table.schema.name(j), ColumnParser()
+        if name in kept or quantities_in(levels) != "dates":
+            continue
+        try:
+            dates = read_series(parser.parse(pl.DataFrame({name: levels}), {name: None})[name])
+        except InputError:
+            continue
+        if dates.kind != DATE:
+            continue
+        schema, matrix = table.schema, table.matrix.astype(float, order="K")
+        matrix[:, j] = np.append(dates.values, np.nan)[level_codes(matrix[:, j])]
+        schema = dataclasses.replace(
+            schema,
+            kinds=(*schema.kinds[:j], DATE, *schema.kinds[j + 1 :]),
+            levels={k: each for k, each in schema.levels.items() if k != j},
+        )
+        table = dataclasses.replace(table, matrix=matrix, schema=schema)
+        dialects[name] = parser.found[name]
+    return TextDates(dataclasses.replace(data, table=table), dialects)
