@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -9,7 +11,7 @@ from sklearn.mixture import GaussianMixture
 from sklearn.naive_bayes import CategoricalNB, GaussianNB
 
 import minrisk as mr
-from minrisk.combine.class_densities import ClassDensities, Classes
+from minrisk.combine.class_densities import ClassDensities, Classes, _log_factors
 from minrisk.smoothers.densities.base import no_bounds
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.targets import Target
@@ -147,13 +149,17 @@ def test_each_naive_factor_is_the_joint_fit_to_that_column_alone(density, is_wei
     matrix = naive.encoding_.drawn_in(table)
     data = Dataset.read(table, Target(y, np.arange(4), None), None, weights, groups)
     classes = Classes(data.weighed("auto"))
-    for j, found in zip(naive.terms_, naive.densities_, strict=True):
-        values = matrix[:, [j]]
-        [alone] = ClassDensities.learn(density, values, no_bounds(1), classes, is_naive=False)
-        queries = values + np.nanstd(values) * np.linspace(-2, 2, len(y))[:, None] ** 3
+    columns = iter(naive.terms_)
+    for together in naive.densities_:
+        values = matrix[:, list(itertools.islice(columns, together.n_columns))]
+        queries = values + np.nanstd(values, axis=0) * np.linspace(-2, 2, len(y))[:, None] ** 3
         queries = queries[~np.isnan(queries[:, 0])]
-        expected = alone.log_densities(queries)
-        assert found.log_densities(queries) == pytest.approx(expected, rel=1e-5, abs=1e-5)
+        found = np.array([_log_factors(each, queries) for each in together.by_class])
+        for j in range(together.n_columns):
+            alone = ClassDensities.learn(density, values[:, [j]], no_bounds(1), classes, False)
+            expected = alone.log_densities(queries[:, [j]])
+            assert found[:, j] == pytest.approx(expected, rel=1e-5, abs=1e-5)
+    assert next(columns, None) is None
 
 
 @pytest.mark.parametrize("rule", ["scott", "silverman"])

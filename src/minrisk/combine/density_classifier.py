@@ -1,7 +1,6 @@
 """A classifier from any density."""
 
 import dataclasses
-import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
@@ -156,10 +155,8 @@ class DensityClassifier(Classifier, Tuned):
         self.terms_ = terms = terms[sources[terms].argsort(kind="stable")]
         if len(terms):
             values = encoding.apply(data.table.matrix)[:, terms]
-            fitted = ClassDensities.learn(
-                self._density, values, bounds[terms], Classes(data), False
-            )
-            self.densities_ = tuple(fitted)
+            joint = ClassDensities.learn(self._density, values, bounds[terms], Classes(data), False)
+            self.densities_ = (joint,)
 
     def _fit_naive(self, bounds: Array, varies: Array, data: Dataset) -> None:
         matrix = self.encoding_.drawn_in(data.table.matrix)
@@ -169,14 +166,17 @@ class DensityClassifier(Classifier, Tuned):
             _log_frequencies(*each, data, self.alpha) for each in self._levels(matrix)
         )
         is_smooth = varies & np.isnan(self.midpoints_)
-        has_missing = np.isin(np.arange(len(varies)), self.encoding_.flagged)
-        complete, size = np.flatnonzero(is_smooth & ~has_missing), 1 + _VALUES_A_TASK // len(data)
-        tasks = [complete[start : start + size] for start in range(0, len(complete), size)]
-        tasks += list(np.flatnonzero(is_smooth & has_missing)[:, None])
-        density, classes = self._density, Classes(data)
+        density, classes, numbers = self._density, Classes(data), self.encoding_.numbers
+        is_shared = np.zeros(len(varies), bool)  # whether a column can be fitted beside others
+        if isinstance(density, Density):
+            is_shared[numbers] = density._fits_together(bounds[: len(numbers)])
+            is_shared[self.encoding_.flagged] = False
+        shared, size = np.flatnonzero(is_smooth & is_shared), max(1, _VALUES_A_TASK // len(data))
+        tasks = [shared[start : start + size] for start in range(0, len(shared), size)]
+        tasks += list(np.flatnonzero(is_smooth & ~is_shared)[:, None])
 
-        def fit(columns: Array) -> list[ClassDensities]:
-            own_bounds = bounds[self.encoding_.numbers.searchsorted(columns)]
+        def fit(columns: Array) -> ClassDensities:
+            own_bounds = bounds[numbers.searchsorted(columns)]
             values = np.asarray(matrix.take(columns, axis=1), float)
             return ClassDensities.learn(density, values, own_bounds, classes, True)
 
@@ -184,8 +184,8 @@ class DensityClassifier(Classifier, Tuned):
         fitted = run_tasks(
             fit, tasks, n_jobs=self._n_jobs, work=float(work), label="Fitting densities"
         )
-        self.terms_ = np.concatenate([complete[:0], *tasks])
-        self.densities_ = tuple(itertools.chain(*fitted))
+        self.terms_ = np.concatenate([shared[:0], *tasks])
+        self.densities_ = tuple(fitted)
 
     @property
     def _density(self) -> Any:
@@ -243,8 +243,12 @@ class DensityClassifier(Classifier, Tuned):
         matrix = self.encoding_.drawn_in(matrix)
         for (codes, _), logs in zip(self._levels(matrix), self.frequencies_, strict=True):
             yield logs.T.take(codes, axis=1)
-        for j, densities in zip(self.terms_, self.densities_, strict=True):
-            values, codes = np.unique(matrix[:, j].astype(float), return_inverse=True)
+        ends = np.cumsum([each.n_columns for each in self.densities_], dtype=int)
+        for densities, columns in zip(self.densities_, np.split(self.terms_, ends), strict=False):
+            if len(columns) > 1:
+                yield densities.log_densities(matrix.take(columns, axis=1))
+                continue
+            values, codes = np.unique(matrix[:, columns[0]].astype(float), return_inverse=True)
             n_known = values.searchsorted(np.nan)  # a missing value comes last, and says nothing
             logs = np.zeros((self._n_classes, len(values)))
             logs[:, :n_known] = densities.log_densities(values[:n_known, None])
@@ -275,19 +279,19 @@ class DensityClassifier(Classifier, Tuned):
         require(self.encoding_.schema == self.schema_, "its encoding is of other columns")
         n_terms = self._n_columns if self.naive_ else self.encoding_.n_terms
         n_classes = self._n_classes
+        widths = [each.n_columns if self.naive_ else len(self.terms_) for each in self.densities_]
         counted = self._levels(np.zeros((0, self._n_columns))) if self.naive_ else ()
         require(
             self.priors_.shape == (n_classes,)
             and self.terms_.dtype.kind == "i"
             and np.isin(self.terms_, np.arange(n_terms)).all()
-            and len(self.densities_)
-            == (len(self.terms_) if self.naive_ else min(1, len(self.terms_)))
+            and sum(widths) == len(self.terms_)
             and [each.shape for each in self.frequencies_]
             == [(n + 1, n_classes) for _, n in counted],
             "its factors do not match its columns",
         )
-        for each in self.densities_:
-            each.check(1 if self.naive_ else len(self.terms_), n_classes)
+        for each, width in zip(self.densities_, widths, strict=True):
+            each.check(width, n_classes)
 
 
 def _halves(data: Dataset) -> list[Fold]:

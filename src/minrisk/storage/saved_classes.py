@@ -48,7 +48,7 @@ from minrisk.linear.poisson import PoissonRegression
 from minrisk.smoothers.densities.cosine_density import CosineDensity
 from minrisk.smoothers.densities.cosine_series import CosineEstimate
 from minrisk.smoothers.densities.kernel_density import KernelDensity
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate
+from minrisk.smoothers.densities.kernel_estimate import KernelEstimate, KernelMarginals
 from minrisk.smoothers.kernels.estimators import KernelClassifier, KernelRegressor
 from minrisk.smoothers.kernels.smoother import Smoother
 from minrisk.smoothers.neighbours.estimators import KNNClassifier, KNNRegressor
@@ -157,7 +157,7 @@ SAVED_MODELS = {
         DensityClassifier,
         "densities_ frequencies_ naive_ priors_ terms_",
         middles_="midpoints_",
-        migrate=migrations.marginals_by_column,
+        migrate=migrations.marginals_as_densities,
     ),
     "PlugInClassifier": _model(PlugInClassifier, "regressors_"),
     "SVMClassifier": _model(
@@ -193,11 +193,16 @@ SAVED_PARTS = {
     "Calibration": Saved(Calibration, "shares intercepts slope smoothing floor"),
     "ConformalIntervals": Saved(ConformalIntervals, "spread centre quantiles is_nonnegative"),
     "ConformalSets": Saved(ConformalSets, "by_class"),
+    "CosineProduct": Saved(  # only read, as a class is written under its last name here
+        CosineEstimate,
+        "ranges coefficients areas",
+        sizes="n_rows",
+        migrate=migrations.without_counts,
+    ),
     "CosineEstimate": Saved(CosineEstimate, "ranges coefficients areas n_rows"),
     "CategoricalVariable": Saved(
         CategoricalVariable, "name column levels numbers indicators reference"
     ),
-    "CosineProduct": Saved(migrations.CosineProduct, "coefficients counts areas sizes ranges"),
     "Curve": Saved(Curve, "parameter values risks ses chosen"),
     "Densities": Saved(ClassDensities, "by_class", migrate=migrations.densities_as_estimates),
     "Dialect": Saved(Dialect, "decimal may_group notation date_format missing"),
@@ -209,7 +214,7 @@ SAVED_PARTS = {
     "Inference": Saved(Inference, "terms information n_groups is_by_row", scatter="meat"),
     "KernelEstimate": Saved(KernelEstimate, "smoother origins widths bounds n_jobs"),
     "KernelFunction": Saved(KernelFunction, "name gamma degree offset"),
-    "KernelProduct": Saved(migrations.KernelProduct, "starts points shares widths"),
+    "KernelProduct": Saved(KernelMarginals, "starts points shares widths"),
     "LevelEffects": Saved(LevelEffects, "column means variances"),
     "LocalSpread": Saved(LocalSpread, "regressor columns floor power"),
     "Machines": Saved(PairMachines, "function intercepts multipliers labels vectors is_double"),

@@ -1,6 +1,6 @@
 """What the kernel and cosine densities share: scoring, bounds, and a summary of the columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,21 +70,20 @@ class Density(DensityMixin, Unsupervised):
 
     def _fit_class(
         self, values: Array, data: Dataset, summary: ColumnSummary, bounds: Array, is_naive: bool
-    ) -> Sequence[Any]:
-        """For one class's complete rows: one joint estimate or, if naive, one for each column.
+    ) -> Any:
+        """An estimate from one class's complete rows. If naive, its columns are independent.
 
         `data` gives their weights and groups. `summary` is of all the classes, so that they are
         measured alike.
         """
         raise NotImplementedError
 
+    def _fits_together(self, bounds: Array) -> Array:
+        """By column: whether a naive estimate can have it beside others."""
+        return np.ones(len(bounds), bool)
+
     def _log_densities(self, matrix: Array) -> Array:
         raise NotImplementedError
-
-
-def column_sets(n_columns: int, is_naive: bool) -> list[slice]:
-    """The columns of each of a class's estimates."""
-    return [slice(j, j + 1) for j in range(n_columns)] if is_naive else [slice(None)]
 
 
 def no_bounds(n_columns: int) -> Array:

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from minrisk.base.tuning import Curve, Tuned
+from minrisk.base.tuning import Curve, Tuned, is_least
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.setting_checks import is_whole, is_word, refuse
 from minrisk.core.typing import Array
 from minrisk.smoothers.densities import cosine_series
-from minrisk.smoothers.densities.base import ColumnSummary, Density, column_sets, read_bounds
+from minrisk.smoothers.densities.base import ColumnSummary, Density, read_bounds
 from minrisk.smoothers.densities.cosine_series import CosineEstimate
 from minrisk.smoothers.encoded_rows import units_of
 from minrisk.tables.dataset import Dataset
@@ -72,7 +72,7 @@ class CosineDensity(Density, Tuned):
     @property
     def _fitted(self) -> CosineEstimate:
         ranges = self.encoding_.terms_drawn_in(self.ranges_.T).T
-        return CosineEstimate(ranges, self.coefficients_, self.areas_, self.n_rows_)
+        return CosineEstimate(ranges, np.array(self.coefficients_), self.areas_, self.n_rows_)
 
     def _fit_table(self, data: Dataset) -> None:
         matrix = data.table.matrix
@@ -83,39 +83,43 @@ class CosineDensity(Density, Tuned):
         self.ranges_ = _ranges(summary, read_bounds(self.bounds, self.encoding_, matrix))
         rows, ends = map(self.encoding_.terms_drawn_in, (rows, self.ranges_.T))
         with single_threaded_blas():
-            fitted, self.curves_ = self._fit_series(rows, ends.T, data)
-        self.coefficients_, self.areas_ = fitted.coefficients, fitted.areas
+            fitted, self.curves_ = self._fit_series(rows, ends.T, data, False)
+        self.coefficients_, self.areas_ = tuple(fitted.coefficients), fitted.areas
         self.n_rows_, self.n_terms_ = fitted.n_rows, len(fitted.coefficients[0])
 
     def _fit_class(
         self, values: Array, data: Dataset, summary: ColumnSummary, bounds: Array, is_naive: bool
-    ) -> list[CosineEstimate]:
+    ) -> CosineEstimate:
         ranges = _ranges(summary, bounds)
         halves = ranges[:, 1] / 2 - ranges[:, 0] / 2
         require(
             1e-306 < halves.min() <= halves.max() < 1e306,
             "A column's range is too small or large to hold. Rescale it.",
         )
-        sets = column_sets(len(ranges), is_naive)
-        return [self._fit_series(values[:, each], ranges[each], data)[0] for each in sets]
+        return self._fit_series(values, ranges, data, is_naive)[0]
 
     def _fit_series(
-        self, rows: Array, ranges: Array, data: Dataset
+        self, rows: Array, ranges: Array, data: Dataset, is_naive: bool
     ) -> tuple[CosineEstimate, tuple[Curve, ...]]:
-        parts, n_rows = cosine_series.on_unit_cube(rows, ranges), float(data.sizes.sum())
-        n_columns, curves = parts[0].shape[1], tuple[Curve, ...]()
+        """If naive, each column's series chooses its own number of terms."""
+        n_series = len(ranges) if is_naive or len(ranges) > cosine_series.MOST_JOINT_COLUMNS else 1
+        parts, n_rows = cosine_series.on_unit_cube(rows, ranges, n_series), float(data.sizes.sum())
+        n_columns, curves = parts.shape[2], tuple[Curve, ...]()
         n_terms = self._given_terms(n_columns)
         if n_terms is None and units_of(data).max() > 0:
             most = cosine_series.most_terms_tried(n_rows, n_columns)
-            means, risks = zip(*(_leave_one_out(part, data, most) for part in parts), strict=True)
-            curves = (_curve(np.sum(risks, axis=0)),)
-            n_terms = int(curves[0].value)
+            means, risks = _leave_one_out(parts, data, most)
+            if is_naive:
+                counts = 1 + is_least(risks.cumsum(axis=1)).argmax(axis=1)
+                means, n_terms = means * (np.arange(most) < counts[:, None]), int(counts.max())
+            else:
+                curves = (_curve(risks.sum(axis=0)),)
+                n_terms = int(curves[0].value)
+            means = means[:, *[slice(n_terms)] * n_columns].copy()
         else:
-            n_terms, shares = n_terms or 1, data.weights / data.weights.sum()
-            means = tuple(cosine_series.weighted_sums(part, n_terms, [shares])[0] for part in parts)
-        coefficients = tuple(each[(slice(n_terms),) * n_columns].copy() for each in means)
-        areas = np.array([cosine_series.positive_area(each) for each in coefficients])
-        return CosineEstimate(ranges, coefficients, areas, n_rows), curves
+            shares = data.weights / data.weights.sum()
+            [means] = cosine_series.weighted_sums(parts, n_terms or 1, [shares])
+        return CosineEstimate(ranges, means, cosine_series.positive_areas(means), n_rows), curves
 
     def _given_terms(self, n_columns: int) -> int | None:
         n_terms = self.n_terms
@@ -129,7 +133,7 @@ class CosineDensity(Density, Tuned):
     def _log_densities(self, matrix: Array) -> Array:
         encoding = self.encoding_
         rows = encoding.without_tails().apply(matrix)
-        logs = self._fitted.score_samples(encoding.terms_drawn_in(rows))
+        logs = sum(self._fitted.log_factors(encoding.terms_drawn_in(rows)), np.zeros(len(rows)))
         if encoding.tails is not None:
             logs += encoding.tails.log_slopes(rows.clip(*self.ranges_.T), encoding.numbers)
         return logs
@@ -163,7 +167,7 @@ def _curve(risks_by_term: Array) -> Curve:
     return Curve.choose("n_terms", counts, risks[::-1], np.full(len(counts), np.nan))
 
 
-def _leave_one_out(rows: Array, data: Dataset, n_terms: int) -> tuple[Array, Array]:
+def _leave_one_out(parts: Array, data: Dataset, n_terms: int) -> tuple[Array, Array]:
     """The coefficients θ, and what each adds to ∫f² − 2 E f(a row that is left out of f).
 
     Without a row or group that has the share v of the weight, and adds s to θ, the coefficient
@@ -174,15 +178,15 @@ def _leave_one_out(rows: Array, data: Dataset, n_terms: int) -> tuple[Array, Arr
     weights = [shares, shares * inflations[units]]
     if data.groups is None:
         means, inflated, squares = cosine_series.weighted_sums(
-            rows, n_terms, weights, [shares**2 * inflations]
+            parts, n_terms, weights, [shares**2 * inflations]
         )
     else:
-        means, inflated = cosine_series.weighted_sums(rows, n_terms, weights)
+        means, inflated = cosine_series.weighted_sums(parts, n_terms, weights)
         squares = np.zeros(means.shape)
         by_group = scipy.sparse.csr_array((shares, (units, np.arange(len(units)))))
         for groups in row_blocks(len(inflations), means.size * len(units) // len(inflations)):
             members = by_group[groups]
-            terms = cosine_series.products(rows[members.indices], n_terms)
-            sums = members[:, members.indices] @ terms.T
+            terms = cosine_series.products(parts[:, members.indices], n_terms)
+            sums = members[:, members.indices] @ terms.reshape(means.size, -1).T
             squares += (inflations[groups] @ sums**2).reshape(means.shape)
     return means, means**2 - 2 * (means * inflated - squares)

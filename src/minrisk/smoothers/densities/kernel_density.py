@@ -1,7 +1,6 @@
 """Kernel density estimation."""
 
 import dataclasses
-import itertools
 from typing import Any
 
 import numpy as np
@@ -11,8 +10,8 @@ from minrisk.core.setting_checks import flag, is_word
 from minrisk.core.typing import Array
 from minrisk.distances.smoothing_kernels import GAUSSIAN
 from minrisk.smoothers import bandwidths
-from minrisk.smoothers.densities.base import ColumnSummary, Density, column_sets, read_bounds
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate
+from minrisk.smoothers.densities.base import ColumnSummary, Density, read_bounds
+from minrisk.smoothers.densities.kernel_estimate import KernelEstimate, KernelMarginals
 from minrisk.smoothers.densities.likelihood_tuning import HeldOutLikelihood, WidthRule
 from minrisk.smoothers.encoded_rows import (
     coordinates,
@@ -146,13 +145,13 @@ class KernelDensity(Density, KernelModel):
 
     def _fit_class(
         self, values: Array, data: Dataset, summary: ColumnSummary, bounds: Array, is_naive: bool
-    ) -> list[KernelEstimate]:
+    ) -> KernelEstimate | KernelMarginals:
         profile, origins = self._checked_profile(), summary.origins
         deviations = bandwidths.column_deviations(values, data.weights)
         units = np.ones(len(deviations))
         if flag("scale", self.scale):
             units = np.where(deviations > 0, deviations, summary.units)
-        rows, sets = (values - origins) / units, column_sets(len(units), is_naive)
+        sets = [slice(j, j + 1) for j in range(len(units))] if is_naive else [slice(None)]
         is_tuned = self._tunes_itself and units_of(data).max() > 0
         # A kernel as wide as the step would blur away what an indicator says of the class.
         n_steps = np.where(is_tuned & ~summary.is_two_valued, 1, _SHARE_OF_A_STEP)
@@ -164,7 +163,8 @@ class KernelDensity(Density, KernelModel):
         widths = rule.widths_at(rule.start)
         for columns in sets if is_tuned else ():
             if not (own := rule.of_columns(columns)).is_held.all():
-                smoother = Smoother.for_density(rows[:, columns], data.weights, profile)
+                rows = (values[:, columns] - origins[columns]) / units[columns]
+                smoother = Smoother.for_density(rows, data.weights, profile)
                 limits = ((bounds[columns].T - origins[columns]) / units[columns]).T
                 curve = HeldOutLikelihood(self, smoother, limits, data).tune(own)
                 widths[columns] = own.widths_at(curve.value)
@@ -172,19 +172,21 @@ class KernelDensity(Density, KernelModel):
             (np.abs(np.log10(widths) + np.log10(units)) < _MOST_DIGITS).all(),
             "In its column's own units, a bandwidth is too small or large to hold. Rescale it.",
         )
-        rows /= widths
-        widths *= units
-        smoothers = _smoothers(rows, data.weights, profile, is_naive)
-        return [
-            KernelEstimate(
-                each.merged(1.0, self.n_jobs) if should_merge(each.rows, self.exact) else each,
-                origins[columns],
-                widths[columns],
-                bounds[columns],
-                self.n_jobs,
-            )
-            for each, columns in zip(smoothers, sets, strict=True)
-        ]
+        weights = data.weights
+        if is_naive:
+            marginals = KernelMarginals.of(values, weights, widths * units)
+            if len(units) > 1:
+                return marginals
+            values, weights = marginals.points[:, None], marginals.shares
+        smoother = Smoother.for_density((values - origins) / units / widths, weights, profile)
+        if not (is_naive and smoother.uses_grid):  # which takes rows however far out
+            within_reach(smoother.rows)
+        if should_merge(values, self.exact):
+            smoother = smoother.merged(1.0, self.n_jobs)
+        return KernelEstimate(smoother, origins, widths * units, bounds, self.n_jobs)
+
+    def _fits_together(self, bounds: Array) -> Array:
+        return np.isinf(bounds).all(axis=1) & (self._checked_profile() == GAUSSIAN)
 
     def _first_bandwidth(self, deviations: Array, data: Dataset, profile: int) -> Array:
         """By column: the one that was given, or else its rule's. Tuning starts from Scott's."""
@@ -225,21 +227,3 @@ class KernelDensity(Density, KernelModel):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         self._fitted.check(self.encoding_.n_terms)
-
-
-def _smoothers(rows: Array, weights: Array, profile: int, is_naive: bool) -> list[Smoother]:
-    """One of all the columns or, if naive, one of each column's distinct values in order."""
-    if not (is_naive and profile == GAUSSIAN):  # only the grid takes rows however far out
-        within_reach(rows)
-    if not is_naive:
-        return [Smoother.for_density(rows, weights, profile)]
-    by_column = np.ascontiguousarray(rows.T)
-    order = by_column.argsort(axis=1)
-    by_column.sort(axis=1)
-    is_first = np.ones(order.shape, bool)
-    is_first[:, 1:] = by_column[:, 1:] > by_column[:, :-1]
-    firsts = np.flatnonzero(is_first)
-    distinct = by_column.take(firsts[:, None])
-    totals = np.add.reduceat(weights.take(order.ravel()), firsts)
-    ends = itertools.pairwise([0, *is_first.sum(axis=1).cumsum().tolist()])
-    return [Smoother.for_density(distinct[a:b], totals[a:b], profile) for a, b in ends]

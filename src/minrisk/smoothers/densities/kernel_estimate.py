@@ -1,14 +1,17 @@
 """A fitted kernel density: the sum of its kernels, with reflection at any bounds."""
 
 import dataclasses
+import functools
 import math
 
 import numpy as np
 
 from minrisk.core.errors import require
+from minrisk.core.pickles_without_caches import Rebuilt
 from minrisk.core.typing import Array
 from minrisk.distances.smoothing_kernels import GAUSSIAN
-from minrisk.smoothers.encoded_rows import within_reach
+from minrisk.smoothers.encoded_rows import check_rows, within_reach
+from minrisk.smoothers.kernels.fast_gaussian_sums import log_sums_by_column
 from minrisk.smoothers.kernels.smoother import Smoother
 
 _GAUSSIAN_REACH = 6.5  # bandwidths; a reflection further out adds less than 1e-9 of the density
@@ -63,6 +66,57 @@ class KernelEstimate:
             and np.isfinite([self.origins, self.widths]).all()
             and (self.widths > 0).all(),
             "its widths do not match its columns",
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class KernelMarginals(Rebuilt):
+    """For naive Bayes: a Gaussian density for each of many columns, which are summed at once."""
+
+    starts: Array  # by column, and one more
+    points: Array  # each column's distinct values in order, end to end
+    shares: Array
+    widths: Array
+
+    @classmethod
+    def of(cls, rows: Array, weights: Array, widths: Array) -> KernelMarginals:
+        by_column = np.array(rows.T, order="C")
+        order = by_column.argsort(axis=1)
+        by_column.sort(axis=1)
+        is_first = np.ones(order.shape, bool)
+        is_first[:, 1:] = by_column[:, 1:] > by_column[:, :-1]
+        firsts, starts = np.flatnonzero(is_first), np.append(0, is_first.sum(axis=1).cumsum())
+        shares = np.add.reduceat(weights.take(order.ravel()), firsts) / weights.sum()
+        return cls(starts, by_column.take(firsts), shares, widths)
+
+    @functools.cached_property
+    def _scaled(self) -> tuple[Array, Array]:
+        """Each column's origin, and the points in widths from there."""
+        origins = np.clip(0, self.points[self.starts[:-1]], self.points[self.starts[1:] - 1])
+        counts = np.diff(self.starts)
+        return origins, (self.points - origins.repeat(counts)) / self.widths.repeat(counts)
+
+    def log_factors(self, rows: Array) -> Array:
+        """Columns × rows of log densities, with NaN for a missing value."""
+        origins, points = self._scaled
+        queries = np.subtract(rows.T, origins[:, None], order="C") / self.widths[:, None]
+        queries[is_missing := np.isnan(queries)] = 0
+        logs = log_sums_by_column(points, self.shares, self.starts, queries)
+        logs -= np.log(self.widths)[:, None]
+        logs[is_missing] = np.nan
+        return logs
+
+    def check(self, n_columns: int) -> None:
+        """For a model that is being loaded."""
+        starts = self.starts
+        check_rows(self.points[:, None], self.shares, 1, np.inf)
+        require(
+            starts.dtype.kind == "i"
+            and self.widths.shape == starts[1:].shape == (n_columns,)
+            and (starts[0], starts[-1]) == (0, len(self.points))
+            and ((starts[:-1] < starts[1:]) & (self.widths > 0)).all()
+            and np.isin(np.flatnonzero(self.points[1:] < self.points[:-1]) + 1, starts).all(),
+            "its points do not match its columns",
         )
 
 

@@ -15,8 +15,10 @@ from minrisk.core.compiled import vectors
 from minrisk.core.compiled.exp_log import exp, halved
 from minrisk.core.compiled.jit import inlined, kernel, subroutine, unsigned, writable
 from minrisk.core.compiled.vectors import LANES, Vector, load_first, load_like
+from minrisk.core.errors import require
 from minrisk.core.running.executor import run_aside, stop_flag
 from minrisk.core.typing import Array
+from minrisk.smoothers.encoded_rows import LARGEST, TOO_FAR
 
 _SPACING, _WINDOW = 0.6, 16
 _NODES = np.arange(1 - _WINDOW // 2, 1 + _WINDOW // 2, dtype=np.float32)
@@ -24,7 +26,6 @@ _HALVINGS = _SPACING**2 / math.log(2)
 _AREA = _SPACING * math.sqrt(2 / math.pi)
 _LEAST_ON_GRID, _NEGLIGIBLE = 4e-5, 1e-7
 _MOST_POINTS_GIVEN_ROOM = 50_000  # on the grid; each is given four nodes
-_NONE_LEFT_OUT = np.empty(0, np.int64)
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
@@ -40,14 +41,24 @@ def log_sums(points: Array, weights: Array, queries: Array, left_out: Array | No
             places = np.empty_like(order)
             places[order] = np.arange(len(order))
             left_out = places.take(left_out)
-    shares, logs = np.empty(len(points)), np.empty(len(queries))
+    starts = np.array([0, len(points)])
+    return log_sums_by_column(points, weights, starts, queries[None], left_out)[0]
+
+
+def log_sums_by_column(
+    points: Array, weights: Array, starts: Array, queries: Array, left_out: Array | None = None
+) -> Array:
+    """The same for columns × queries. Each column's points ascend, from its place in `starts`."""
+    shares, logs = np.empty(len(points)), np.empty(queries.shape)
     nodes = np.empty(4 * min(len(points), _MOST_POINTS_GIVEN_ROOM) + 64 * _WINDOW)
-    points, weights, queries = (writable(each, float) for each in (points, weights, queries))
-    own = _NONE_LEFT_OUT if left_out is None else writable(left_out, np.int64)
+    own = writable([] if left_out is None else left_out, np.int64)
+    doubles = (writable(each, float) for each in (points, weights, queries))
+    given = *doubles, writable(starts, np.int64), own
     run_aside(
-        lambda: _write_log_sums(points, weights, queries, own, shares, nodes, logs, stop_flag()),
-        len(points) + len(queries),
+        lambda: _write_log_sums(given, shares, nodes, logs, stop_flag()),
+        len(points) + queries.size,
     )
+    require(logs.min(initial=0) > -(LARGEST**2), TOO_FAR)
     return logs
 
 
@@ -62,38 +73,34 @@ class _Grid(NamedTuple):
 
 @kernel
 def _write_log_sums(
-    points: Array,
-    weights: Array,
-    queries: Array,
-    left_out: Array,
-    shares: Array,
-    nodes: Array,
-    logs: Array,
-    stop: Array,
+    given: tuple[Array, ...], shares: Array, nodes: Array, logs: Array, stop: Array
 ) -> None:
-    """The points ascend. `shares` and `nodes` are working space."""
-    total_weight = 0.0
-    for weight in weights:
-        total_weight += weight
-    for i in range(len(weights)):
-        shares[i] = weights[i] / total_weight
-    log_factor = math.log(total_weight) - _LOG_ROOT_TWO_PI
-    grid = _spread(points, shares, nodes)
-    for i in range(len(queries)):
-        own_share = 0.0
-        if len(left_out):  # a reflected query is not at its own point
-            gap = queries[i] - points[left_out[i]]
-            own_share = shares[left_out[i]] * (math.exp(-gap * gap / 2) if gap else 1.0)
-        total = _read(grid, queries[i]) - own_share
-        if total >= max(_LEAST_ON_GRID, own_share / 10):
-            logs[i] = math.log(total)
-        elif stop[0]:
-            return
-        elif len(left_out):
-            logs[i] = _log_sum_without(left_out[i], queries[i], points, shares)
-        else:
-            logs[i] = _log_direct_sum(queries[i], points, shares)
-        logs[i] += log_factor
+    """`shares` and `nodes` are working space."""
+    all_points, weights, queries, starts, left_out = given
+    for j in range(len(queries)):
+        start, end = starts[j], starts[j + 1]
+        points, total_weight = all_points[start:end], 0.0
+        for i in range(start, end):
+            total_weight += weights[i]
+        for i in range(start, end):
+            shares[i - start] = weights[i] / total_weight
+        log_factor = math.log(total_weight) - _LOG_ROOT_TWO_PI
+        grid = _spread(points, shares, nodes)
+        for i, query in enumerate(queries[j]):
+            own_share = 0.0
+            if len(left_out):  # a reflected query is not at its own point
+                gap = query - points[left_out[i]]
+                own_share = shares[left_out[i]] * (math.exp(-gap * gap / 2) if gap else 1.0)
+            total = _read(grid, query) - own_share
+            if total >= max(_LEAST_ON_GRID, own_share / 10):
+                logs[j, i] = math.log(total)
+            elif stop[0]:
+                return
+            elif len(left_out):
+                logs[j, i] = _log_sum_without(left_out[i], query, points, shares)
+            else:
+                logs[j, i] = _log_direct_sum(query, points, shares)
+            logs[j, i] += log_factor
 
 
 @inlined

@@ -14,8 +14,9 @@ from minrisk.distances.kd_tree import NO_EXCLUSION, Exclusion, KDTree
 from minrisk.distances.kernel_sums import MERGED, PLAIN, ROUGH, KernelSums, Sums
 from minrisk.distances.point_weights import PointWeights
 from minrisk.distances.smoothing_kernels import GAUSSIAN, PROFILES, log_volume, spread
-from minrisk.smoothers.encoded_rows import LARGEST, TOO_FAR, check_rows, within_reach
-from minrisk.smoothers.kernels import fast_gaussian_sums, local_linear
+from minrisk.smoothers.encoded_rows import LARGEST, check_rows, within_reach
+from minrisk.smoothers.kernels import local_linear
+from minrisk.smoothers.kernels.fast_gaussian_sums import log_sums
 from minrisk.smoothers.kernels.grid_binning import merge_cells
 from minrisk.smoothers.response_sums import as_amounts, check_response, estimates_from
 
@@ -145,11 +146,7 @@ class Smoother(Rebuilt):
         has_groups = units is not None and not np.array_equal(units[0], np.arange(len(self.rows)))
         if self.uses_grid and not has_groups:
             left_out = None if units is None else units[1]
-            logs = fast_gaussian_sums.log_sums(
-                self.rows[:, 0], self.weights, queries[:, 0], left_out
-            )
-            require(logs.min(initial=0) > -(LARGEST**2), TOO_FAR)
-            return logs
+            return log_sums(self.rows[:, 0], self.weights, queries[:, 0], left_out)
 
         def read(sums: Sums, *_: object) -> Array:
             with np.errstate(divide="ignore"):
