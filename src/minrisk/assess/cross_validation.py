@@ -4,12 +4,12 @@ import dataclasses
 import time
 from typing import Any
 
-import numpy as np
 from sklearn.base import clone, is_classifier
 
 from minrisk.assess.fold_losses import FoldLosses, first_estimates
 from minrisk.base.estimators import Classifier, Model
-from minrisk.base.model_adapter import as_given, estimates_of, fit_copy
+from minrisk.base.model_adapter import as_given, estimates_of, fit_copy, opaque_table
+from minrisk.base.third_party_models import is_model
 from minrisk.core.display import Displayed, Section, plus_minus, sentence_case
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
@@ -19,7 +19,6 @@ from minrisk.core.setting_checks import is_word
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.core.weighting import AUTO
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frames import as_table
 from minrisk.tables.targets import read_labels, read_response
 
 
@@ -124,8 +123,7 @@ def cross_validate(
     """
     target = read_labels(y) if predicts_classes(model) else read_response(y)
     costs = next(iter(_cost_settings(model).values()), None) if costs is None else costs
-    # Another library's model may take what is no table of ours, such as a list of documents.
-    table = X if isinstance(model, Model) else as_table(np.zeros((_count_rows(X), 1))).read_from(X)
+    table = X if isinstance(model, Model) else opaque_table(X)
     data = Dataset.read(table, target, costs, sample_weight, groups, True, loss)
     data = data.weighed(
         getattr(model, "weighting", AUTO) if is_word(weighting, AUTO) else weighting
@@ -153,10 +151,6 @@ def cross_validate(
     )
 
 
-def _count_rows(X: TableLike) -> int:
-    return X.shape[0] if hasattr(X, "shape") else len(X)
-
-
 def _cost_settings(model: Any) -> dict[str, Costs | None]:
     """The model's `costs` setting, or for another library's, those of the models inside it."""
     settings = model.get_params(deep=not isinstance(model, Model))
@@ -174,10 +168,7 @@ def with_loss(model: Any, loss: str | None) -> Any:
 
 
 def predicts_classes(model: Any) -> bool:
-    require(
-        hasattr(model, "get_params") and hasattr(model, "predict") and not isinstance(model, type),
-        f"{model!r} is not a model, such as TreeClassifier().",
-    )
+    require(is_model(model, "predict"), f"{model!r} is not a model, such as TreeClassifier().")
     return is_classifier(model)
 
 
@@ -185,7 +176,7 @@ def _try_on(model: Any, data: Dataset, fold: Fold) -> tuple[Array, Array | None,
     """The tested rows' estimates, the losses of any decisions, and the seconds taken."""
     started = time.perf_counter()
     fitted, table = fit_copy(model, data.take(fold.train)), data.table.take(fold.test)
-    classes = data.target.classes
+    classes, losses = data.target.classes, None
     estimates = estimates_of(fitted, table, classes)
     if classes is not None and isinstance(data.loss, ZeroOne):  # the decisions are the model's own
         is_ours = isinstance(fitted, Classifier)
@@ -193,6 +184,4 @@ def _try_on(model: Any, data: Dataset, fold: Fold) -> tuple[Array, Array | None,
         losses = data.loss.of_decisions(
             data.target.values[fold.test], classes.searchsorted(predicted)
         )
-    else:
-        losses = None
     return estimates, losses, time.perf_counter() - started

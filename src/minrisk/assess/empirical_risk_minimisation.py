@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import polars as pl
 from minrisk.assess.prediction_risk import likely_loss, risk
 from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
 from minrisk.core.errors import InputError, naming, require
-from minrisk.core.running.progress import progress
+from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import is_real, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.tables.targets import holds_classes
@@ -117,31 +118,21 @@ def minimize_risk(
     named = dict(candidates if isinstance(candidates, Mapping) else enumerate(candidates))
     require(named, "There are no candidates.")
     penalties = _penalties(penalty, named)
+    outputs = run_in_turn(
+        lambda name: _output(name, named[name], X, loss), list(named), None, "Scoring candidates"
+    )
+    if loss is None:
+        kinds = {likely_loss(y, predicted, costs) for predicted, _ in outputs}
+        require(
+            kinds == {"zero-one"} or (kinds == {"squared"} and not holds_classes(y)),
+            "These could be classes or amounts: pass loss='zero-one' or loss='squared'.",
+        )
+        [loss] = kinds
+    risk_of = partial(risk, y, sample_weight=sample_weight, weighting=weighting, groups=groups)
     risks = []
-    with progress("Scoring candidates", len(named)) as job:
-        outputs = [_output(name, candidate, X, loss) for name, candidate in named.items()]
-        if loss is None:
-            kinds = {likely_loss(y, predicted, costs) for predicted, _ in outputs}
-            require(
-                kinds == {"zero-one"} or (kinds == {"squared"} and not holds_classes(y)),
-                "These could be classes or amounts: pass loss='zero-one' or loss='squared'.",
-            )
-            [loss] = kinds
-        for name, (predicted, classes) in zip(named, outputs, strict=True):
-            with naming(f"Candidate {name!r}"):
-                risks.append(
-                    risk(
-                        y,
-                        predicted,
-                        costs=costs,
-                        loss=loss,
-                        classes=classes,
-                        sample_weight=sample_weight,
-                        weighting=weighting,
-                        groups=groups,
-                    )
-                )
-            job.done += 1
+    for name, (predicted, classes) in zip(named, outputs, strict=True):
+        with naming(f"Candidate {name!r}"):
+            risks.append(risk_of(predicted, costs=costs, loss=loss, classes=classes))
     objectives = np.array([each.risk for each in risks]) + penalties
     least = objectives.min()
     order = np.maximum(objectives, least + _TIED * abs(least)).argsort(kind="stable")

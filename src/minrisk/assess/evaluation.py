@@ -10,6 +10,7 @@ import numpy as np
 from minrisk.assess.confusion_table import Confusion, confusion, positive_class
 from minrisk.assess.prediction_risk import risk, risk_of
 from minrisk.base.estimators import Classifier
+from minrisk.base.model_adapter import for_all_classes
 from minrisk.core.display import Displayed, Grid, Section, plus_minus
 from minrisk.core.errors import InputError, require
 from minrisk.core.losses import AUC, EPSILON, Log, Loss, ZeroOne, loss_for
@@ -17,7 +18,7 @@ from minrisk.core.risk import Risk
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
-from minrisk.tables.targets import Target, read_labels, read_weights
+from minrisk.tables.targets import read_known_labels, read_weights
 
 _NAMES = {
     "auc": "AUC",
@@ -82,20 +83,16 @@ def evaluate(
         y, model._decide(estimates), classes=model.classes_, costs=model.costs, **shared
     )
     labels = table.classes.tolist()  # with any that the model never saw, which it gives no chance
-    target = read_labels(y)
-    assert target.classes is not None
-    actual = np.array([labels.index(label) for label in target.classes.tolist()])[target.values]
+    target = read_known_labels(y, table.classes)
+    actual = target.values
     weights = read_weights(sample_weight, len(actual))
-    positive = positive_class(Target(actual, table.classes, None), weights, positive)
+    positive = positive_class(target, weights, positive)
     table = dataclasses.replace(table, positive=positive)
 
-    def for_all_labels(by_class: Array) -> Array:
-        out = np.zeros((len(by_class), len(labels)))
-        out[:, [labels.index(label) for label in model.classes_.tolist()]] = by_class
-        return out
-
     has_probabilities = hasattr(model, "predict_proba")
-    scores = for_all_labels(estimates if has_probabilities else model._graded_from(X))
+    scores = for_all_classes(
+        estimates if has_probabilities else model._graded_from(X), model, table.classes
+    )
 
     def risk_by(loss: Loss) -> Risk:
         if isinstance(loss, AUC) and not np.ptp(actual[weights > 0]):

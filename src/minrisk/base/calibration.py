@@ -8,6 +8,7 @@ from minrisk.core.errors import require
 from minrisk.core.losses import Absolute, Loss, Quantile, SquaredLog
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_quantile
 
 _MOST_CELLS, _LEAST_ROWS = 100_000, 500
 #: The centres and SDs of normal priors on log(slope), log(smoothing) and the intercepts together.
@@ -113,8 +114,10 @@ class Adjustment:
         can_scale = is_from_logs and (predicted > 0).all()
         if isinstance(loss, Absolute | Quantile):
             if can_scale:
-                return cls(factor=_quantile(actual / predicted, loss.level, weights * predicted))
-            return cls(shift=_quantile(actual - predicted, loss.level, weights))
+                return cls(
+                    factor=weighted_quantile(actual / predicted, loss.level, weights * predicted)
+                )
+            return cls(shift=weighted_quantile(actual - predicted, loss.level, weights))
         if is_from_logs and predicted.any() and not isinstance(loss, SquaredLog):
             return cls(factor=float((weights * actual).sum() / (weights * predicted).sum()))
         return cls()
@@ -128,7 +131,3 @@ def _shrunk_shares(counts: Array) -> Array:
     mean = counts.mean()
     added = max(0.5, mean**2 / max(counts.var() - mean, 1e-3 * mean))
     return (counts + added) / (counts + added).sum()
-
-
-def _quantile(values: Array, level: float, weights: Array) -> float:
-    return float(np.quantile(values, level, method="inverted_cdf", weights=weights))

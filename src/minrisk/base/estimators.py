@@ -19,7 +19,7 @@ from sklearn.utils.metaestimators import available_if
 from minrisk.base.conformal import ConformalIntervals, ConformalSets
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
-from minrisk.core.errors import listing, require
+from minrisk.core.errors import require
 from minrisk.core.losses import Loss, loss_for
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.setting_checks import check_level
@@ -31,7 +31,7 @@ from minrisk.tables.derived_columns import with_derived_columns
 from minrisk.tables.frames import as_table
 from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.schema import Schema, Table
-from minrisk.tables.targets import Target, read_labels, read_response
+from minrisk.tables.targets import Target, read_known_labels, read_labels, read_response
 from minrisk.tables.training_summary import TrainingSummary
 
 
@@ -374,13 +374,7 @@ class Classifier(ClassifierMixin, Model):
         return read_labels(y)
 
     def _read_known_target(self, y: VectorLike) -> Target:
-        target = read_labels(y)
-        assert target.classes is not None
-        place = {label: index for index, label in enumerate(self.classes_.tolist())}
-        new = [label for label in target.classes.tolist() if label not in place]
-        require(not new, f"y holds {listing(new)}, which the model was not fitted with.")
-        codes = np.array([place[label] for label in target.classes.tolist()], np.intp)
-        return Target(codes[target.values], self.classes_, target.name, self.class_order_)
+        return read_known_labels(y, self.classes_, self.class_order_)
 
     def _remember(self, data: Dataset) -> None:
         super()._remember(data)

@@ -12,6 +12,7 @@ from minrisk.base.third_party_models import fit_foreign
 from minrisk.core.errors import require
 from minrisk.core.typing import Array, TableLike
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Table
 
 
@@ -25,12 +26,18 @@ def as_given(X: TableLike) -> TableLike:
     return given if rows is None else take_rows(given, rows)
 
 
+def opaque_table(X: Any) -> Table:
+    """For another library's model, which may take what is no table of ours, such as documents."""
+    n_rows = X.shape[0] if hasattr(X, "shape") else len(X)
+    return as_table(np.zeros((n_rows, 1))).read_from(X)
+
+
 def take_rows(given: Any, rows: Array) -> Any:
     """By position, from any kind of table or vector, and as the same kind."""
-    if isinstance(given, list | tuple | range):
-        return [given[row] for row in rows]
     if isinstance(given, np.ndarray):
         return given[rows]
+    if isinstance(given, list | tuple | range):
+        return [given[row] for row in rows]
     if hasattr(given, "take"):  # pandas and Arrow
         return given.take(rows)
     if type(given) is dict:
@@ -54,7 +61,7 @@ def estimates_of(model: Any, X: TableLike, classes: Array | None) -> Array:
     elif classes is None:
         estimates = np.asarray(model.predict(as_given(X)), float).reshape(-1, 1)
     elif hasattr(model, "predict_proba"):
-        estimates = _by_class(model.predict_proba(as_given(X)), model, classes)
+        estimates = for_all_classes(model.predict_proba(as_given(X)), model, classes)
     else:
         estimates = 1.0 * (np.reshape(model.predict(as_given(X)), (-1, 1)) == classes)
     require(
@@ -74,10 +81,10 @@ def graded_estimates_of(model: Any, X: TableLike, classes: Array) -> Array:
 
     scores = model.decision_function(as_given(X))
     scores = np.c_[-scores, scores] if scores.ndim == 1 else scores
-    return _by_class(softmax(scores, axis=1), model, classes)
+    return for_all_classes(softmax(scores, axis=1), model, classes)
 
 
-def _by_class(probabilities: Array, model: Any, classes: Array) -> Array:
+def for_all_classes(probabilities: Array, model: Any, classes: Array) -> Array:
     """With zeros for the classes that it never saw."""
     out = np.zeros((len(probabilities), len(classes)))
     out[:, classes.searchsorted(model.classes_)] = probabilities

@@ -14,11 +14,12 @@ from minrisk.core.errors import require
 from minrisk.core.typing import Array
 
 
+def is_model(value: Any, method: str = "get_params") -> bool:
+    return hasattr(value, method) and hasattr(value, "get_params") and not isinstance(value, type)
+
+
 def require_model(name: str, value: Any, method: str, example: str) -> None:
-    require(
-        hasattr(value, method) and hasattr(value, "get_params") and not isinstance(value, type),
-        f"{name} must be {example}; got {value!r}.",
-    )
+    require(is_model(value, method), f"{name} must be {example}; got {value!r}.")
 
 
 def _last_step(model: Any) -> tuple[Any, str]:

@@ -3,17 +3,19 @@
 import collections
 import dataclasses
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from minrisk.base.estimators import Classifier, Model, Regressor
+from minrisk.base.third_party_models import is_model
 from minrisk.combine.ensemble_members import Member, checked
 from minrisk.combine.ensemble_vote import Ensemble
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import require
-from minrisk.core.running.progress import progress
-from minrisk.core.setting_checks import is_real, refuse
+from minrisk.core.running.executor import run_in_turn
+from minrisk.core.setting_checks import are_amounts, refuse
 from minrisk.core.typing import Array, Costs
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.linear.least_squares import LinearRegression
@@ -40,11 +42,7 @@ class NamedEnsemble(Ensemble):
         """The settings and, if `deep`, each member's as `name__setting`."""
         settings = super().get_params(deep=False)
         for name, model in _named(self.estimators) if deep else ():
-            own = (
-                model.get_params()
-                if hasattr(model, "get_params") and not isinstance(model, type)
-                else {}
-            )
+            own = model.get_params() if is_model(model) else {}
             settings |= {name: model} | {f"{name}__{key}": value for key, value in own.items()}
         return settings
 
@@ -86,14 +84,9 @@ class _Averaging(NamedEnsemble):
         named = self._named_members(data)
         self.names_, models = list(named), list(named.values())
         self._set_vote(models, self._checked_weights(len(models)))
-        members = []
-        counts = np.ones(len(data), int)
-        columns = np.arange(self._n_columns)
-        with progress("Fitting", len(models)) as job:
-            for model in models:  # one at a time, as each can use every core
-                members.append(Member.fit(model, data, counts, columns))
-                job.done += 1
-        self.members_ = tuple(members)
+        counts, columns = np.ones(len(data), int), np.arange(self._n_columns)
+        fit = partial(Member.fit, data=data, counts=counts, columns=columns)
+        self.members_ = tuple(run_in_turn(fit, models, None, "Fitting"))
 
     def _fit_from(self, fitted: Mapping[str, Model], data: Dataset) -> Self:
         """From members that are fitted already, by name."""
@@ -107,25 +100,16 @@ class _Averaging(NamedEnsemble):
         return self._learn_by(self._read(data.table, data.target, None, None), gather)
 
     def _defaults(self, data: Dataset) -> list[tuple[str, Any]]:
-        kinds: dict[str, Any] = {
-            "forest": ForestRegressor,
-            "linear": LinearRegression,
-            "knn": KNNRegressor,
-        }
-        if data.n_classes:
-            kinds = {
-                "forest": ForestClassifier,
-                "logistic": LogisticRegression,
-                "knn": KNNClassifier,
-            }
+        kinds: dict[str, Any] = (
+            {"forest": ForestClassifier, "logistic": LogisticRegression, "knn": KNNClassifier}
+            if data.n_classes
+            else {"forest": ForestRegressor, "linear": LinearRegression, "knn": KNNRegressor}
+        )
         return [(name, kind(random_state=self.random_state)) for name, kind in kinds.items()]
 
     def _checked_weights(self, n_members: int) -> Array:
         given = [1] * n_members if self.weights is None else self.weights
-        is_listed = np.iterable(given) and len(list(given)) == n_members
-        if not (
-            is_listed and all(is_real(each) and 0 <= each < np.inf for each in given) and any(given)
-        ):
+        if not (are_amounts(given, n_members) and any(given)):
             raise refuse("weights", given, f"{n_members} numbers, at least 0 and not all 0")
         return np.array(given, float)
 

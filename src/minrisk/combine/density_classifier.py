@@ -15,7 +15,7 @@ from minrisk.core.errors import listing, require
 from minrisk.core.folds import Fold
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.running.executor import run_tasks
-from minrisk.core.setting_checks import flag, is_real, refuse
+from minrisk.core.setting_checks import are_amounts, flag, is_amount, refuse
 from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.densities.base import Density, no_bounds, read_bounds
 from minrisk.smoothers.densities.cosine_density import CosineDensity
@@ -96,7 +96,7 @@ class DensityClassifier(Classifier, Tuned):
     def _fit(self, data: Dataset) -> None:
         density = self._density
         require_model("density", density, "score_samples", "a density, such as KernelDensity()")
-        if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
+        if not is_amount(self.alpha):
             raise refuse("alpha", self.alpha, "a number, at least 0")
         self.priors_ = self._read_priors(data)
         is_ours = isinstance(density, Density)
@@ -205,13 +205,9 @@ class DensityClassifier(Classifier, Tuned):
                 f"priors names {listing(list(priors))}, but the classes are {listing(classes)}.",
             )
             priors = [priors[label] for label in classes]
-        is_listed = isinstance(priors, list | tuple | np.ndarray) and len(priors) == len(classes)
-        if not (is_listed and all(is_real(each) and 0 <= each < np.inf for each in priors)):
-            raise refuse(
-                "priors",
-                self.priors,
-                f"a number, at least 0, for each of the {len(classes)} classes",
-            )
+        if not are_amounts(priors, len(classes)):
+            allowed = f"a number, at least 0, for each of the {len(classes)} classes"
+            raise refuse("priors", self.priors, allowed)
         priors = np.array(priors, float) * (shares > 0)
         require(priors.any(), "Every class that has rows has a prior of 0.")
         return priors / priors.sum()

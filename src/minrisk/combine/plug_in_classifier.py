@@ -10,7 +10,7 @@ from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.base.third_party_models import fit_foreign, require_model
 from minrisk.core.display import Section
 from minrisk.core.errors import require
-from minrisk.core.running.progress import progress
+from minrisk.core.running.executor import run_in_turn
 from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.kernels.estimators import KernelRegressor
 from minrisk.tables.dataset import Dataset
@@ -65,17 +65,15 @@ class PlugInClassifier(Classifier):
         inputs = self.encoding_ and self.encoding_.in_column_order(data.table.matrix)
         # They will be given a matrix to score, so they must not learn from the table's source.
         plain = dataclasses.replace(data, table=dataclasses.replace(data.table, source=None))
+
+        def fit(label: int) -> Any:
+            y = 1.0 * (data.target.values == label)
+            if is_ours:
+                return clone(regressor)._learn(plain.with_response(y))
+            return fit_foreign(regressor, inputs, y, data.weights, data.groups)
+
         labels = range(data.n_classes == 2, data.n_classes)
-        fitted = []
-        with progress("Fitting", len(labels)) as job:
-            for label in labels:
-                y = 1.0 * (data.target.values == label)
-                if is_ours:
-                    fitted.append(clone(regressor)._learn(plain.with_response(y)))
-                else:
-                    fitted.append(fit_foreign(regressor, inputs, y, data.weights, data.groups))
-                job.done += 1
-        self.regressors_ = tuple(fitted)
+        self.regressors_ = tuple(run_in_turn(fit, labels, None, "Fitting"))
 
     def _estimate(self, matrix: Array) -> Array:
         if self.encoding_ is None:

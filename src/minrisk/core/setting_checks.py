@@ -1,8 +1,7 @@
 """Checks of an estimator's settings, with messages that say what is allowed."""
 
-import functools
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from typing import Any
 
 import numpy as np
@@ -29,6 +28,16 @@ def is_real(value: Any) -> bool:
 def is_share(value: Any) -> bool:
     """A float in (0, 1]. As in scikit-learn, 1.0 means all, and 1 means one."""
     return isinstance(value, _FLOATS) and 0 < value <= 1
+
+
+def is_amount(value: Any) -> bool:
+    """Finite, and at least 0."""
+    return is_real(value) and 0 <= value < math.inf
+
+
+def are_amounts(values: Any, count: int) -> bool:
+    is_listed = np.iterable(values) and not isinstance(values, Set)
+    return is_listed and len(list(values)) == count and all(map(is_amount, values))
 
 
 def is_word(value: object, *words: str) -> bool:
@@ -74,12 +83,6 @@ def generator(random_state: Any) -> np.random.Generator:
 
 def first_seed(random_state: Any) -> int:
     """For a method that needs no other random number."""
-    draw = _kept_seed if type(random_state) is int else _kept_seed.__wrapped__
-    return draw(random_state)
-
-
-@functools.lru_cache(16)  # making a generator is a tenth of a small fit
-def _kept_seed(random_state: Any) -> int:
     return int(generator(random_state).integers(2**62))
 
 

@@ -22,8 +22,12 @@ def kind_of_weights(weights: Array, weighting: Any) -> str:
     return COUNTS if least <= _SMALL_COUNT and are_whole(weights) else SAMPLING
 
 
-def are_whole(weights: Array) -> bool:
-    return not np.count_nonzero(weights != np.floor(weights))
+def are_whole(values: Array) -> bool:
+    return bool((np.isfinite(values) & (values == np.floor(values))).all())
+
+
+def weighted_quantile(values: Array, level: float, weights: Array) -> float:
+    return float(np.quantile(values, level, method="inverted_cdf", weights=weights))
 
 
 def over_their_mean(weights: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.running.progress import progress
-from minrisk.core.setting_checks import is_real, refuse
+from minrisk.core.setting_checks import is_amount, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.exact.excess_losses import ExcessLosses
 from minrisk.exact.optimality_certificate import Certified, Clock
@@ -96,7 +96,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         return self
 
     def _fit(self, data: Dataset) -> None:
-        if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
+        if not is_amount(self.alpha):
             raise refuse("alpha", self.alpha, "a penalty of at least 0")
         require(
             self.max_depth is not None or self.max_leaf_nodes is not None or self.alpha > 0,

@@ -107,7 +107,7 @@ def read_columns(graph: Graph, schema: Schema, needed: Collection[int]) -> Colum
 
 def input_names(schema: Schema) -> list[str]:
     """ONNX allows no empty name, so such a column is named by its position, as an array's are."""
-    names = [schema.as_given.name(j) for j in range(len(schema.as_given.kinds))]
+    names = schema.as_given.all_names
     return [name or unused_name(f"x{j}", names) for j, name in enumerate(names)]
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minrisk.core.errors import listing, require
+from minrisk.core.errors import require
 from minrisk.core.losses import Loss, loss_for
 from minrisk.core.risk import mean_and_se
 from minrisk.core.running.executor import run_in_turn
@@ -18,7 +18,7 @@ from minrisk.core.weighting import COUNTS, kind_of_weights
 from minrisk.interpret.swappable_rows import ModelRows
 from minrisk.tables.targets import (
     read_groups,
-    read_labels,
+    read_known_labels,
     read_response,
     read_weights,
     require_length,
@@ -87,7 +87,8 @@ def rises_in_risk(
 ) -> "pl.DataFrame":
     import polars as pl
 
-    actual, rng = _actual(y, rows.classes), generator(random_state)
+    target = read_response(y) if rows.classes is None else read_known_labels(y, rows.classes)
+    actual, rng = target.values, generator(random_state)
     require_length(actual, len(rows), "y")
     weights, units = read_weights(sample_weight, len(rows)), read_groups(groups, len(rows))
     as_copies = kind_of_weights(weights, weighting) == COUNTS
@@ -127,17 +128,6 @@ def judging_loss(model: Any, name: str | None) -> Loss:
         f"The {name} loss needs probabilities, which this model does not give.",
     )
     return loss_for(name, is_class, getattr(model, "cost_matrix_", None))
-
-
-def _actual(y: VectorLike, classes: Array | None) -> Array:
-    if classes is None:
-        return read_response(y).values
-    target, known = read_labels(y), classes.tolist()
-    assert target.classes is not None
-    labels = target.classes.tolist()
-    new = [label for label in labels if label not in known]
-    require(not new, f"y holds {listing(new)}, which the model was not fitted with.")
-    return np.array([known.index(label) for label in labels])[target.values]
 
 
 def _derangement(n_rows: int, rng: np.random.Generator) -> Array:

@@ -63,7 +63,7 @@ class ModelRows:
         shown = Table(matrix, schema)
         if schema.inputs is not None:
             shown = as_table(as_given(X), schema.inputs.names)
-        names, columns = _columns_of(shown)
+        names, columns = columns_of(shown)
         for j in (origin.source for origin in schema.origins if origin.rule == CODE):
             columns[j] = as_levels(columns[j])
         with naming("background"):
@@ -84,7 +84,7 @@ class ModelRows:
             numbers[:n_rows],
             np.arange(n_columns),
             lambda matrix: estimates_of(model, gather(matrix), classes),
-            *_columns_of(shown),
+            *columns_of(shown),
             classes,
             None if background is None else numbers[n_rows:],
         )
@@ -112,9 +112,9 @@ def dense_matrix(model: Model, X: TableLike) -> Array:
     return np.asarray(as_table(Table(model._matrix(X), model.schema_)).matrix, float)
 
 
-def _columns_of(table: Table) -> tuple[list[str], list[Series]]:
-    places = range(len(table.schema.kinds))
-    return [table.schema.name(j) for j in places], [column_of(table, j) for j in places]
+def columns_of(table: Table) -> tuple[list[str], list[Series]]:
+    names = table.schema.all_names
+    return names, [column_of(table, j) for j in range(len(names))]
 
 
 def _pooled(X: Any, others: list[Any]) -> tuple[int, Callable[[Array], Any]]:

@@ -11,6 +11,7 @@ from minrisk.core.errors import listing, require
 from minrisk.linear.largest_effects import clearest_effects
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.plot.canvas import MOST_LINES, axes_for, dots, figure_of
+from minrisk.plot.importance_and_effects import importance
 
 
 def tuning(model: Any, parameter: str | None = None, ax: Axes | None = None) -> Figure:
@@ -123,25 +124,17 @@ def importances(source: Any, ax: Axes | None = None) -> Figure:
     >>> X, y = table.drop("species"), table["species"]
     >>> mr.plot.importances(mr.ForestClassifier().fit(X, y)).savefig("importances.png")
     """
-    if hasattr(source, "feature_importances_"):
-        values = source.feature_importances_
-        reaches = None
-        what = "share of the fall in impurity"
-        names = [source.schema_.name(j) for j in range(len(values))]
-    else:
+    if not hasattr(source, "feature_importances_"):
         require(
             "importance" in getattr(source, "columns", ()),
             "This figure is of a tree, a forest, or its permutation importances.",
         )
-        names = source["column"].to_list()
-        values = source["importance"].to_numpy()
-        reaches = 2 * source["se"].to_numpy()
-        what = "rise in held-out risk ± 2 SE"
-    top = np.argsort(-values, kind="stable")[:MOST_LINES]
-    lows, highs = (0 * values, values) if reaches is None else (values - reaches, values + reaches)
-    ax = dots(ax, [names[j] for j in top], values[top], lows[top], highs[top])
+        return importance(source, ax)
+    top = np.argsort(-source.feature_importances_, kind="stable")[:MOST_LINES]
+    values = source.feature_importances_[top]
+    ax = dots(ax, [source.schema_.name(j) for j in top], values, 0 * values, values)
     ax.axvline(0, color="k", linewidth=0.8)
-    ax.set_xlabel(what)
+    ax.set_xlabel("share of the fall in impurity")
     return figure_of(ax)
 
 

@@ -16,7 +16,7 @@ from minrisk.plot.canvas import axes_for, figure_of, label
 from minrisk.svm.fitted_model import FittedSVM
 from minrisk.tables.schema import NUMBER, Table
 from minrisk.trees.estimators import FittedTree
-from minrisk.trees.stored.node_format import values_of
+from minrisk.trees.stored.decoded import DecodedTrees
 
 _STEPS, _MOST_POINTS = 250, 5000
 
@@ -142,21 +142,13 @@ def regions(
 
 
 def _rectangles(ax: Axes, model: FittedTree, whole: Array) -> None:
-    packed = model.tree_.packed
-    pending = [(0, whole)]
-    cuts = []
-    thresholds = values_of(np.ascontiguousarray(packed.nodes["payload"]))
-    left_children = packed.left_children
-    columns = packed.slots["column"][packed.slots_read]
+    tree, pending, cuts = DecodedTrees.of(model.tree_.packed), [(0, whole)], []
     for node, box in pending:
-        if left_children[node] != node:
-            j = columns[node]
-            left = box.copy()
-            right = box.copy()
-            cut = box.copy()
-            left[j, 1] = right[j, 0] = cut[j] = np.clip(thresholds[node], *box[j])
+        if tree.left[node] != node:
+            j, (left, right, cut) = tree.column[node], np.tile(box, (3, 1, 1))
+            left[j, 1] = right[j, 0] = cut[j] = np.clip(tree.threshold[node], *box[j])
             cuts.append(cut.T)
-            pending += [(left_children[node], left), (left_children[node] + 1, right)]
+            pending += [(tree.left[node], left), (tree.left[node] + 1, right)]
     ax.add_collection(LineCollection(cuts, colors="k", linewidths=0.8))
 
 

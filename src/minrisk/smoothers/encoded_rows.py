@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from minrisk.core.compiled.jit import vector_kernel
 from minrisk.core.errors import require
 from minrisk.core.setting_checks import flag, generator
 from minrisk.core.typing import Array
@@ -23,16 +22,8 @@ def coordinates(encoding: Encoding, matrix: Array, n_jobs: int | None) -> Array:
 
 
 def within_reach(rows: Array) -> Array:
-    require(not _count_far(rows.ravel()), TOO_FAR)
+    require(max(-rows.min(initial=0), rows.max(initial=0)) < LARGEST, TOO_FAR)
     return rows
-
-
-@vector_kernel
-def _count_far(values: Array) -> int:
-    count = 0
-    for i in range(len(values)):
-        count += not abs(values[i]) < LARGEST
-    return count
 
 
 def check_rows(rows: Array, weights: Array, n_columns: int, largest: float = LARGEST) -> None:

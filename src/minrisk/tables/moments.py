@@ -44,18 +44,8 @@ def transposed(matrix: Any, columns: Array) -> Array:
     """These columns × rows."""
     by_column = np.empty((len(columns), matrix.shape[0]))
     for rows in row_blocks(matrix.shape[0], len(columns)):
-        _transpose(plain_rows(matrix, rows, columns), rows.start, by_column)
+        by_column[:, rows] = plain_rows(matrix, rows, columns).T
     return by_column
-
-
-@kernel
-def _transpose(block: Array, first: int, by_column: Array) -> None:
-    for start in range(0, len(block), _ROWS_AT_ONCE):
-        strip = block[start : start + _ROWS_AT_ONCE]
-        for j in range(len(by_column)):
-            column = by_column[j, first + start :]
-            for i in range(len(strip)):
-                column[i] = strip[i, j]
 
 
 def moments_of(matrix: Any, columns: Array, weights: Array, n_jobs: int | None = 1) -> Moments:
@@ -90,11 +80,15 @@ def _about(
     n_jobs: int | None = 1,
 ) -> tuple[Moments, Array]:
     """The moments from one pass, and for each column whether its origin and unit suited it."""
-    sums = _powers(matrix, columns, weights, origins, units, False, n_jobs)
-    means, deviations = np.empty((2, len(columns)))
-    is_sound = np.empty(len(columns), bool)
-    _from_powers(sums, weights.sum(), origins, units, means, deviations, is_sound)
-    return Moments(means, deviations, sums[0] > 0), is_sound
+    missing, *powers, sizes = _powers(matrix, columns, weights, origins, units, False, n_jobs)
+    with np.errstate(all="ignore"):
+        means, squares = powers / (weights.sum() - missing)
+        variances = np.maximum(squares - means**2, _ROUNDING * squares)
+        least = np.maximum(1e-3 * squares, 1e-200 + (4 * _ROUNDING * origins) ** 2)
+        deviations = np.where(variances > 0, units * np.sqrt(variances), 0)
+        moments = Moments(origins + units * means, deviations, missing > 0)
+    is_constant = (missing == 0) & (sizes == 0)
+    return moments, is_constant | ((least < variances) & (variances < np.inf))
 
 
 def kurtoses_of(
@@ -148,27 +142,6 @@ def _folded(values: Array) -> Array:
     folded = (np.append(flat, np.zeros(n_short)) if n_short else flat).reshape(-1, LANES)
     folded.flags.writeable = False
     return folded
-
-
-@kernel
-def _from_powers(
-    sums: Array,
-    total: float,
-    origins: Array,
-    units: Array,
-    means: Array,
-    deviations: Array,
-    is_sound: Array,
-) -> None:
-    for j in range(len(origins)):
-        mean = sums[1, j] / (total - sums[0, j])
-        mean_square = sums[2, j] / (total - sums[0, j])
-        variance = max(mean_square - mean**2, _ROUNDING * mean_square)
-        least = max(1e-3 * mean_square, 1e-200 + (4 * _ROUNDING * origins[j]) ** 2)
-        is_constant = sums[0, j] == sums[3, j] == 0
-        is_sound[j] = is_constant or least < variance < np.inf
-        means[j] = origins[j] + units[j] * mean
-        deviations[j] = units[j] * np.sqrt(variance) if variance > 0 else 0.0
 
 
 def moments_of_sparse(matrix: Any, weights: Array) -> Moments:

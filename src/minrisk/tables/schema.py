@@ -67,13 +67,17 @@ class Schema:
     def name(self, position: int) -> str:
         return f"x{position}" if self.names is None else self.names[position]
 
+    @property
+    def all_names(self) -> list[str]:
+        """Made up, for an array."""
+        return [self.name(j) for j in range(len(self.kinds))]
+
     def places(self, columns: Any) -> list[int]:
         """Of one column or several, each by name or position."""
         given = (
             list(columns) if np.iterable(columns) and not isinstance(columns, str) else [columns]
         )
-        names = [self.name(j) for j in range(len(self.kinds))]
-        most = len(self.kinds) - 1
+        names, most = self.all_names, len(self.kinds) - 1
         require(given, "Name at least one column.")
         places = (
             find_columns([each], names)[0]
@@ -156,16 +160,11 @@ class Table:
         return not isinstance(self.matrix, np.ndarray)
 
     def take(self, rows: Array) -> Table:
-        source = self.source and (self.source[0], self._source_rows[rows])
+        source = self.source
+        if source is not None:
+            given, earlier = source
+            source = given, (np.arange(len(self)) if earlier is None else earlier)[rows]
         return Table(self.matrix[rows], self.schema, True, source)
-
-    @property
-    def _source_rows(self) -> Array:
-        return (
-            np.arange(len(self))
-            if self.source is None or self.source[1] is None
-            else self.source[1]
-        )
 
     def read_from(self, X: TableLike) -> Table:
         return Table(

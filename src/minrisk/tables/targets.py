@@ -5,8 +5,9 @@ import warnings
 
 import numpy as np
 
-from minrisk.core.errors import InputError, require
+from minrisk.core.errors import InputError, listing, require
 from minrisk.core.typing import Array, VectorLike
+from minrisk.core.weighting import are_whole
 from minrisk.tables.column_reading import (
     Factor,
     as_array,
@@ -55,7 +56,7 @@ def read_labels(y: VectorLike, what: str = "y") -> Target:
     y = flatten(y, what)
     distinct, codes, order = _sorted_values(y, what)
     require(distinct.dtype.kind != "c", "Complex data not supported.")
-    if distinct.dtype.kind == "f" and not _are_whole(distinct):
+    if distinct.dtype.kind == "f" and not are_whole(distinct):
         raise InputError(
             f"Unknown label type: {what} holds continuous numbers. Use a regressor for a numeric "
             "target, or make the labels text."
@@ -65,6 +66,16 @@ def read_labels(y: VectorLike, what: str = "y") -> Target:
         f"{what} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}.",
     )
     return Target(codes, distinct, _name_of(y), order)
+
+
+def read_known_labels(y: VectorLike, classes: Array, order: Array | None = None) -> Target:
+    """Among a fitted model's classes, of which these rows may lack some."""
+    target, place = read_labels(y), {label: k for k, label in enumerate(classes.tolist())}
+    assert target.classes is not None
+    new = [label for label in target.classes.tolist() if label not in place]
+    require(not new, f"y holds {listing(new)}, which the model was not fitted with.")
+    codes = np.array([place[label] for label in target.classes.tolist()], np.intp)
+    return Target(codes[target.values], classes, target.name, order)
 
 
 def read_response(y: VectorLike, what: str = "y") -> Target:
@@ -85,9 +96,7 @@ def holds_classes(y: VectorLike) -> bool:
     if series.kind != NUMBER:
         return True
     distinct = distinct_values(series.values)
-    return _are_whole(distinct) and len(distinct) <= min(
-        FEW_VALUES, max(2, len(series.values) // 2)
-    )
+    return are_whole(distinct) and len(distinct) <= min(FEW_VALUES, max(2, len(series.values) // 2))
 
 
 def read_numbers(vector: VectorLike, what: str) -> Array:
@@ -190,10 +199,6 @@ def are_small_codes(values: Array, limit: int) -> bool:
     """Whether they are many, and all integers from 0 to below the limit."""
     are_many = values.dtype.kind in "biu" and len(values) > 1000
     return are_many and values.min() >= 0 and values.max() < limit
-
-
-def _are_whole(values: Array) -> bool:
-    return bool((np.isfinite(values) & (values == np.floor(values))).all())
 
 
 def _require_complete(is_bad: Array, what: str, fault: str) -> None:

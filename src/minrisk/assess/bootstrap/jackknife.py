@@ -1,6 +1,6 @@
 """The jackknife, as far as BCa intervals need it."""
 
-from typing import Any
+import math
 
 import numpy as np
 
@@ -22,15 +22,10 @@ def blocks(members: list[Array], most: int, rng: np.random.Generator) -> tuple[l
     )
 
 
-def acceleration(outcomes: list[Any], strata: Array, estimate: Array) -> Array:
+def acceleration(changes: Array, strata: Array) -> Array:
     """A sixth of the skewness of the jackknife's influences, for each value of the statistic."""
-    has_succeeded = np.array([not isinstance(each, str) for each in outcomes])
-    values = np.reshape(
-        [each - estimate for each in outcomes if not isinstance(each, str)], (-1, estimate.size)
-    )
-    parts = [
-        values[strata[has_succeeded] == stratum] for stratum in np.unique(strata[has_succeeded])
-    ]
+    values = changes.reshape(len(changes), math.prod(changes.shape[1:]))
+    parts = [values[strata == stratum] for stratum in np.unique(strata)]
     influences = np.vstack(
         [values[:0], *((1 - 1 / len(part)) * (part.mean(axis=0) - part) for part in parts)]
     )

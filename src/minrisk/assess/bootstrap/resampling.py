@@ -22,9 +22,6 @@ from minrisk.core.typing import Array, VectorLike
 
 _MOST_JACKKNIFE_FITS = 500
 
-#: A statistic's values, or why it has none.
-Outcome = Array | str
-
 
 def bootstrap(
     statistic: Callable[..., Any],
@@ -88,7 +85,7 @@ def bootstrap(
     units = SamplingUnits.read(n_rows, groups, strata, sample_weight)
     evaluator = _Evaluator(statistic, tables, keywords, units)
     estimate, rng = evaluator.estimate, generator(random_state)
-    n_resamples = count_that_fits("n_resamples", n_resamples, 2, 200 + 2 * estimate.nbytes)
+    n_resamples = count_that_fits("n_resamples", n_resamples, 2, 200 + 3 * estimate.nbytes)
     seeds = rng.integers(2**63, size=n_resamples)
     blocks, strata_of_blocks = jackknife.blocks(
         np.split(units.by_stratum, units.ends[:-1]),
@@ -100,9 +97,11 @@ def bootstrap(
         outcomes = run_tasks(evaluator.run, tasks, n_jobs=n_jobs, work=np.inf, label="Resampling")
     else:
         outcomes = run_in_turn(evaluator.run, tasks, client, "Resampling")
-    outcomes, left_out = outcomes[:n_resamples], outcomes[n_resamples:]
-    replicates = np.array([each for each in outcomes if not isinstance(each, str)])
-    failure = next((each for each in outcomes if isinstance(each, str)), "")
+    values, failures = evaluator.checked(outcomes)
+    has_succeeded = failures == ""
+    replicates = values[:n_resamples][has_succeeded[:n_resamples]]
+    failure = next(filter(None, failures[:n_resamples]), "")
+    kept = np.flatnonzero(has_succeeded[n_resamples:])
     require(
         len(replicates) > 1, f"The statistic failed on nearly every resample. The first: {failure}"
     )
@@ -112,7 +111,7 @@ def bootstrap(
         n_resamples - len(replicates),
         failure,
         evaluator.names or plain_names(estimate),
-        jackknife.acceleration(left_out, strata_of_blocks, estimate),
+        jackknife.acceleration(values[n_resamples + kept] - estimate, strata_of_blocks[kept]),
     )
 
 
@@ -125,21 +124,29 @@ class _Evaluator:
 
     def __post_init__(self) -> None:
         self.estimate, self.names = as_numbers(self._call(np.ones(len(self.units), np.int32)))
-        self._is_finite = np.isfinite(self.estimate)
-        require(self._is_finite.any(), "The statistic is not a finite number on the data.")
+        require(
+            np.isfinite(self.estimate).any(), "The statistic is not a finite number on the data."
+        )
 
-    def run(self, task: int | Array) -> Outcome:
-        """From a seed to resample by, or from a block of units for the jackknife to leave out."""
+    def run(self, task: int | Array) -> Array | str:
+        """Values, or why there are none: for a seed, or a block that the jackknife leaves out."""
         counts = self.units.drawn(task) if isinstance(task, int) else self.units.without(task)
         try:
             value, names = as_numbers(self._call(counts))
         except Exception as error:  # whatever the user's statistic raises, the replicate fails
             return f"{type(error).__name__}: {error}"
-        if value.shape != self.estimate.shape or sorted(names) != sorted(self.names):
-            return "it gave other values than on the data."
-        if names != self.names:
-            value = value[[names.index(name) for name in self.names]]
-        return value if np.isfinite(value[self._is_finite]).all() else "it was not finite."
+        if names != self.names and sorted(names) == sorted(self.names):
+            value, names = value[[names.index(name) for name in self.names]], self.names
+        is_alike = value.shape == self.estimate.shape and names == self.names
+        return value if is_alike else "it gave other values than on the data."
+
+    def checked(self, outcomes: list[Array | str]) -> tuple[Array, Array]:
+        """Their values, and for each why it failed, or "" if it did not."""
+        failures = np.array([each if isinstance(each, str) else "" for each in outcomes], object)
+        values = np.array([self.estimate if isinstance(each, str) else each for each in outcomes])
+        is_lost = ~np.isfinite(values) & np.isfinite(self.estimate)
+        failures[is_lost.reshape(len(values), -1).any(axis=1)] = "it was not finite."
+        return values, failures
 
     def _call(self, counts: Array) -> Any:
         units, extras = self.units, {}
@@ -151,7 +158,10 @@ class _Evaluator:
                 extras["groups"] = units.of_rows[places]
         else:
             rows = units.copies(counts)
-        drawn = (take_rows(table, rows) for table in self.tables)
-        # Repeated labels would upset pandas's alignment.
-        tables = [each.reset_index(drop=True) if hasattr(each, "iloc") else each for each in drawn]
-        return self.statistic(*tables, **extras)
+        return self.statistic(*[_drawn(table, rows) for table in self.tables], **extras)
+
+
+def _drawn(table: Any, rows: Array) -> Any:
+    drawn = take_rows(table, rows)
+    # Repeated labels would upset pandas's alignment.
+    return drawn.reset_index(drop=True) if hasattr(drawn, "iloc") else drawn

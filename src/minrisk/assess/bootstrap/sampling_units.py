@@ -42,13 +42,9 @@ class SamplingUnits:
     def __len__(self) -> int:
         return len(self.by_stratum)
 
-    @property
-    def are_rows(self) -> bool:
-        return len(self) == len(self.rows)
-
     def drawn(self, seed: int) -> Array:
         """How often each unit is drawn."""
-        counts = np.zeros(len(self), np.int32)
+        counts = np.zeros(len(self.by_stratum), np.int32)
         _draw(seed, self.by_stratum, self.ends, counts)
         return counts
 
@@ -60,10 +56,10 @@ class SamplingUnits:
 
     def copies(self, counts: Array) -> Array:
         """The rows in their own order, each as often as its unit is drawn."""
-        by_row = counts if self.are_rows else counts.take(self.of_rows)
-        out = np.empty(by_row.sum() + _USUAL_COPIES, np.intp)
-        _repeat(self.rows, by_row, out)
-        return out[:-_USUAL_COPIES]
+        if len(counts) < len(self.rows):  # the units are groups
+            return self.rows.repeat(counts.take(self.of_rows))
+        out = np.empty(len(counts) + _USUAL_COPIES, np.intp)
+        return out[: _repeat(self.rows, counts, out)]
 
 
 @kernel
@@ -86,7 +82,7 @@ def _draw(state: int, units: Array, ends: Array, counts: Array) -> None:
 
 
 @kernel
-def _repeat(rows: Array, counts: Array, out: Array) -> None:
+def _repeat(rows: Array, counts: Array, out: Array) -> int:
     """`np.repeat` branches on each count, and so takes longer than most statistics do."""
     place = 0
     for i in range(len(rows)):
@@ -95,3 +91,4 @@ def _repeat(rows: Array, counts: Array, out: Array) -> None:
         for copy in range(_USUAL_COPIES, counts[i]):
             out[unsigned(place + copy)] = rows[i]
         place += counts[i]
+    return place

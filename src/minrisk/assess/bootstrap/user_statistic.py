@@ -1,7 +1,7 @@
 """Passes rows to the user's statistic, and reads the numbers that it returns."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -63,7 +63,7 @@ def keywords_of(function: Callable[..., Any], n_given: int) -> set[str]:
 def as_numbers(value: Any) -> tuple[Array, list[str]]:
     """With their names, if they have any. Named arrays are laid end to end."""
     try:
-        if not (isinstance(value, Mapping) or (hasattr(value, "iloc") and value.ndim == 1)):
+        if not hasattr(value, "items") or getattr(value, "ndim", 1) != 1:  # a dict or a Series
             return np.array(value, float), []
         parts = [(str(name), np.array(each, float)) for name, each in value.items()]
         names = [

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from minrisk.assess.cross_validation import predicts_classes
 from minrisk.assess.scoring.conformal_scores import learn_conformal
 from minrisk.base.estimators import Model
-from minrisk.base.model_adapter import estimates_of, fit_copy, graded_estimates_of
+from minrisk.base.model_adapter import estimates_of, fit_copy, graded_estimates_of, opaque_table
 from minrisk.combine.calibrated import CalibratedClassifier, CalibratedRegressor
-from minrisk.core.errors import listing, require
+from minrisk.core.errors import require
 from minrisk.core.folds import Fold
 from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import is_whole, is_word
@@ -21,8 +21,12 @@ from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.core.weighting import AUTO
 from minrisk.tables.column_reading import read_series
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frames import as_table
-from minrisk.tables.targets import Target, read_labels, read_response, require_length
+from minrisk.tables.targets import (
+    read_known_labels,
+    read_labels,
+    read_response,
+    require_length,
+)
 
 #: No more folds are run once so many rows, and so many of each class, have been held out.
 _ENOUGH_ROWS, _ENOUGH_OF_A_CLASS = 5000, 500
@@ -86,9 +90,11 @@ def conformal(
         )
         data = model._read_again(X, y, sample_weight, groups, weighting)
     else:
-        target = _known_labels(y, model) if is_class else read_response(y)
-        # Another library's model may take what is no table of ours, such as a list of documents.
-        table = X if has_columns else as_table(np.zeros((len(X), 1))).read_from(X)
+        read = read_labels if is_class else read_response
+        target = (
+            read_known_labels(y, np.sort(model.classes_)) if is_class and is_fitted else read(y)
+        )
+        table = X if has_columns else opaque_table(X)
         data = Dataset.read(table, target, None, sample_weight, groups, keep_sparse=True)
         data = data.weighed(getattr(model, "weighting", AUTO) if weighting == AUTO else weighting)
     if time is not None:
@@ -147,18 +153,6 @@ def _is_fitted(model: Any) -> bool:
     except NotFittedError:
         return False
     return True
-
-
-def _known_labels(y: VectorLike, model: Any) -> Target:
-    """Among the classes of a fitted model, of which these rows may lack some."""
-    target = read_labels(y)
-    if not _is_fitted(model):
-        return target
-    assert target.classes is not None
-    classes = np.sort(model.classes_)
-    new = [label for label in target.classes.tolist() if label not in classes.tolist()]
-    require(not new, f"y holds {listing(new)}, which the model was not fitted with.")
-    return Target(classes.searchsorted(target.classes)[target.values], classes, target.name)
 
 
 def _read_times(time: VectorLike, is_kept: Array) -> Array:

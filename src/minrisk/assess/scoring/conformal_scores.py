@@ -18,6 +18,7 @@ from minrisk.assess.scoring.error_size_model import N_PERIODS, learn_spread
 from minrisk.base.conformal import ConformalIntervals, ConformalSets, ScoreQuantiles
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_quantile
 from minrisk.tables.dataset import Dataset
 
 #: More rows than these would move a 90% level by about a fifth of a point.
@@ -90,8 +91,7 @@ def _intervals(
         own_errors *= spread.at(data.table.matrix, held_out) / spread.at(data.table.matrix, own)
 
     def median(rows: Array) -> float:
-        weights = data.weights[rows]
-        return float(np.quantile(errors[rows], 0.5, method="inverted_cdf", weights=weights))
+        return weighted_quantile(errors[rows], 0.5, data.weights[rows])
 
     every = np.ones(len(y), bool)
     centre = median(every)

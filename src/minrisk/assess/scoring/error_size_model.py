@@ -6,7 +6,9 @@ import numpy as np
 
 from minrisk.assess.task_detection import is_positive_and_skewed
 from minrisk.base.conformal import LocalSpread
+from minrisk.core.losses import Quantile
 from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_quantile
 from minrisk.forests.estimators import ForestRegressor
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import NUMBER, Schema, Table
@@ -84,6 +86,5 @@ def _with_a_number(schema: Schema) -> Schema:
 
 def _quantile_loss(sizes: Array, spreads: Array, weights: Array) -> float:
     """Of the multiple of the spreads that covers as often as it should."""
-    factor = np.quantile(sizes / spreads, _LEVEL, method="inverted_cdf", weights=weights)
-    excess = sizes - factor * spreads
-    return float((weights * np.maximum(_LEVEL * excess, (_LEVEL - 1) * excess)).sum())
+    bounds = weighted_quantile(sizes / spreads, _LEVEL, weights) * spreads
+    return float((weights * Quantile(level=_LEVEL).by_row(sizes, bounds[:, None], weights)).sum())

@@ -40,8 +40,7 @@ def with_named_columns(
     A formula without a `.` needs no others, so the saved model asks for no others either.
     """
     formula, exposure = getattr(model, "formula", None), getattr(model, "exposure", None)
-    schema = data.table.schema
-    names = [schema.name(j) for j in range(len(schema.kinds))]
+    schema, names = data.table.schema, data.table.schema.all_names
     named, has_dot = (
         ([], True) if formula is None else named_columns(formula, names, data.target.name)
     )

@@ -6,6 +6,7 @@ from minrisk.assess.confusion_table import confusion
 from minrisk.assess.scoring.gains import gains
 from minrisk.assess.task_detection import is_positive_and_skewed
 from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_quantile
 from minrisk.report import records
 from minrisk.report.records import Axis, Chart, Gain, Mark, Misses, Mistakes, Ranking
 from minrisk.tables.column_reading import level_name
@@ -18,23 +19,19 @@ _MOST_POINTS, _MOST_TIMES, _MOST_BINS, _LEAST_IN_A_BIN = 800, 90, 10, 40
 def misses_of(data: Dataset, held_out: Array, time_column: str | None) -> Misses:
     rows = np.flatnonzero(~np.isnan(held_out))
     actual, predicted, weights = data.target.values[rows], held_out[rows], data.weights[rows]
-    sizes, guess = np.abs(actual - predicted), _quantile(actual, 0.5, weights)
+    sizes, guess = np.abs(actual - predicted), weighted_quantile(actual, 0.5, weights)
     variation = weights @ (actual - np.average(actual, weights=weights)) ** 2
     return Misses(
-        median=_quantile(sizes, 0.5, weights),
-        ninth_decile=_quantile(sizes, 0.9, weights),
-        median_share=_quantile(sizes / actual, 0.5, weights) if actual.min() > 0 else None,
+        median=weighted_quantile(sizes, 0.5, weights),
+        ninth_decile=weighted_quantile(sizes, 0.9, weights),
+        median_share=weighted_quantile(sizes / actual, 0.5, weights) if actual.min() > 0 else None,
         guess=guess,
-        median_of_guess=_quantile(np.abs(actual - guess), 0.5, weights),
+        median_of_guess=weighted_quantile(np.abs(actual - guess), 0.5, weights),
         explained=float(1 - weights @ sizes**2 / variation) if variation else 0.0,
         share_above=float(np.average(predicted >= actual, weights=weights)),
         against_actual=_against_actual(actual, predicted, weights),
         through_time=_through_time(data.take(rows), predicted, time_column),
     )
-
-
-def _quantile(values: Array, level: float, weights: Array) -> float:
-    return float(np.quantile(values, level, method="inverted_cdf", weights=weights))
 
 
 def _bins(scores: Array) -> list[Array]:
@@ -60,7 +57,7 @@ def _against_actual(actual: Array, predicted: Array, weights: Array) -> Chart:
         errors = actual / predicted if kind == records.LOGS else actual - predicted
         lows, highs = (
             (np.multiply if kind == records.LOGS else np.add)(
-                middles, [_quantile(errors[rows], level, weights[rows]) for rows in bins]
+                middles, [weighted_quantile(errors[rows], level, weights[rows]) for rows in bins]
             )
             for level in (0.05, 0.95)
         )
@@ -78,8 +75,7 @@ def _through_time(data: Dataset, predicted: Array, column: str | None) -> Chart 
     if len(latest) < 2:
         return None
     schema = data.table.schema
-    kinds = {schema.name(j): kind for j, kind in enumerate(schema.kinds)}
-    is_date = kinds.get(column or "") == DATE
+    is_date = (column or "", DATE) in zip(schema.all_names, schema.kinds, strict=True)
     marks = []
     for values, label in (data.target.values, "actual"), (predicted, "predicted"):
         means = np.bincount(places, data.weights * values) / np.bincount(places, data.weights)

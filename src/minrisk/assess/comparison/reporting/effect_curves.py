@@ -9,12 +9,11 @@ from minrisk.assess.comparison.reporting.cell_text import cell_text
 from minrisk.assess.comparison.reporting.correlated_columns import in_step
 from minrisk.core.typing import Array
 from minrisk.interpret.partial_dependence import partial_dependence
-from minrisk.interpret.swappable_rows import ModelRows, takes_our_matrix
+from minrisk.interpret.swappable_rows import ModelRows, columns_of, takes_our_matrix
 from minrisk.report import records
 from minrisk.report.records import Axis, Chart, Effect, Level, Mark
 from minrisk.tables.column_reading import level_name
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.derived_columns import column_of
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
 
 _MOST_EFFECTS, _MOST_LEVELS, _MOST_LINES = 6, 8, 3
@@ -33,13 +32,8 @@ def effects_of(
     rows = ModelRows.read(model, data.table)
     schema = data.table.schema
     if schema.inputs is not None and takes_our_matrix(model):
-        places = range(len(schema.kinds))
-        rows = dataclasses.replace(
-            rows,
-            sources=np.array(places),
-            names=[schema.name(j) for j in places],
-            columns=[column_of(data.table, j) for j in places],
-        )
+        places, (names, columns) = np.arange(len(schema.kinds)), columns_of(data.table)
+        rows = dataclasses.replace(rows, sources=places, names=names, columns=columns)
         is_shown = np.array([origin.words is None for origin in schema.origins])
         main = [k for j in main for k in np.flatnonzero((schema.sources == j) & is_shown).tolist()]
         is_twin = firsts[schema.sources] != schema.sources

@@ -40,7 +40,7 @@ def make_record(result: Any, race: Race, winner: Any) -> Record:
     unseen = unseen_rows(race, winner) if has_signal else []
     firsts = first_twins(data) if unseen else np.zeros(0, np.intp)
     drivers = drivers_of(unseen, firsts)
-    names = [data.table.schema.name(j) for j in range(len(data.table.schema.kinds))]
+    names = data.table.schema.all_names
     main = [
         names.index(each.column)
         for rank, each in enumerate(drivers or ())
