@@ -93,6 +93,22 @@ def test_the_optimality_conditions_and_the_certificate(kernel, seed):
     assert model.duality_gap_ < 2e-3 * model.objective_
 
 
+def test_working_sets_of_a_kernel_that_is_not_cached():
+    X, y = clouds(2600)
+    ours, theirs = svm("rbf", 0.5, tol=1e-5).fit(X, y), SVC(C=0.5, gamma=0.2, tol=1e-6).fit(X, y)
+    assert ours.decision_function(X[:99]) == pytest.approx(
+        theirs.decision_function(X[:99]), abs=2e-4
+    )
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf"])
+def test_the_lax_fits_of_a_path_give_the_risks_of_exact_ones(kernel):
+    X, y = mixed_table(0, 500, 2)
+    model = mr.SVMClassifier(kernel=kernel, C=[1e-3, 0.01, 0.1, 1, 10], loss="log")
+    lax, exact = (model.set_params(tol=tol).fit(X, y).tuning_["risk"] for tol in (1e-3, 1e-8))
+    assert lax.to_numpy() == pytest.approx(exact.to_numpy(), rel=0.01)
+
+
 def test_many_sparse_columns():
     rng = np.random.default_rng(0)
     X = scipy.sparse.csr_array(rng.random((1500, 3000)) * (rng.random((1500, 3000)) < 0.005))

@@ -69,7 +69,7 @@ def assemble(
     intercepts: Array,
     is_double: bool,
 ) -> tuple[PairMachines, Array]:
-    """For the linear kernel, the solutions must have their slopes."""
+    """For the linear kernel, the solutions must have their coefficients."""
     multipliers = np.zeros((n_classes - 1, len(labels)))
     if pairs:
         rows = np.concatenate([pair.rows for pair in pairs])
@@ -101,7 +101,10 @@ def _fit_pair(pair: Pair, solver: DualSolver, C: float) -> _Fitted:
     slopes = None
     size = dual_size = max(0.0, float(multipliers @ solution.scores))
     if solver.function.name == LINEAR:
-        slopes, from_dual = solver.slopes(solution), solver.slopes(solution._replace(slopes=None))
+        slopes, from_dual = (
+            solver.slopes(solution),
+            solver.slopes(solution._replace(coefficients=None)),
+        )
         size, dual_size = float(np.vdot(slopes, slopes)), float(np.vdot(from_dual, from_dual))
     # A hard margin is met exactly by stretching the solution a little.
     objective = (
@@ -111,7 +114,7 @@ def _fit_pair(pair: Pair, solver: DualSolver, C: float) -> _Fitted:
     if not (np.isfinite(gap) and solver.rounding_in(solution) < max(solver.tolerance, 1e-3)):
         raise ConvergenceError(NOT_CONVERGED)
     return _Fitted(
-        solution._replace(slopes=slopes),
+        solution._replace(coefficients=slopes),
         intercept,
         slacks,
         size,

@@ -15,6 +15,7 @@ from minrisk.linear.design.matrix import Design
 from minrisk.svm.solvers import coordinate_ascent, interior_point, working_sets
 from minrisk.svm.solvers.dual_problem import Dual, Solution
 from minrisk.svm.solvers.gram_matrix import (
+    FEW_ROWS,
     CachedGram,
     GaussianGram,
     Gram,
@@ -23,16 +24,18 @@ from minrisk.svm.solvers.gram_matrix import (
     padded_width,
     slopes_of,
 )
-from minrisk.svm.solvers.working_sets import FEW_ROWS
 
 LINEAR, RBF, POLY = KERNELS = ("linear", "rbf", "poly")
 MOST_DEGREE = 20
 _MOST_TERMS_FOR_INTERIOR = 600
 _STEPS_A_ROW_AT_FIRST, _STEPS_A_ROW = 100, 1000
 _MOST_FEATURE_VALUES = 1e7
-_MOST_ROWS_ALWAYS_CACHED = 2000  # along a path of C
+_MOST_ROWS_ALWAYS_CACHED = 4096  # along a path of C
 #: Single precision puts about this much into a score, for each unit of C.
 _SINGLE_ERROR = 1e-5
+#: Along a path, these multiples of the tolerance move a held-out loss by some tenths of a percent.
+_LAX_GAP, _LAX_MARGINS = 10, 100
+_TIGHT = 1e-4  # a tolerance below this asks for exactness throughout
 
 
 @dataclasses.dataclass(frozen=True)
@@ -71,28 +74,28 @@ class DualSolver:
     def needs_double(self, upper_bounds: Array) -> bool:
         return bool(
             upper_bounds.max() * _SINGLE_ERROR > (10 if self.is_on_path else 1) * self.tolerance
-            or self.tolerance < 1e-4
+            or self.tolerance < _TIGHT
             or self._is_spread
         )
 
     def solve(self, dual: Dual, start: Solution) -> Solution:
         design, n_rows = self.design, len(self.design)
         is_linear, is_few = self.function.name == LINEAR, n_rows <= FEW_ROWS
-        is_narrow = is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR
-        # Along a path, a start close by makes few rows quicker to solve in the dual.
-        if is_narrow and not (is_few and self.is_on_path):
-            return self._by_interior_point(dual)
+        is_lax = self.is_on_path and self.tolerance >= _TIGHT
+        if is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR:
+            factor = _LAX_GAP if is_lax else 1 if self.is_on_path else 1e-6
+            gap_share = max(1e-12, min(factor * self.tolerance, 0.1))
+            return interior_point.solve(design, dual, start.coefficients, gap_share)
+        # Only a start from a nearby C has scores. Where they hardly vary, they need their digits.
+        reach = min(float(np.ptp(start.scores)) / 2, 1) if is_lax else 0
+        tolerance = max(self.tolerance, min(_LAX_MARGINS * self.tolerance, 0.1) * reach)
         if is_linear and not is_few and design.cost < n_rows * design.n_terms:
-            return coordinate_ascent.solve(design, dual, start, self.tolerance)
+            return coordinate_ascent.solve(design, dual, start, tolerance)
         gram = self._gram(self.needs_double(dual.upper_bounds))
         with contextlib.suppress(ConvergenceError):
-            return working_sets.solve(
-                gram, dual, start, self.tolerance, n_rows * _STEPS_A_ROW_AT_FIRST
-            )
+            return working_sets.solve(gram, dual, start, tolerance, n_rows * _STEPS_A_ROW_AT_FIRST)
         # The dual crawls where C is large and the kernel matrix nearly of low rank, which is just
         # where a few columns can stand in for it.
-        if is_narrow:
-            return self._by_interior_point(dual)
         if (features := self._as_features) is not None:
             rows = np.flatnonzero(dual.upper_bounds)
             gram = self._gram(True)
@@ -103,7 +106,7 @@ class DualSolver:
                 np.bincount(rows, found, n_rows), gram.scorer(np.arange(n_rows))(rows, found)
             )
         # The true kernel has the last word.
-        return working_sets.solve(gram, dual, start, self.tolerance, n_rows * _STEPS_A_ROW)
+        return working_sets.solve(gram, dual, start, tolerance, n_rows * _STEPS_A_ROW)
 
     def rounding_in(self, solution: Solution) -> float:
         """How far a polynomial's scores can be off, as its huge terms cancel."""
@@ -117,24 +120,12 @@ class DualSolver:
         )
 
     def slopes(self, solution: Solution) -> Array:
-        return (
-            slopes_of(self.design, solution.multipliers)
-            if solution.slopes is None
-            else solution.slopes
-        )
-
-    def _by_interior_point(self, dual: Dual) -> Solution:
-        design = self.design
-        gap_share = max(1e-12, self.tolerance * (1 if self.is_on_path else 1e-6))
-        rows = np.flatnonzero(dual.upper_bounds)
-        if len(rows) == len(design):
-            return interior_point.solve(design, dual, gap_share)
-        part = interior_point.solve(
-            design.take(rows), Dual(dual.signs[rows], dual.upper_bounds[rows]), gap_share
-        )
-        assert part.slopes is not None
-        multipliers = np.bincount(rows, part.multipliers, len(design))
-        return Solution(multipliers, design.product(part.slopes), part.slopes)
+        """b, as a column of coefficients whose intercept is 0."""
+        if solution.coefficients is None:
+            return slopes_of(self.design, solution.multipliers)
+        slopes = solution.coefficients.copy()
+        slopes[0] = 0
+        return slopes
 
     @functools.cached_property
     def _as_features(self) -> Design | None:

@@ -12,6 +12,8 @@ from minrisk.core.compiled.vectors import LANES, Vector, load, load_first, multi
 from minrisk.core.typing import Array
 
 TILE = 64
+#: Without AVX-512, the sums of an 8 × 8 product do not fit in registers. Both ways round alike.
+_HAS_WIDE_REGISTERS = "X86_V4" in np.show_config("dicts")["SIMD Extensions"].get("found", ())
 _Four = tuple[Vector, Vector, Vector, Vector]
 
 
@@ -61,14 +63,18 @@ def add_lower_grams(dense: Array, weights: Array, strips: Array, grams: Array) -
     for start in range(0, len(dense), TILE):
         tile = dense[start : start + TILE]
         for which in range(len(grams)):
-            for i in range(len(tile)):
-                root = np.sqrt(weights[which, start + i])
-                row = tile[unsigned(i)]
-                for strip in range(len(strips)):
-                    j = strip * LANES
-                    fetch_ahead(row, j)
-                    vectors.store(strips[strip], i * LANES, load_first(row, j, width - j) * root)
-            add_tile_products(strips, len(tile), width, grams[which])
+            n_rows = 0
+            for first in range(0, len(tile), LANES):
+                roots = vectors.root(load_first(weights[which], start + first, len(tile) - first))
+                for i in range(first, min(first + LANES, len(tile))):
+                    root, row = vectors.lane_of(roots, i - first), tile[unsigned(i)]
+                    for strip in range(len(strips)):
+                        j = strip * LANES
+                        fetch_ahead(row, j)
+                        values = load_first(row, j, width - j) * root
+                        vectors.store(strips[strip], n_rows * LANES, values)
+                    n_rows += root != 0  # a row that a fold holds out is written over
+            add_tile_products(strips, n_rows, width, grams[which])
 
 
 @inlined
@@ -77,10 +83,12 @@ def add_tile_products(strips: Array, n_rows: int, width: int, gram: Array) -> No
     for later in range(len(strips)):
         j = later * LANES
         for earlier in range(later + 1):
-            if width - j > 4:
-                _add_eight_by_eight(strips[later], strips[earlier], n_rows, gram[j:], earlier)
-            else:
-                _add_four_by_eight(strips[later], strips[earlier], n_rows, gram[j:], earlier)
+            left, right = strips[later], strips[earlier]
+            if _HAS_WIDE_REGISTERS and width - j > 4:
+                _add_eight_by_eight(left, right, n_rows, gram[j:], earlier)
+                continue
+            for half in range(0, min(LANES, width - j), 4):
+                _add_four_by_eight(left[half:], right, n_rows, gram[j + half :], earlier)
 
 
 @vector_kernel
@@ -126,8 +134,8 @@ def _add_eight_by_eight(left: Array, right: Array, n_rows: int, out: Array, stri
 @inlined
 def _add_four_by_eight(left: Array, right: Array, n_rows: int, out: Array, strip: int) -> None:
     sums = _load_four(out, strip)
-    for i in range(0, n_rows * LANES, LANES):
-        sums = _multiply_add_four(sums, load(right, i), left, i)
+    for i in range(n_rows):
+        sums = _multiply_add_four(sums, load(right, i * LANES), left, i * LANES)
     _store_four(sums, out, strip)
 
 

@@ -12,7 +12,7 @@ import scipy.sparse
 from minrisk.core.compiled.vectors import LANES
 from minrisk.core.running.executor import run_tasks, stop_flag
 from minrisk.core.typing import Array
-from minrisk.linear.design.dense_products import mirror_lower
+from minrisk.linear.design.dense_products import mirror_lower, whole_vectors
 from minrisk.linear.design.row_blocks import Block
 from minrisk.linear.design.sparse_products import SparseRows
 from minrisk.tables.encoding import Encoding
@@ -93,15 +93,16 @@ class Design:
         return columns.indptr.astype(np.int64), columns.indices.astype(np.uint32), columns.data
 
     @functools.cached_property
-    def _sparse_rows(self) -> SparseRows | None:
+    def sparse_rows(self) -> SparseRows:
+        """With no sparse terms, it has no rows."""
         if self.sparse is None:
-            return None
+            return SparseRows(np.zeros(1, np.int64), np.empty(0, np.uint32), np.empty(0))
         terms = self.sparse.indices.astype(np.int32, copy=False).view(np.uint32)
         return SparseRows(self.sparse.indptr.astype(np.int64), terms, self.sparse.data)
 
     @property
     def _whole(self) -> Block:
-        return Block(slice(None), self.dense, self._sparse_rows)
+        return Block(slice(None), self.dense, None if self.sparse is None else self.sparse_rows)
 
     @functools.cached_property
     def blocks(self) -> list[Block]:
@@ -112,7 +113,7 @@ class Design:
 
     def in_blocks_of(self, n_rows: int) -> list[Block]:
         size = LANES * max(16, -(-n_rows // LANES))
-        whole = self._sparse_rows
+        whole = self._whole.sparse
         return [
             Block(
                 slice(start, min(start + size, len(self))),
@@ -168,12 +169,13 @@ class Design:
         def add(block: Block, grams: Array) -> None:
             block.add_lower_grams(np.ascontiguousarray(weights_in(block.rows)), grams)
 
-        shape = (n_grams, self.n_terms, self.n_terms)
+        n_terms = self.n_terms
+        shape = n_grams, whole_vectors(n_terms), whole_vectors(n_terms)
         lower = self.sum_blocks(
             add, shape, n_grams * self.gram_products, _CELLS_PER_BLOCK // n_grams
         )
         mirror_lower(lower)
-        return lower
+        return np.ascontiguousarray(lower[:, :n_terms, :n_terms])
 
     @property
     def gram_products(self) -> float:

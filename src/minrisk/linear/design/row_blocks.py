@@ -49,21 +49,26 @@ class Block(NamedTuple):
         self.add_sparse_sums(amounts, sums, is_squared)
 
     def add_sparse_sums(self, amounts: Array, sums: Array, is_squared: bool = False) -> None:
-        if self.sparse:
-            sparse_products.add_sums(self.sparse, amounts, is_squared, sums[self.dense.shape[1] :])
+        if not self.sparse:
+            return
+        own = sums[self.dense.shape[1] :]
+        padded = own if len(amounts) == 1 else np.zeros((len(own), whole_vectors(len(amounts))))
+        sparse_products.add_sums(self.sparse, amounts, is_squared, padded)
+        if padded is not own:
+            own += padded[:, : len(amounts)]
 
     def add_lower_grams(self, weights: Array, grams: Array) -> None:
-        """Add at least the lower triangle of Xᵀ·diag(w)·X, for each row w ≥ 0 of `weights`."""
+        """Add at least the lower triangle of Xᵀ·diag(w)·X, for each row w ≥ 0 of `weights`.
+
+        `grams` is padded both ways to whole vectors.
+        """
         n_dense = self.dense.shape[1]
         if len(weights) > 2 * n_dense:  # each product of two terms then serves many matrices
             products = pair_products(self.dense.T, np.ones(len(self.dense)))
             dense_products.add_triangles(weights @ products.T, grams)
         else:
-            width = whole_vectors(n_dense)
-            padded = np.zeros((len(grams), width, width))
-            strips = np.empty((width // LANES, TILE * LANES))
-            dense_products.add_lower_grams(self.dense, weights, strips, padded)
-            grams[:, :n_dense, :n_dense] += padded[:, :n_dense, :n_dense]
+            strips = np.empty((whole_vectors(n_dense) // LANES, TILE * LANES))
+            dense_products.add_lower_grams(self.dense, weights, strips, grams)
         if self.sparse:
             sparse_products.add_lower_grams(self.sparse, self.dense, weights, grams)
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from minrisk.core.compiled import vectors
-from minrisk.core.compiled.jit import kernel, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.jit import inlined, kernel, unsigned
+from minrisk.core.compiled.vectors import LANES, load, load_first, multiply_add
 from minrisk.core.typing import Array
 
 
@@ -16,49 +16,79 @@ class SparseRows(NamedTuple):
     values: Array
 
 
+@inlined
+def add_scores_of_one(rows: SparseRows, coefficients: Array, scores: Array) -> None:
+    starts, terms, values = rows
+    for i in range(len(starts) - 1):
+        score = 0.0
+        for entry in range(starts[i], starts[i + 1]):
+            score += values[unsigned(entry)] * coefficients[terms[unsigned(entry)]]
+        scores[i] += score
+
+
+@inlined
+def add_sums_of_one(rows: SparseRows, amounts: Array, is_squared: bool, sums: Array) -> None:
+    starts, terms, values = rows
+    for i in range(len(starts) - 1):
+        amount = amounts[i]
+        for entry in range(starts[i], starts[i + 1]):
+            value = values[unsigned(entry)]
+            sums[terms[unsigned(entry)]] += amount * (value * value if is_squared else value)
+
+
 @kernel
 def add_scores(rows: SparseRows, coefficients: Array, scores: Array) -> None:
     starts, terms, values = rows
     n_outputs = len(scores)
+    if n_outputs == 1:
+        add_scores_of_one(rows, coefficients[:, 0], scores[0])
+        return
     for i in range(len(starts) - 1):
-        if n_outputs == 1:
-            score, slopes = 0.0, coefficients[:, 0]
-            for entry in range(starts[i], starts[i + 1]):
-                score += values[unsigned(entry)] * slopes[terms[unsigned(entry)]]
-            scores[0, i] += score
-        for k in range(0, n_outputs if n_outputs > 1 else 0, LANES):
+        for k in range(0, n_outputs, LANES):
             several = vectors.filled(0.0)
             for entry in range(starts[i], starts[i + 1]):
-                own = vectors.load_first(coefficients[terms[unsigned(entry)]], k, n_outputs - k)
-                several = vectors.multiply_add(own, values[unsigned(entry)], several)
+                own = load_first(coefficients[terms[unsigned(entry)]], k, n_outputs - k)
+                several = multiply_add(own, values[unsigned(entry)], several)
             for lane in range(min(LANES, n_outputs - k)):
-                scores[k + lane, i] += vectors.lane_of(several, lane)
+                scores[unsigned(k + lane), i] += vectors.lane_of(several, lane)
 
 
 @kernel
 def add_sums(rows: SparseRows, amounts: Array, is_squared: bool, sums: Array) -> None:
+    """With several outputs, each row of `sums` is padded."""
     starts, terms, values = rows
+    if len(amounts) == 1:
+        add_sums_of_one(rows, amounts[0], is_squared, sums[:, 0])
+        return
     for i in range(len(starts) - 1):
-        for k in range(len(amounts)):
-            amount = amounts[k, i]
+        for k in range(0, len(amounts), LANES):
+            several = vectors.filled(0.0)
+            for lane in range(LANES):
+                amount = amounts[unsigned(min(k + lane, len(amounts) - 1)), i]
+                several = vectors.with_lane(several, amount, lane)
             for entry in range(starts[i], starts[i + 1]):
-                value = values[unsigned(entry)]
-                sums[terms[unsigned(entry)], k] += amount * (value * value if is_squared else value)
+                value, own = values[unsigned(entry)], sums[terms[unsigned(entry)]]
+                value = value * value if is_squared else value
+                vectors.store(own, k, multiply_add(several, value, load(own, k)))
 
 
 @kernel
 def add_lower_grams(rows: SparseRows, dense: Array, weights: Array, grams: Array) -> None:
+    """Each row of `grams` has room for its dense terms as whole vectors."""
     starts, terms, values = rows
-    n_dense = unsigned(dense.shape[1])
+    n_dense = dense.shape[1]
     for which in range(len(grams)):
         for i in range(len(dense)):
-            for entry in range(starts[i], starts[i + 1]):
-                row = grams[which, n_dense + terms[unsigned(entry)]]
-                weighted = weights[which, i] * values[unsigned(entry)]
-                for j in range(dense.shape[1]):
-                    row[j] += weighted * dense[i, j]
+            weight = weights[which, i]
+            for entry in range(starts[i], starts[i + 1] if weight else 0):
+                row = grams[which, unsigned(n_dense + terms[unsigned(entry)])]
+                weighted = weight * values[unsigned(entry)]
+                for j in range(0, n_dense, LANES):
+                    own = load_first(dense[i], j, n_dense - j)
+                    vectors.store(row, j, multiply_add(own, weighted, load(row, j)))
+                row = row[n_dense:]
                 for other in range(starts[i], entry + 1):
-                    row[n_dense + terms[unsigned(other)]] += weighted * values[unsigned(other)]
+                    row[terms[unsigned(other)]] += weighted * values[unsigned(other)]
 
 
 @kernel

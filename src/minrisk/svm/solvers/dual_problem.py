@@ -4,7 +4,6 @@ Minimise ½‖b‖² + Σ Cᵢξᵢ, with ξᵢ = max(0, 1 − yᵢ(f(xᵢ) + a)
 dual, in the signed multipliers βᵢ = yᵢλᵢ, is to maximise βᵀy − ½βᵀKβ with 0 ≤ λᵢ ≤ Cᵢ and Σβᵢ = 0.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,8 @@ class Dual(NamedTuple):
 class Solution(NamedTuple):
     multipliers: Array  # signed
     scores: Array  # f at each row, without the intercept
-    #: b, from a solver that works with it. It is then more exact than the multipliers could give.
-    slopes: Array | None = None
+    #: A column of a and b, from a solver that works with them. They beat what the multipliers give.
+    coefficients: Array | None = None
 
 
 def no_solution(n_rows: int) -> Solution:
@@ -41,7 +40,7 @@ def warm_start(solution: Solution, dual: Dual, ratio: float) -> Solution:
     """The best multiple of a solution, for a C that is `ratio` times as large."""
     multipliers, scores = solution.multipliers.copy(), solution.scores.copy()
     _rescale(dual, ratio, multipliers, scores)
-    return Solution(multipliers, scores)
+    return Solution(multipliers, scores, solution.coefficients)
 
 
 @kernel
@@ -61,29 +60,14 @@ def _rescale(dual: Dual, ratio: float, multipliers: Array, scores: Array) -> Non
 
 
 def intercept_of(solution: Solution, dual: Dual) -> float:
-    """From the rows on the margin or, with none, the middle of what the others allow."""
-    free = np.empty(len(dual.upper_bounds))
-    n_free, least, most = _list_free_residuals(dual, solution.multipliers, solution.scores, free)
-    if n_free:  # the median is blind to a multiplier that is off its bound only by rounding
-        free[:n_free].sort()
-        return float(free[(n_free - 1) // 2] + free[n_free // 2]) / 2
-    ends = [end for end in (least, most) if math.isfinite(end)]
-    return sum(ends) / max(1, len(ends))
-
-
-@kernel
-def _list_free_residuals(
-    dual: Dual, multipliers: Array, scores: Array, free: Array
-) -> tuple[int, float, float]:
-    """A free row's residual is the intercept. Return their count, and the others' bounds on it."""
-    n_free, least, most = 0, -np.inf, np.inf
-    for i in range(len(scores)):
-        residuals, end = dual.signs[i] - scores[i], dual.signs[i] * dual.upper_bounds[i]
-        can_rise, can_fall = multipliers[i] < max(end, 0), multipliers[i] > min(end, 0)
-        free[n_free], n_free = residuals, n_free + (can_rise & can_fall)
-        least = max(least, residuals if can_rise else -np.inf)
-        most = min(most, residuals if can_fall else np.inf)
-    return n_free, least, most
+    """The middle of those with the least loss, which are a weighted quantile of y − f."""
+    residuals = dual.signs - solution.scores
+    order = residuals.argsort()
+    reached = dual.upper_bounds[order].cumsum()
+    level = dual.upper_bounds @ (dual.signs > 0)
+    rounding = 1e-11 * min(level, reached[-1] - level)
+    ends = order.take(reached.searchsorted([level - rounding, level + rounding]), mode="clip")
+    return float(residuals[ends].sum()) / 2
 
 
 def slacks_of(solution: Solution, dual: Dual, intercept: float) -> Array:

@@ -21,9 +21,10 @@ from minrisk.distances.distance_tile import (
     fill_points,
 )
 from minrisk.linear.design.matrix import Design
-from minrisk.svm.solvers import rbf_kernel
+from minrisk.svm.solvers import rbf_kernel, smo
 from minrisk.svm.solvers.kernel_rows import NOT_COMPUTED, KernelRows
 
+FEW_ROWS = 1400
 _VALUES_AT_ONCE = 1 << 17
 _WIDEST_VECTOR = 16
 _LONGEST = 50.0  # a squared length, beyond which products would round too coarsely
@@ -33,6 +34,9 @@ type Scorer = Callable[[Array, Array], Array]
 
 
 class Gram(abc.ABC):
+    #: Up to this many rows are one working set.
+    most_rows_at_once = FEW_ROWS
+
     @abc.abstractmethod
     def block(self, rows: Array) -> Array:
         """Among these rows, with each row padded to whole vectors."""
@@ -60,6 +64,8 @@ class GaussianGram(Gram):
     rows: Array  # as points, in single or double precision
     formula: int
     n_jobs: int | None
+
+    most_rows_at_once = 2500  # as only the kernel rows that are needed are computed
 
     @classmethod
     def of(cls, dense: Array, gamma: float, dtype: Any, n_jobs: int | None) -> GaussianGram:
@@ -203,6 +209,8 @@ def slopes_of(design: Design, multipliers: Array) -> Array:
 @dataclasses.dataclass(frozen=True)
 class CachedGram(Gram):
     matrix: Array
+
+    most_rows_at_once = smo.MOST_ROWS
 
     @functools.cached_property
     def _all_rows(self) -> KernelRows:

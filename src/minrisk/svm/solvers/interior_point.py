@@ -13,100 +13,87 @@ import numpy as np
 from minrisk.core.errors import ConvergenceError
 from minrisk.core.running.executor import stop_flag
 from minrisk.core.typing import Array
+from minrisk.linear.design.dense_products import whole_vectors
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.solvers.cholesky import Cholesky
 from minrisk.svm.solvers.dual_problem import Dual, Solution, balanced
-from minrisk.svm.solvers.interior_point_steps import (
-    FRACTION_TO_BOUNDARY,
-    MOST_STEPS,
-    advance,
-    allowed_gap,
-    centring_target,
-    complete_step,
-    start_state,
-    write_right_side,
-)
+from minrisk.svm.solvers.interior_point_steps import Rows, start_on_path, take_step
 from minrisk.svm.solvers.working_sets import NOT_CONVERGED
 
-_LEAST_REACH = 1e-8
+_MOST_STEPS = 200
+_LEAST_REACH, _TIGHT = 1e-8, 1e-12
+#: λr and μξ over C, at a start from nothing and at one from a nearby solution.
+_COLD, _WARM = 0.75, 0.15
 
 
 class _Iterate(NamedTuple):
     coefficients: Array
     scores: Array
+    state: Array
+    objective: float
     gap: float  # Σ λr + μξ
     infeasibility: float  # the share that is left of the start's error in b = Σλyx and Σλy = 0
 
 
-def solve(design: Design, dual: Dual, gap_share: float) -> Solution:
-    """Until the gap is this share of the objective. Every row's C must be positive."""
-    state = np.empty((4, len(design)))
-    for coefficients, scores, gap, infeasibility in _iterates(design, dual, state):
-        if infeasibility <= gap_share and gap <= allowed_gap(
-            gap_share, coefficients[:, 0], scores, dual.upper_bounds, state
-        ):
-            break
+def solve(design: Design, dual: Dual, start: Array | None, gap_share: float) -> Solution:
+    """From these coefficients, if any, until the gap is this share of the objective."""
+    for now in _iterates(design, dual, start):
+        if now.infeasibility <= gap_share and now.gap <= gap_share * now.objective:
+            # Scores that hardly vary hardly move the objective, and slacks are as small as they.
+            reach = min(np.ptp(now.scores) / 2, 1.0)
+            if now.gap <= max(gap_share * reach, _TIGHT) * now.objective:
+                break
     else:
         raise ConvergenceError(NOT_CONVERGED)
-    reach = min(max(np.ptp(scores), _LEAST_REACH), 1.0)  # slacks are as small as the scores' range
-    multipliers = _on_bounds(state, dual, np.minimum(dual.upper_bounds, state[0].max()) / reach)
-    scores -= coefficients[0]
-    coefficients[0] = 0
-    return Solution(multipliers, scores, coefficients)
+    greatest = (now.state[0] * dual.upper_bounds).max()
+    units = np.minimum(dual.upper_bounds, greatest) / max(reach, _LEAST_REACH)
+    multipliers = _on_bounds(now.state, dual, units)
+    return Solution(multipliers, now.scores - now.coefficients[0], now.coefficients)
 
 
 def multipliers_of(design: Design, dual: Dual) -> Array:
     """As exact as they can be had, for a use in which they alone make the model. Check them."""
     sizes = np.maximum(np.einsum("ij,ij->i", design.dense[:, 1:], design.dense[:, 1:]), 1e-300)
-    best, least, state = np.zeros(len(design)), np.inf, np.empty((4, len(design)))
+    best, least = np.zeros(len(design)), np.inf
     with np.errstate(all="ignore"), contextlib.suppress(ConvergenceError):
-        for _, _, gap, infeasibility in _iterates(design, dual, state):
+        for now in _iterates(design, dual, None):
             # A multiplier goes to its bound only if that moves a score by less than it is off.
-            if not (error := max(gap / len(design) * sizes.max(), infeasibility)) < 1e3 * least:
+            error = max(now.gap / len(design) * sizes.max(), now.infeasibility)
+            if not error < 1e3 * least:
                 break
             if error < least:
-                best = _on_bounds(state, dual, np.minimum(dual.upper_bounds, 1 / sizes))
+                best = _on_bounds(now.state, dual, np.minimum(dual.upper_bounds, 1 / sizes))
                 least = error
             if error < 1e-14:
                 break
     return best
 
 
-def _iterates(design: Design, dual: Dual, state: Array) -> Iterator[_Iterate]:
-    signs = dual.signs
-    stop = stop_flag()
-    coefficients = np.zeros((design.n_terms, 1))
-    scores, weights, right_side = np.zeros((3, len(signs)))
-    change = np.empty_like(state)
-    start_state(dual.upper_bounds, state, change)
-    amounts = np.empty((1, len(signs)))
-    penalised = np.ones((design.n_terms, 1))
-    penalised[0], infeasibility, step_length, score_changes = 0, 1.0, 0.0, scores
-    curvature = np.diag(penalised[:, 0])
-    for _ in range(MOST_STEPS):
-        gap = advance(step_length, score_changes, change, state, scores, weights)
-        yield _Iterate(coefficients, scores, gap, infeasibility)
+def _iterates(design: Design, dual: Dual, start: Array | None) -> Iterator[_Iterate]:
+    n_rows, n_terms, stop = len(design), design.n_terms, stop_flag()
+    room = np.zeros((14, whole_vectors(n_rows)))
+    room[:2, :n_rows] = dual
+    rows = Rows._make((*room[:6], room[6:10], room[10:]))
+    padded, move = np.zeros((2, whole_vectors(n_terms + 7)))
+    coefficients, scores, state = padded[:n_terms, None], room[2, :n_rows], room[6:10, :n_rows]
+    if start is not None:
+        coefficients[:], scores[:] = start, design.product(start)
+    start_on_path(rows, _COLD if start is None else _WARM)
+    infeasibility, slopes = 1.0, padded[1:]
+    for _ in range(_MOST_STEPS):
+        system = design.gram(rows.weights)
+        system.ravel()[n_terms + 1 :: n_terms + 1] += 1
+        factor = Cholesky(system).lower.T
+        length, gap, loss = take_step(design.dense, design.sparse_rows, factor, rows, padded, move)
+        infeasibility *= 1 - length
+        objective = float(np.vdot(slopes, slopes)) / 2 + loss
+        yield _Iterate(coefficients, scores, state, objective, gap, infeasibility)
         if stop[0]:
             raise KeyboardInterrupt
-        factor = Cholesky(design.gram(weights) + curvature)
-        target = 0.0
-        penalty_gradient = penalised * coefficients
-        for is_corrector in False, True:
-            write_right_side(state, change, target, weights, signs, scores, right_side, amounts[0])
-            move = factor(design.sums(amounts) - penalty_gradient)
-            score_changes = design.product(move)
-            step_length = complete_step(
-                state, target, weights, signs, right_side, score_changes, change
-            )
-            if not is_corrector:
-                target = centring_target(state, change, step_length, gap, len(signs))
-        step_length *= FRACTION_TO_BOUNDARY
-        coefficients += step_length * move
-        infeasibility *= 1 - step_length
 
 
 def _on_bounds(state: Array, dual: Dual, units: Array) -> Array:
     """Of two numbers whose product tends to 0, the one that is smaller, in these units, is 0."""
-    multipliers, spare, excess, slack = state
-    exact = np.where(spare < units * slack, dual.upper_bounds, multipliers)
-    return balanced(dual.signs * np.where(multipliers < units * excess, 0, exact), dual)
+    multipliers, spare = state[:2] * dual.upper_bounds
+    exact = np.where(spare < units * state[3], dual.upper_bounds, multipliers)
+    return balanced(dual.signs * np.where(multipliers < units * state[2], 0, exact), dual)

@@ -12,11 +12,9 @@ from minrisk.core.running.executor import stop_flag
 from minrisk.core.typing import Array
 from minrisk.svm.solvers import smo
 from minrisk.svm.solvers.dual_problem import Dual, Solution
-from minrisk.svm.solvers.gram_matrix import CachedGram, Gram
+from minrisk.svm.solvers.gram_matrix import Gram
 from minrisk.svm.solvers.kernel_rows import KernelRows
 
-#: Up to this many rows are one working set, and more if their kernel matrix is already computed.
-FEW_ROWS, _MOST_CACHED_ROWS = 1400, smo.MOST_ROWS
 _WORKING_SET = 768
 _LOCAL_GAIN = 0.2  # a round narrows its own rows' gap to this share
 _SHRINK_TO = 0.8
@@ -31,7 +29,7 @@ def solve(gram: Gram, dual: Dual, start: Solution, tolerance: float, most_steps:
     multipliers = start.multipliers.copy()
     residuals = dual.signs - start.scores
     everyone = np.arange(len(lows))
-    if len(lows) <= (_MOST_CACHED_ROWS if isinstance(gram, CachedGram) else FEW_ROWS):
+    if len(lows) <= gram.most_rows_at_once:
         steps = _optimise(
             gram.kernel_rows(everyone), lows, highs, tolerance, most_steps, multipliers, residuals
         )
@@ -90,7 +88,7 @@ def _solve_shrinking(
         aim = max(tolerance / 2, _LOCAL_GAIN * gap)
         budget = min(most_steps, 100 * len(chosen))
         steps = _optimise(
-            KernelRows.of(gram.block(rows[chosen])),
+            gram.kernel_rows(rows[chosen]),
             lows[chosen],
             highs[chosen],
             aim,
