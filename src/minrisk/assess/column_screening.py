@@ -14,6 +14,7 @@ from minrisk.assess.derived_columns.text_and_code_detection import (
     is_key_name,
 )
 from minrisk.core.errors import InputError, listing
+from minrisk.core.notes import Note
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.outliers.sentinels_and_typos import find_wild_values
@@ -71,8 +72,11 @@ def screen(data: Dataset, keep: Any = ()) -> Screening:
 
 def _text_notes(schema: Schema, kept: Collection[int]) -> list[str]:
     return [
-        f"{schema.name(j)!r} is text, though its values are mostly {kind}. To use them as {kind}, "
-        "convert the column. To use them as levels, name it in keep=, --keep."
+        Note(
+            f"{schema.name(j)!r} is text, though its values are mostly {kind}.",
+            f"To use them as {kind}, convert the column. To use them as levels, name it in keep=, "
+            "--keep.",
+        )
         for j, levels in schema.nominal_levels.items()
         if j not in kept and (kind := quantities_in(levels))
     ]
@@ -143,7 +147,8 @@ def _left_out_notes(left_out: dict[str, str]) -> list[str]:
         for reason in left_out.values()
     }
     parts = [f"{listing(names)} ({reason})" for reason, names in by_reason.items()]
-    return [f"Columns left out: {'; '.join(parts)}. To keep one: keep=, --keep."] if parts else []
+    found = f"Columns left out: {'; '.join(parts)}."
+    return [Note(found, "To keep one: keep=, --keep.")] if parts else []
 
 
 def _without_wild_cells(data: Dataset, kept: Collection[int]) -> tuple[Dataset, dict[str, Array]]:
@@ -204,4 +209,4 @@ def _wild_notes(cells: dict[str, Array], outcome: str) -> list[str]:
     ]
     more = f"; and {len(parts) - _MOST_NAMED:,} more columns" * (len(parts) > _MOST_NAMED)
     found = f"{outcome}, as far from all other values: {'; '.join(parts[:_MOST_NAMED])}{more}."
-    return [f"{found} To use a column as it is: keep=, --keep."] if parts else []
+    return [Note(found, "To use a column as it is: keep=, --keep.")] if parts else []

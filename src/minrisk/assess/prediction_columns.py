@@ -3,19 +3,15 @@
 from typing import Any
 
 from minrisk.base.estimators import Classifier
-from minrisk.combine.calibrated import Calibrated
 from minrisk.core.errors import require
 from minrisk.core.setting_checks import check_level
 from minrisk.core.typing import Array, TableLike
-from minrisk.linear.summarised_model import SummarisedModel
 from minrisk.tables.column_reading import level_name
 
 
 def has_own_intervals(model: Any) -> bool:
     """A linear model has the method, but cannot answer if it was penalised."""
-    inner = model.estimator_ if isinstance(model, Calibrated) else model
-    is_valid = not isinstance(inner, SummarisedModel) or inner._has_valid_inference
-    return is_valid and hasattr(model, "confidence_interval")
+    return hasattr(model, "confidence_interval") and getattr(model, "_has_valid_inference", True)
 
 
 def require_intervals(model: Any, level: float | None) -> None:

@@ -10,6 +10,7 @@ from minrisk.assess.method_registry import METHODS
 from minrisk.base.model_adapter import take_rows
 from minrisk.core.errors import require
 from minrisk.core.losses import named_loss
+from minrisk.core.notes import Note
 from minrisk.core.setting_checks import one_of
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.core.weighting import AUTO, COUNTS
@@ -57,9 +58,8 @@ def choose_task(
     if settled is not None and series.kind == NUMBER and not (settled and (distinct % 1).any()):
         return task_of(settled), []
     task = task_of(bool(costs) or (holds_classes(y) and not _are_counts(X, series, distinct)))
-    note = (
-        f"The target has {len(distinct):,} values, so this is {task}. To override: task=, --task."
-    )
+    found = f"The target has {len(distinct):,} values, so this is {task}."
+    note = Note(found, "To override: task=, --task.")
     return task, [note] if series.kind == NUMBER or len(distinct) > FEW_VALUES else []
 
 
@@ -137,7 +137,7 @@ def weighting_notes(data: Dataset, weighting: str) -> list[str]:
     if weighting != AUTO or (data.weights == 1).all():
         return []
     kind = "counts of rows" if data.weighting == COUNTS else "sampling weights"
-    return [f"The weights are taken as {kind}. To override: weighting=, --weighting."]
+    return [Note(f"The weights are taken as {kind}.", "To override: weighting=, --weighting.")]
 
 
 def require_learnable(data: Dataset) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -15,7 +15,7 @@ from minrisk.core.errors import InputError, listing, naming, require
 from minrisk.core.typing import Array, Costs
 from minrisk.tables.column_matching import match_levels
 from minrisk.tables.files.options import ReadOptions
-from minrisk.tables.files.reading import read_chunks
+from minrisk.tables.files.reading import open_table, read_chunks
 from minrisk.tables.files.table_file import TableFile
 from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.parsing.missing_and_booleans import may_mean_missing
@@ -34,13 +34,9 @@ class Training(NamedTuple):
     dialects: dict[str, Dialect]
 
 
-def kept_as_text(text: Sequence[str] | None, groups: str | None) -> list[str]:
-    """The columns that `read_training` must find as they are written."""
-    return [*(text or []), *([] if groups is None else [groups])]
-
-
 def read_training(
-    source: TableFile,
+    file: Path,
+    reading: ReadOptions,
     target: str,
     task: str | None,
     costs: Sequence[str] | None,
@@ -53,6 +49,7 @@ def read_training(
     methods: Sequence[str] | None,
 ) -> tuple[Training, list[str]]:
     """With notes on what was decided."""
+    source = open_table(file, reading, [*(text or []), *filter(None, [groups])])
     [target] = source.find([target])
     groups, weights = _find(source, groups), _find(source, weights)
     require(
@@ -80,13 +77,35 @@ def read_training(
     return Training(X, y, sample_weight, group_of_row, named_costs, chosen, dialects), notes
 
 
-def read_labelled(
+@contextlib.contextmanager
+def model_rows_in(
+    file: Path, reading: ReadOptions, model: Model, weights: str | None = None
+) -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
+    """The model's columns, and any weights. An error in the block names the file."""
+    with naming(file):
+        source = open_table(file, reading)
+        X, weights = source.typed(source.for_model(model, [weights])), _find(source, weights)
+        sample_weight = None if weights is None else source.typed({weights: NUMBER})[weights]
+        note(*source.notes)
+        yield X, sample_weight
+
+
+@contextlib.contextmanager
+def labelled_rows_in(
+    file: Path, reading: ReadOptions, model: Model, *names: str | None
+) -> Iterator[tuple[Any, ...]]:
+    """The same for `_read_labelled`, given the names of the target, groups and weights."""
+    with naming(file):
+        source = open_table(file, reading)
+        rows = _read_labelled(source, model, *names)
+        note(*source.notes)
+        yield rows
+
+
+def _read_labelled(
     source: TableFile, model: Model, target: str | None, groups: str | None, weights: str | None
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series | None, pl.Series | None]:
-    """The columns, target, weights and groups on which to evaluate a model.
-
-    What was decided joins the source's notes.
-    """
+    """The columns, target, weights and groups on which to evaluate a model."""
     name = target or model.target_name_
     if name is None:
         raise InputError("The model does not know its target's name. Give it with --target.")
@@ -123,8 +142,7 @@ def map_chunks(
             later = naming(f"Counting from after row {n_before:,}")
             with later if n_before else contextlib.nullcontext():
                 result = function(source, n_before)
-            for each in source.notes:
-                note(each)
+            note(*source.notes)
             yield result
             n_before += len(source.cells)
 

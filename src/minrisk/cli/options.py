@@ -1,7 +1,10 @@
 """The arguments and options that commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -53,19 +56,8 @@ Unlabelled = Annotated[
         metavar="ACTION", help="For rows without a target: drop, error, or class to make them one."
     ),
 ]
-Header = Annotated[
-    bool | None,
-    Option("--header/--no-header", help="Whether a row names the columns, if that is in doubt."),
-]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet, in a workbook with several.")]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="Of text that is neither Unicode nor Windows-1252.")
-]
 Text = Annotated[
     list[str] | None, Option(metavar="COLUMN", help="Read a column as text. Repeatable.")
-]
-Decimal = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark, if the file does not tell.")
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
@@ -80,10 +72,6 @@ Loss = Annotated[
 ]
 Positive = Annotated[
     str | None, Option(metavar="CLASS", help="The class of interest; by default, the rarer of two.")
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(metavar="VALUE", help="A word or number that means missing, such as -999. Repeatable."),
 ]
 Formula = Annotated[
     str | None, Option(metavar="TERMS", help="A linear model's terms, such as 'a * b + ns(c, 3)'.")
@@ -102,4 +90,53 @@ Falling = Annotated[
 Order = Annotated[
     str | None, Option(metavar="LOW,...,HIGH", help="The classes in their order, for ordinal.")
 ]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it too: PNG, SVG or PDF.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+#: A command's parameter `reading` stands for the options below, and gets them as a `ReadOptions`.
+Reading = Any
+_READ_OPTIONS = {
+    "header": Annotated[
+        bool | None,
+        Option(
+            "--header/--no-header", help="Whether a row names the columns, if that is in doubt."
+        ),
+    ],
+    "missing": Annotated[
+        list[str] | None,
+        Option(
+            metavar="VALUE", help="A word or number that means missing, such as -999. Repeatable."
+        ),
+    ],
+    "decimal": Annotated[
+        str | None, Option(metavar="MARK", help="The decimal mark, if the file does not tell.")
+    ],
+    "sheet": Annotated[
+        str | None, Option(metavar="NAME", help="The sheet, in a workbook with several.")
+    ],
+    "encoding": Annotated[
+        str | None, Option(metavar="NAME", help="Of text that is neither Unicode nor Windows-1252.")
+    ],
+}
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    signature = inspect.signature(command)
+    if "reading" not in signature.parameters:
+        return command
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        from minrisk.tables.files.options import ReadOptions
+
+        command(reading=ReadOptions(**{name: given.pop(name) for name in _READ_OPTIONS}), **given)
+
+    parameters = list(signature.parameters.values())
+    place = list(signature.parameters).index("reading")
+    parameters[place : place + 1] = [
+        parameters[place].replace(name=name, annotation=kind)
+        for name, kind in _READ_OPTIONS.items()
+    ]
+    vars(run)["__signature__"] = signature.replace(parameters=parameters)
+    return run

@@ -10,8 +10,9 @@ from minrisk.core.display import printable
 from minrisk.core.errors import require
 
 
-def note(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+def note(*messages: str) -> None:
+    for each in messages:
+        print(printable(each), file=sys.stderr)
 
 
 def print_json(facts: dict[str, Any]) -> None:

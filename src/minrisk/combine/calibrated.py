@@ -27,6 +27,7 @@ from minrisk.trees.estimators import FittedTree
 
 #: On the log scale, an estimate may pass the training range by this share of it.
 _MOST_EXTRAPOLATION = 0.1
+_PRIVATE_LENT = "_decisions", "_has_valid_inference"
 _NOT_LENT = "client", "loss", "refit_leaves"  # the last would void the calibration
 
 
@@ -45,7 +46,7 @@ class Calibrated(Model):
         return super().__getattr__(name)
 
     def _lends(self, name: str) -> bool:
-        return name == "_decisions" or not (name.startswith("_") or name in _NOT_LENT)
+        return name in _PRIVATE_LENT or not (name.startswith("_") or name in _NOT_LENT)
 
     def _lender(self) -> Any:
         """The model inside. A tree's nodes are corrected, so its rules agree with `predict`."""

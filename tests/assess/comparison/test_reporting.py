@@ -1,4 +1,5 @@
 import html
+import pickle
 import re
 
 import numpy as np
@@ -8,7 +9,6 @@ from helpers import mixed_table
 from sklearn.linear_model import LogisticRegression
 
 import minrisk as mr
-from minrisk.assess.comparison.reporting.notes import notes_for_a_reader, why_chosen
 from minrisk.assess.comparison.reporting.report_contents import make_record
 from minrisk.report.charts import draw
 from minrisk.report.page import rounded
@@ -163,18 +163,21 @@ def test_twins_whose_effects_cancel_are_moved_together(page_of):
 
 
 def test_notes_are_reworded_for_a_reader():
-    notes = [
-        "'n' is text, though its values are mostly numbers. To use them as levels, name it in "
-        "keep=, --keep.",
-        "In column 'a.b', NA is read as missing. If it is a level, say so (text=, --text).",
-        "Each of the 9 values of 'fold' stays whole in one fold, so the figures are for new ones.",
-        "svm failed, and is left out: C=0 is wrong.",
-        "blend is tied with boosting, and was chosen as a mix is steadier.",
-    ]
-    assert notes_for_a_reader(notes) == [
-        "'n' is text, though its values are mostly numbers.",
-        "In column 'a.b', NA is read as missing.",
+    rng = np.random.default_rng(0)
+    X = pl.DataFrame({"x": rng.normal(size=90), "fold": np.arange(90) % 9, "one": 1})
+    methods = {"linear": mr.LinearRegression(), "broken": mr.TreeRegressor(max_depth=-1)}
+    result = mr.compare(X, rng.normal(size=90), methods=methods, groups="fold", repeats=1)
+    assert "Columns left out: 'one' (constant). To keep one: keep=, --keep." in result.notes
+    assert record_of(pickle.loads(pickle.dumps(result))).notes == [
         "Each of the 9 values of 'fold' stays whole in one part, so the figures are for new ones.",
-        "svm failed, and is left out.",
+        "Columns left out: 'one' (constant).",
+        "broken failed, and is left out.",
     ]
-    assert why_chosen(notes) == "a mix is steadier"
+
+
+def test_the_report_says_why_a_tied_method_was_chosen(page_of):
+    x = np.random.default_rng(0).normal(size=(80, 2))
+    methods = {"near": mr.KNNRegressor(40), "mean": mr.BaselineRegressor()}
+    result = mr.compare(x[:, :1], x[:, 1] + 0.18 * x[:, 0], methods=methods, repeats=1)
+    assert "mean is tied with near, and was chosen as it holds no training rows." in result.notes
+    assert words_of(page_of(result)).count("was chosen as it holds no training rows.") == 1

@@ -28,6 +28,7 @@ from minrisk.assess.task_detection import (
 )
 from minrisk.base.estimators import Model
 from minrisk.core.errors import require
+from minrisk.core.notes import Note
 from minrisk.core.setting_checks import is_real, is_whole, is_word, own_generator, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.tables.unlabelled import settle_unlabelled
@@ -158,7 +159,8 @@ def compare(
     if not is_target_kept(data, keep) and (outliers := find_outlying_targets(race)):
         warnings = [outliers.description]
         if monotonic() < deadline - 2 * race.seconds:
-            warnings[0] += " It was left out as a slip. To keep it: keep=, --keep, with its name."
+            advice = "To keep it: keep=, --keep, with its name."
+            warnings = [Note(f"{outliers.description} It was left out as a slip.", advice)]
             race, plan = run_race(deriver.without(outliers.rows))
     winner = select_winner(race, deadline, rng)
     notes += [*reading_notes, *dates.notes, *structure.notes, *screening.notes]
@@ -184,4 +186,5 @@ def compare(
         wild_values=screening.wild_values,
         failures={name: str(each) or type(each).__name__ for name, each in race.errors.items()},
         _race=race,
+        _why_chosen=winner.why_chosen,
     )

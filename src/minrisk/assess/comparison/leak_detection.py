@@ -7,6 +7,7 @@ import numpy as np
 
 from minrisk.core.errors import listing
 from minrisk.core.folds import Fold
+from minrisk.core.notes import Note
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.typing import Array
 from minrisk.distances.distinct_rows import number_distinct
@@ -110,8 +111,13 @@ def warnings_for(data: Dataset, folds: Sequence[Fold], rng: np.random.Generator)
             "until the outcome is, drop it."
         )
     if count := _surprising_copies(data, folds, rng):
+        copies = f"{count:,} rows have an exact copy"
         found.append(
-            f"{count:,} rows have an exact copy in another fold. If copies are the same case, the "
-            "risks are too low: remove them, or put them in one group."
+            Note(
+                f"{copies} in another fold. If copies are the same case, the risks are too low:",
+                "remove them, or put them in one group.",
+                in_report=f"{copies} among those that the model learnt from. If copies are the "
+                "same case, the model looks better than it is.",
+            )
         )
     return found

@@ -73,6 +73,7 @@ class Comparison(Displayed):
     wild_values: dict[str, list[float]]
     failures: dict[str, str]
     _race: Race
+    _why_chosen: str
 
     @property
     def best_method_(self) -> str:

@@ -17,6 +17,7 @@ from minrisk.assess.comparison.race.racing import Race
 from minrisk.assess.comparison.selection import choose, estimate_optimism, paired_test, selected_se
 from minrisk.assess.fold_losses import FoldLosses
 from minrisk.core.losses import AUC, Absolute, Squared, ZeroOne
+from minrisk.core.notes import Note
 from minrisk.core.typing import Array
 
 
@@ -26,6 +27,7 @@ class Winner(NamedTuple):
     risk: float
     se: float
     notes: list[str]
+    why_chosen: str  # if a tied method scored better
 
 
 def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winner:
@@ -40,12 +42,18 @@ def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winn
     model = finished(model, race, winner)
     survivors = {name: losses[name] for name in race.survivors}
     optimism = estimate_optimism(survivors, leader, rng)
+    is_smaller = holds_rows(race.candidates[leader].model)
+    reason = ("it holds no training rows" if is_smaller else "a mix is steadier") * (
+        winner != leader
+    )
     return Winner(
         _table(race, winner, losses, others),
         model,
         max(losses[winner].estimate.risk, losses[leader].estimate.risk + optimism),
         selected_se(losses[winner], optimism, gain),
-        _notes(race, winner, leader),
+        [Note(each, in_report="") for each in _table_notes(race, winner, leader, reason)]
+        + _notes_on_what_was_not_run(race),
+        reason,
     )
 
 
@@ -105,23 +113,28 @@ def _describe_blend(race: Race, name: str) -> str:
     return f"The {name} is {', '.join(f'{share:.0%} {member}' for member, share in by_weight)}."
 
 
-def _notes(race: Race, winner: str, leader: str) -> list[str]:
+def _table_notes(race: Race, winner: str, leader: str, reason: str) -> list[str]:
+    """The report says these in its own words."""
     notes = [_describe_blend(race, name) for name in race.members if name in race.trials]
-    if winner != leader:
-        is_smaller = holds_rows(race.candidates[leader].model)
-        reason = "it holds no training rows" if is_smaller else "a mix is steadier"
+    if reason:
         notes.append(f"{winner} is tied with {leader}, and was chosen as {reason}.")
     if len(race.survivors) < len(race.trials):
         notes.append(
             "A dropped method fell too far behind to win. Its figures are of the folds it ran."
         )
+    return notes
+
+
+def _notes_on_what_was_not_run(race: Race) -> list[str]:
+    notes = []
     late = [name for name, error in race.errors.items() if isinstance(error, TimeoutError)]
     if late:
         notes.append(f"The time limit left no room for {', '.join(map(str, late))}.")
     if race.n_folds_run < len(race.folds):
-        notes.append(f"The time limit allowed {race.n_folds_run} of {len(race.folds)} folds.")
-    failed = {name: error for name, error in race.errors.items() if name not in late}
-    return notes + [
-        f"{name} failed, and is left out: {str(error) or type(error).__name__}"
-        for name, error in failed.items()
-    ]
+        allowed = f"The time limit allowed {race.n_folds_run} of {len(race.folds)}"
+        notes.append(Note(f"{allowed} folds.", in_report=f"{allowed} parts."))
+    for name, error in race.errors.items():
+        if name not in late:
+            fact, cause = f"{name} failed, and is left out", str(error) or type(error).__name__
+            notes.append(Note(f"{fact}: {cause}", in_report=f"{fact}."))
+    return notes

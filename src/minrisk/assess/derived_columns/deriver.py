@@ -14,6 +14,7 @@ from minrisk.assess.derived_columns.seasonality import seasonal_parts
 from minrisk.assess.derived_columns.text_and_code_detection import is_code, is_free_text
 from minrisk.assess.derived_columns.text_scores import learn_text_scores
 from minrisk.core.errors import listing
+from minrisk.core.notes import Note
 from minrisk.core.typing import Array
 from minrisk.tables import derived_columns
 from minrisk.tables.column_reading import Series, as_levels, level_name
@@ -145,7 +146,7 @@ def derivation_notes(schema: Schema) -> list[str]:
     if added := [f"{', '.join(each)} of {name!r}" for name, each in parts.items() if each]:
         notes.append(f"Parts of dates added as columns: {'; '.join(added)}.")
     if notes:
-        notes[-1] += " To use a column as it is: keep=, --keep."
+        notes[-1] = Note(notes[-1], "To use a column as it is: keep=, --keep.")
     if ordered := [inputs.name(j) for j in inputs.ordered]:
         notes.append(f"Levels are in their declared order in {listing(ordered)}.")
     return notes

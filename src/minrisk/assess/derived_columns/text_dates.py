@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from minrisk.core.errors import InputError, listing
+from minrisk.core.notes import Note
 from minrisk.tables.column_reading import read_series
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.parsing.column_types import ColumnParser
@@ -23,9 +24,8 @@ class TextDates(NamedTuple):
 
     @property
     def notes(self) -> list[str]:
-        if not self.dialects:
-            return []
-        return [f"Text read as dates: {listing([*self.dialects])}. To keep it: keep=, --keep."]
+        found = f"Text read as dates: {listing([*self.dialects])}."
+        return [Note(found, "To keep it: keep=, --keep.")] if self.dialects else []
 
 
 def read_text_dates(data: Dataset, kept: Collection[str]) -> TextDates:

@@ -51,22 +51,16 @@ def compare(
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="NUMBER", help="Seeds the folds and methods.")] = 0,
     text: options.Text = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
     """Cross-validate every method on a table, and fit the best."""
     import minrisk
     from minrisk.assess.task_detection import CLASSIFICATION
-    from minrisk.cli.inputs import kept_as_text, read_training
+    from minrisk.cli.inputs import read_training
     from minrisk.cli.option_parsing import in_order, parse_label
     from minrisk.core.errors import naming, require
-    from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.files.reading import open_table
     from minrisk.tables.schema import find_columns, loose
     from minrisk.tables.targets import read_labels
 
@@ -82,19 +76,8 @@ def compare(
     others = [name for name in drop or [] if time is None or loose(name) != loose(time)]
     is_time_dropped, drop = len(others) < len(drop or []), others
     with client_of(scheduler) as client, naming(file):
-        reading = ReadOptions(header, missing, decimal, sheet, encoding)
         data, notes = read_training(
-            open_table(file, reading, kept_as_text(text, groups)),
-            target,
-            task,
-            cost,
-            groups,
-            weights,
-            drop,
-            unlabelled,
-            text,
-            loss,
-            method,
+            file, reading, target, task, cost, groups, weights, drop, unlabelled, text, loss, method
         )
         data = data if order is None else data._replace(y=in_order(data.y, order))
         labelled = data.y.drop_nulls().drop_nans()

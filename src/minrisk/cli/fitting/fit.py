@@ -35,11 +35,7 @@ def fit(
     unlabelled: options.Unlabelled = "drop",
     task: options.Task = None,
     text: options.Text = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Fit one method to a table, and save the model."""
@@ -55,17 +51,15 @@ def fit(
         apply_options,
         with_named_columns,
     )
-    from minrisk.cli.inputs import kept_as_text, read_training
+    from minrisk.cli.inputs import read_training
     from minrisk.cli.option_parsing import parse_settings
     from minrisk.core.errors import naming, require
-    from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.files.reading import open_table
 
     check_destination(save, file)
     with naming(file):
-        reading = ReadOptions(header, missing, decimal, sheet, encoding)
         data, notes = read_training(
-            open_table(file, reading, kept_as_text(text, groups)),
+            file,
+            reading,
             target,
             task,
             cost,
@@ -98,8 +92,7 @@ def fit(
         screening = screen(*with_named_columns(model, as_read, keep or ()))
         rows = screening.deriver.from_all_rows
         notes += weighting_notes(rows, weighting) + screening.notes
-        for each in notes + derivation_notes(rows.table.schema):
-            note(each)
+        note(*notes, *derivation_notes(rows.table.schema))
         model._fit_to(rows)._summarise(rows)
         if intervals and not (hasattr(model, "prediction_interval") and has_own_intervals(model)):
             _add_intervals(model, _with_structure(rows, as_read))

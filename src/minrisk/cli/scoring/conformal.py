@@ -23,30 +23,20 @@ def conformal(
     weights: options.Weights = None,
     weighting: options.Weighting = "auto",
     seed: Annotated[int, Option(metavar="N", help="Seeds the folds.")] = 0,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
 ) -> None:
     """Give a saved model intervals or sets.
 
     They are learnt from its training rows, or from new labelled ones.
     """
     import minrisk
-    from minrisk.cli.inputs import read_labelled
-    from minrisk.core.errors import naming
-    from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.files.reading import open_table
+    from minrisk.cli.inputs import labelled_rows_in
     from minrisk.tables.schema import find_columns
 
     check_destination(save, file)
     model = minrisk.load(model_file)
-    with naming(file):
-        source = open_table(file, ReadOptions(header, missing, decimal, sheet, encoding))
-        X, y, sample_weight, group_of_row = read_labelled(source, model, target, groups, weights)
-        for each in source.notes:
-            note(each)
+    with labelled_rows_in(file, reading, model, target, groups, weights) as rows:
+        X, y, sample_weight, group_of_row = rows
         bounded = minrisk.conformal(
             model,
             X,

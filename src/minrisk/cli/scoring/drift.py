@@ -1,29 +1,19 @@
 from minrisk.cli import options
-from minrisk.cli.output import note, print_json
+from minrisk.cli.output import print_json
 
 
 def drift(
     model_file: options.SavedModel,
     file: options.Data,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
     json: options.Json = False,
 ) -> None:
     """Say which columns differ from the model's training rows."""
     import minrisk
-    from minrisk.core.errors import naming
-    from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.files.reading import open_table
+    from minrisk.cli.inputs import model_rows_in
 
     model = minrisk.load(model_file)
-    with naming(file):
-        source = open_table(file, ReadOptions(header, missing, decimal, sheet, encoding))
-        X = source.typed(source.for_model(model))
-        for each in source.notes:
-            note(each)
+    with model_rows_in(file, reading, model) as (X, _):
         result = minrisk.drift(model, X)
     if json:
         columns = result.table.to_dicts()

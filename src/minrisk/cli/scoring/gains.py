@@ -1,11 +1,10 @@
 import dataclasses
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from minrisk.cli import options
-from minrisk.cli.output import check_destination, note, print_json
+from minrisk.cli.output import check_destination, print_json
 
 
 def gains(
@@ -21,15 +20,9 @@ def gains(
         float | None, Option(metavar="SHARE", help="Give the threshold that catches this share.")
     ] = None,
     cost: options.Cost = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw the curve, as PNG, SVG or PDF.")
-    ] = None,
+    plot: options.Plot = None,
     weights: options.Weights = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
     json: options.Json = False,
 ) -> None:
     """Say what acting on the likeliest rows catches.
@@ -37,11 +30,9 @@ def gains(
     Give it labelled rows that are new to the model.
     """
     import minrisk
-    from minrisk.cli.inputs import read_labelled
+    from minrisk.cli.inputs import labelled_rows_in
     from minrisk.cli.option_parsing import parse_costs, parse_label
-    from minrisk.core.errors import naming, require
-    from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.files.reading import open_table
+    from minrisk.core.errors import require
 
     check_destination(plot, file, model_file)
     model = minrisk.load(model_file)
@@ -50,11 +41,8 @@ def gains(
         f"Gains need probabilities of classes, which the model in {model_file} does not give.",
     )
     labels = model.classes_.tolist()
-    with naming(file):
-        source = open_table(file, ReadOptions(header, missing, decimal, sheet, encoding))
-        X, y, sample_weight, _ = read_labelled(source, model, target, None, weights)
-        for each in source.notes:
-            note(each)
+    with labelled_rows_in(file, reading, model, target, None, weights) as rows:
+        X, y, sample_weight, _ = rows
         present = model._read_known_target(y).values
         scores = model.predict_proba(X)[:, [k for k in range(len(labels)) if k in present]]
         named = parse_label(positive, model.classes_)

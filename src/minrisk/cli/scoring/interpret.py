@@ -13,7 +13,6 @@ Background = Annotated[
     Path | None,
     Option(metavar="FILE", help="Rows to measure reasons from; by default, those of training."),
 ]
-Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it too: PNG, SVG or PDF.")]
 
 _ROWS_AT_ONCE = 8192
 
@@ -23,11 +22,7 @@ def explain(
     file: options.Data,
     output: options.Output = None,
     background: Background = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
 ) -> None:
     """Write each column's part in each row's prediction.
 
@@ -37,14 +32,10 @@ def explain(
 
     import minrisk
     from minrisk.cli.inputs import map_chunks
-    from minrisk.tables.files.options import ReadOptions
     from minrisk.tables.files.writing import write_table
 
     check_destination(output, file, model_file, *filter(None, [background]))
-    model, reading = (
-        minrisk.load(model_file),
-        ReadOptions(header, missing, decimal, sheet, encoding),
-    )
+    model = minrisk.load(model_file)
     prepared = _prepared(model, background, reading)
 
     def values_in(source: Any, n_before: int) -> Any:
@@ -78,29 +69,27 @@ def reasons_by(
 
 
 def _prepared(model: Any, background: Path | None, reading: Any) -> Any:
+    from minrisk.cli.inputs import model_rows_in
     from minrisk.interpret.explanation import PreparedModel
 
-    return PreparedModel(model, background and _rows_in(background, model, reading, None)[0])
+    if background is None:
+        return PreparedModel(model)
+    with model_rows_in(background, reading, model) as (X, _):
+        return PreparedModel(model, X)
 
 
 def importance(
     model_file: options.SavedModel,
     file: options.Data,
-    target: Annotated[
-        str | None, Option(metavar="COLUMN", help="The true values; by default, as in training.")
-    ] = None,
+    target: options.KnownTarget = None,
     loss: options.Loss = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
     weighting: options.Weighting = "auto",
     repeats: Annotated[int | None, Option(metavar="COUNT", help="Of each shuffle.")] = None,
     seed: Annotated[int, Option(metavar="NUMBER", help="For the shuffles.")] = 0,
-    plot: Plot = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    plot: options.Plot = None,
+    reading: options.Reading = None,
     json: options.Json = False,
 ) -> None:
     """Rank the columns by how much a model relies on them.
@@ -108,21 +97,15 @@ def importance(
     It measures how much worse the model does on held-out rows when each column is shuffled.
     """
     import minrisk
-    from minrisk.cli.inputs import read_labelled
+    from minrisk.cli.inputs import labelled_rows_in
     from minrisk.core.display import Grid, as_text, plus_minus
-    from minrisk.core.errors import naming
     from minrisk.interpret.permutation_importance import judging_loss
-    from minrisk.tables.files.options import ReadOptions
-    from minrisk.tables.files.reading import open_table
 
     draw = _drawing("importance", plot, file, model_file)
     model = minrisk.load(model_file)
     measure = judging_loss(model, loss).measure
-    with naming(file):
-        source = open_table(file, ReadOptions(header, missing, decimal, sheet, encoding))
-        X, y, sample_weight, group_of_row = read_labelled(source, model, target, groups, weights)
-        for each in source.notes:
-            note(each)
+    with labelled_rows_in(file, reading, model, target, groups, weights) as labelled:
+        X, y, sample_weight, group_of_row = labelled
         table = minrisk.importance(
             model, X, y, loss=loss, sample_weight=sample_weight, weighting=weighting,
             groups=group_of_row, n_repeats=repeats, random_state=seed,
@@ -141,12 +124,8 @@ def effects(
     column: Annotated[str, Option("--column", metavar="COLUMN", help="The column to vary.")],
     values: Annotated[int, Option(metavar="COUNT", help="The most values to try.")] = 30,
     weights: options.Weights = None,
-    plot: Plot = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    plot: options.Plot = None,
+    reading: options.Reading = None,
     json: options.Json = False,
 ) -> None:
     """Show how the prediction changes with one column.
@@ -154,18 +133,13 @@ def effects(
     The curve is the mean prediction if every row had each of its values in turn.
     """
     import minrisk
+    from minrisk.cli.inputs import model_rows_in
     from minrisk.core.display import Grid, as_text, figure
-    from minrisk.core.errors import naming
     from minrisk.tables.column_reading import level_name
-    from minrisk.tables.files.options import ReadOptions
 
     draw = _drawing("effects", plot, file, model_file)
-    model, reading = (
-        minrisk.load(model_file),
-        ReadOptions(header, missing, decimal, sheet, encoding),
-    )
-    X, sample_weight = _rows_in(file, model, reading, weights)
-    with naming(file):
+    model = minrisk.load(model_file)
+    with model_rows_in(file, reading, model, weights) as (X, sample_weight):
         table = minrisk.effects(model, X, column, n_values=values, sample_weight=sample_weight)
     draw(table)
     if json:
@@ -182,22 +156,6 @@ def effects(
         for i, (value, share) in enumerate(curves[0]["value", "share"].rows())
     ]
     print(as_text([Grid([table["column"][0], "share of rows", *names], rows)]))
-
-
-def _rows_in(file: Path, model: Any, reading: Any, weights: str | None) -> tuple[Any, Any]:
-    """The model's columns, and any weights."""
-    from minrisk.core.errors import naming
-    from minrisk.tables.files.reading import open_table
-    from minrisk.tables.schema import NUMBER
-
-    with naming(file):
-        source = open_table(file, reading)
-        X, sample_weight = source.typed(source.for_model(model, [weights])), None
-        if weights is not None:
-            sample_weight = source.typed(dict.fromkeys(source.find([weights]), NUMBER))[:, 0]
-    for each in source.notes:
-        note(each)
-    return X, sample_weight
 
 
 def _drawing(name: str, path: Path | None, *inputs: Path) -> Callable[[Any], None]:

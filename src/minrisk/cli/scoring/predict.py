@@ -19,17 +19,12 @@ def predict(
         int | None, Option(metavar="COUNT", help="Add each row's main reasons, in words.")
     ] = None,
     background: Background = None,
-    header: options.Header = None,
-    missing: options.Missing = None,
-    decimal: options.Decimal = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
+    reading: options.Reading = None,
 ) -> None:
     """Add predictions and probabilities to a table's rows."""
     import minrisk
     from minrisk.assess.prediction_columns import require_intervals
     from minrisk.cli.inputs import map_chunks
-    from minrisk.tables.files.options import ReadOptions
     from minrisk.tables.files.parquet_and_arrow import is_parquet
     from minrisk.tables.files.writing import write_table
 
@@ -37,7 +32,6 @@ def predict(
     model = minrisk.load(model_file)
     require_intervals(model, interval)
     is_typed = output is not None and is_parquet(output)
-    reading = ReadOptions(header, missing, decimal, sheet, encoding)
     give_reasons = reasons_by(model, reasons, background, reading)
     scored = map_chunks(
         file, reading, lambda source, _: _score(source, model, interval, give_reasons, is_typed)

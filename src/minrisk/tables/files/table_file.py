@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from minrisk.core.errors import InputError, require
+from minrisk.core.notes import Note
 from minrisk.tables.arrow import as_level_names
 from minrisk.tables.files.stata_spss_sas import ValueLabels, with_labels
 from minrisk.tables.parsing.column_types import ColumnParser
@@ -112,10 +113,8 @@ class TableFile:
         if column.name in self.value_labels and kind != NUMBER:
             column = with_labels(column, self.value_labels[column.name], kind == CATEGORY)
             if column.dtype.is_numeric():
-                self.notes.append(
-                    f"Only some values of {column.name!r} have labels, so it is read as numbers. "
-                    "For levels, declare it text (text=, --text)."
-                )
+                fact = f"Only some values of {column.name!r} have labels, so it is read as numbers."
+                self.notes.append(Note(fact, "For levels, declare it text (text=, --text)."))
         if kind not in (None, NUMBER, BOOLEAN, DATE) and column.dtype.is_numeric():
             return as_level_names(column)
         return column

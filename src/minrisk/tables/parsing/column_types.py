@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from minrisk.core.errors import DriftWarning, InputError, listing
+from minrisk.core.notes import Note
 from minrisk.tables.parsing import dates, numerals, stray_cells, times
 from minrisk.tables.parsing.decimal_marks import MarkEvidence, require_same_mark, with_marks
 from minrisk.tables.parsing.dialect import COMMA, MARKS, PERCENT, PLAIN, POINT, TIME, Dialect
@@ -181,10 +182,10 @@ class ColumnParser:
         mark = self._mark(marked, [each for each in allowed if fitting[each].all()], texts)
         values = numerals.as_numbers(bare, mark or POINT)
         if not must_fit and (twins := self._twins(texts, values)):
-            self.notes.append(
-                f"Column {texts.name!r} is read as codes, since it holds both {twins[0]} and "
-                f"{twins[1]}. If they are numbers, name the decimal mark (decimal=, --decimal)."
-            )
+            both = " and ".join(twins)
+            fact = f"Column {texts.name!r} is read as codes, since it holds both {both}."
+            advice = "If they are numbers, name the decimal mark (decimal=, --decimal)."
+            self.notes.append(Note(fact, advice))
             return None
         is_percent = bare.str.ends_with("%")
         _require_one_unit(texts, is_percent, values)
@@ -205,10 +206,8 @@ class ColumnParser:
         if mostly(is_code) and has_regions(others):
             return texts.set(is_marker & (texts != "NA"), None)
         if len(others) and is_code.all():
-            self.notes.append(
-                f"In column {texts.name!r}, NA is read as missing. If it is a level, declare the "
-                "column text (text=, --text)."
-            )
+            advice = "If it is a level, declare the column text (text=, --text)."
+            self.notes.append(Note(f"In column {texts.name!r}, NA is read as missing.", advice))
         return texts.set(is_marker, None)
 
     def _mark(self, marked: pl.Series, possible: list[str], texts: pl.Series) -> str | None:
@@ -220,10 +219,9 @@ class ColumnParser:
         mark = self._evidence.mark_for(marked, possible)
         is_guess = len(possible) > 1 and self.trained is None and not self._evidence.shown
         if is_guess and texts.str.contains(r"^-?\d+,\d+$").all():
-            self.notes.append(
-                f"In column {marked.name!r}, the comma in {marked[0]!r} is taken to set thousands "
-                "apart. If it is the decimal mark, say so (decimal=, --decimal)."
-            )
+            comma = f"In column {marked.name!r}, the comma in {marked[0]!r}"
+            advice = "If it is the decimal mark, say so (decimal=, --decimal)."
+            self.notes.append(Note(f"{comma} is taken to set thousands apart.", advice))
         return mark
 
     def _are_codes(self, texts: pl.Series, values: pl.Series) -> bool:

@@ -3,6 +3,7 @@
 import polars as pl
 
 from minrisk.core.errors import InputError
+from minrisk.core.notes import Note
 from minrisk.tables.parsing.number_like_codes import mostly
 
 #: Among this many different numbers or dates, a few other words are slips, and not levels.
@@ -78,7 +79,8 @@ def may_be_amounts(texts: pl.Series, is_number: pl.Series) -> bool:
 
 def levels_note(texts: pl.Series, fits: pl.Series, what: str) -> str:
     stray = texts.filter(~fits.fill_null(False)).drop_nulls()[0]
-    return (
+    return Note(
         f"Column {texts.name!r} is mostly {what}, but is read as text because of cells such as "
-        f"{stray!r}. If they mean missing, say so (missing=, --missing). If not, {_AS_TEXT}."
+        f"{stray!r}.",
+        f"If they mean missing, say so (missing=, --missing). If not, {_AS_TEXT}.",
     )

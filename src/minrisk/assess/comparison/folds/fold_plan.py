@@ -8,6 +8,7 @@ import numpy as np
 
 from minrisk.core.errors import require
 from minrisk.core.folds import Fold
+from minrisk.core.notes import Note
 from minrisk.core.running.memory_guard import count_that_fits
 from minrisk.core.setting_checks import is_whole, is_word, own_generator
 from minrisk.core.typing import Array
@@ -47,7 +48,8 @@ def plan_folds(data: Dataset, cv: Any, repeats: Any, ranks: Array, random_state:
             for folds in rounds
         ]
         n_tested = sum(len(fold.test) for fold in rounds[0])
-        notes += [f"Each method is tested on the same {n_tested:,} rows, in {n_run} of the folds."]
+        tested = f"Each method is tested on the same {n_tested:,} rows"
+        notes += [Note(f"{tested}, in {n_run} of the folds.", in_report=f"{tested}.")]
     folds = list(itertools.chain(*rounds))
     # The latest period has the most to train on, and so says most about a method.
     return FoldPlan(folds[::-1] if is_count and is_forward else folds, n_folds, repeats, notes)

@@ -18,6 +18,7 @@ from minrisk.assess.derived_columns.text_and_code_detection import is_key_name, 
 from minrisk.base.model_adapter import fit_copy
 from minrisk.core.errors import InputError, listing, require
 from minrisk.core.losses import loss_for
+from minrisk.core.notes import Note
 from minrisk.core.setting_checks import is_word
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
@@ -97,23 +98,25 @@ def find_structure(
 
 
 def _time_note(name: str, is_found: bool, n_missing: int) -> str:
-    note = f"Each fold is tested on a period of {name}, after training on all earlier rows."
-    note += f" The {n_missing:,} rows that lack it count as the earliest." * (n_missing > 0)
-    if not is_found:
-        return note
-    return f"Errors are alike in rows close in time. {note} To shuffle: time=None, --shuffle."
+    reason = "Errors are alike in rows close in time. " * is_found
+    period = f"a period of {name}, after training on all earlier rows."
+    period += f" The {n_missing:,} rows that lack it count as the earliest." * (n_missing > 0)
+    return Note(
+        f"{reason}Each fold is tested on {period}",
+        "To shuffle: time=None, --shuffle." * is_found,
+        in_report=f"{reason}Each test is on {period}",
+    )
 
 
 def _subject_note(name: str, is_found: bool, data: Dataset) -> str:
     assert data.groups is not None
-    note = (
-        f"Each of the {data.groups.max() + 1:,} values of {name!r} stays whole in one fold, so "
-        "the figures are for new ones."
+    whole = f"Errors are alike in rows that share {name!r}. " * is_found
+    whole += f"Each of the {data.groups.max() + 1:,} values of {name!r} stays whole in one"
+    return Note(
+        f"{whole} fold, so the figures are for new ones.",
+        "If new rows will be of the same ones: groups=None, --shuffle." * is_found,
+        in_report=f"{whole} part, so the figures are for new ones.",
     )
-    if not is_found:
-        return note
-    reason = f"Errors are alike in rows that share {name!r}."
-    return f"{reason} {note} If new rows will be of the same ones: groups=None, --shuffle."
 
 
 def _times_in(table: Table, j: int) -> Array | None:

@@ -17,6 +17,7 @@ from minrisk.combine.density_classifier import DensityClassifier
 from minrisk.combine.plug_in_classifier import PlugInClassifier
 from minrisk.core.errors import require
 from minrisk.core.losses import SquaredLog
+from minrisk.core.notes import Note
 from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.kernels.estimators import KernelModel
 from minrisk.smoothers.neighbours.estimators import KNNClassifier, KNNRegressor
@@ -112,15 +113,16 @@ def choose_candidates(
 
 
 def _notes(candidates: dict[str, Candidate], slow: list[str], data: Dataset) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if slow:
-        notes.append(
-            f"Left out, as slow on a table of this size: {', '.join(slow)}. Name them to try them."
-        )
+        left_out = f"Left out, as slow on a table of this size: {', '.join(slow)}."
+        notes.append(Note(left_out, "Name them to try them."))
     limits = {name: each.most_rows for name, each in candidates.items()}
     if sampled := [f"{name} {most:,.0f}" for name, most in limits.items() if most < len(data)]:
         which = "a seeded sample of" if data.times is None else "the latest"
-        notes.append(f"Trained on {which} rows: {', '.join(sampled)}. Name them to use all.")
+        notes.append(
+            Note(f"Trained on {which} rows: {', '.join(sampled)}.", "Name them to use all.")
+        )
     return notes
 
 

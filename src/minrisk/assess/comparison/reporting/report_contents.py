@@ -11,10 +11,10 @@ from minrisk.assess.comparison.reporting.column_importance import drivers_of, un
 from minrisk.assess.comparison.reporting.correlated_columns import first_twins
 from minrisk.assess.comparison.reporting.effect_curves import effects_of
 from minrisk.assess.comparison.reporting.example_rows import examples_of
-from minrisk.assess.comparison.reporting.notes import notes_for_a_reader, why_chosen
 from minrisk.assess.comparison.reporting.summary_tree import rules_of
 from minrisk.assess.method_registry import METHODS
 from minrisk.core.losses import Quantile
+from minrisk.core.notes import in_report
 from minrisk.report.records import Method, Mistakes, Record
 from minrisk.tables.dataset import Dataset
 
@@ -47,7 +47,7 @@ def make_record(result: Any, race: Race, winner: Any) -> Record:
         if each.is_clear or rank < _LEAST_MAIN_COLUMNS
     ]
     derived = race.deriver.from_all_rows
-    notes = notes_for_a_reader(result.notes)
+    notes = in_report(result.notes)
     weights = race.weights(winner) if winner in race.members else {}
     costs = getattr(result.best_, "costs", None) or {}
     return Record(
@@ -60,7 +60,7 @@ def make_record(result: Any, race: Race, winner: Any) -> Record:
         methods=methods,
         has_signal=has_signal,
         members=[(_in_words(m), weights[m]) for m in sorted(weights, key=lambda m: -weights[m])],
-        why_chosen=why_chosen(result.notes),
+        why_chosen=result._why_chosen,
         errors=errors,
         drivers=drivers,
         effects=effects_of(result.best_, derived, main, firsts, positive),
@@ -74,7 +74,7 @@ def make_record(result: Any, race: Race, winner: Any) -> Record:
         columns=list(zip(names, data.table.schema.kinds, _counts_missing(data), strict=True)),
         notes=notes,
         glossary=_glossary(notes, {*map(str, race.trials), *names}),
-        warnings=notes_for_a_reader(result.warnings),
+        warnings=in_report(result.warnings),
     )
 
 
