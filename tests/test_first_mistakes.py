@@ -49,3 +49,14 @@ def test_a_warning_from_inside_an_ensemble_points_at_the_users_line():
     with pytest.warns(mr.UnseenLevelWarning) as caught:
         model.predict({"shift": ["c", "a"]})
     assert [each.filename for each in caught] == [__file__]
+
+
+@pytest.mark.parametrize("kind", [mr.TreeClassifier, mr.TreeRegressor])
+def test_a_score_against_a_target_with_gaps_or_of_another_length(kind):
+    rows, target = [[0], [1], [2], [3]], [0.0, 0.0, 1.0, 1.0]
+    model = kind(prune=None).fit(rows, target)
+    assert model.score(rows, target) == 1 == model.score(rows, [0, 0, 1, 0], [1, 1, 1, 0])
+    with pytest.raises(mr.InputError, match=r"y is missing.* first in row 3"):
+        model.score(rows, [0, 0, 1, float("nan")])
+    with pytest.raises(mr.InputError, match="y has 3 rows"):
+        model.score(rows, target[:3])

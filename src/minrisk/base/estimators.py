@@ -31,7 +31,14 @@ from minrisk.tables.derived_columns import with_derived_columns
 from minrisk.tables.frames import as_table
 from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.schema import Schema, Table
-from minrisk.tables.targets import Target, read_known_labels, read_labels, read_response
+from minrisk.tables.targets import (
+    Target,
+    read_known_labels,
+    read_labels,
+    read_response,
+    read_weights,
+    require_length,
+)
 from minrisk.tables.training_summary import TrainingSummary
 
 
@@ -297,6 +304,13 @@ class Model(SharedSettings, BaseEstimator):
         require_memory(8 * matrix.shape[0] * self._n_classes, "An answer for each row")
         return self._estimate(matrix)
 
+    def _score(self, metric: Any, X: TableLike, y: VectorLike, sample_weight: VectorLike) -> float:
+        predicted, target = self.predict(X), self._read_target(y)
+        assert target is not None
+        require_length(target.values, len(predicted), "y")
+        weights = read_weights(sample_weight, len(predicted))
+        return metric(target.as_given(), predicted, sample_weight=weights)
+
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         """What suits this model to show: for people, and as plain data."""
         raise NotImplementedError
@@ -332,6 +346,12 @@ class Classifier(ClassifierMixin, Model):
     def predict(self, X: TableLike) -> Array:
         """Each row's class of least expected cost: without `costs`, the most probable."""
         return self._decide(self._estimate_from(X))
+
+    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None = None) -> float:
+        """The share of the rows that it predicts rightly, as scikit-learn's searches expect."""
+        from sklearn.metrics import accuracy_score
+
+        return self._score(accuracy_score, X, y, sample_weight)
 
     @available_if(lambda self: self.conformal_ is not None)
     def prediction_set(self, X: TableLike, level: float = 0.95) -> Array:
@@ -398,6 +418,12 @@ class Regressor(RegressorMixin, Model):
     def predict(self, X: TableLike) -> Array:
         """Each row's estimated mean."""
         return self._estimate_from(X)[:, 0]
+
+    def score(self, X: TableLike, y: VectorLike, sample_weight: VectorLike | None = None) -> float:
+        """The R² of its predictions, as scikit-learn's searches expect."""
+        from sklearn.metrics import r2_score
+
+        return self._score(r2_score, X, y, sample_weight)
 
     @available_if(lambda self: self.conformal_ is not None)
     def prediction_interval(self, X: TableLike, level: float = 0.95) -> Array:

@@ -59,7 +59,9 @@ def read_training(
     dropped = source.find(drop or [])
     names = [name for name in source.names if name not in (target, groups, weights, *dropped)]
     require(names, "No column is left to predict from.")
-    kinds = dict.fromkeys([*names, target]) | dict.fromkeys(source.find(text or []), CATEGORY)
+    kinds = source.declared_kinds([*names, target]) | dict.fromkeys(
+        source.find(text or []), CATEGORY
+    )
     kinds |= _side_kinds(groups, weights) | ({target: NUMBER} if task == REGRESSION else {})
     require(len(source.cells), "It has no rows.")
     table = source.typed(kinds)

@@ -25,6 +25,10 @@ def stored_index(schema: Any) -> list[str]:
     return [name for name in schema.names if name in described or unnamed.fullmatch(name)]
 
 
+def is_unordered_dictionary(arrow_type: Any) -> bool:
+    return getattr(arrow_type, "ordered", None) is False
+
+
 def polars_from_arrow(column: Any, metadata: dict[bytes, bytes] | None = None) -> Any:
     """An ordered dictionary becomes an Enum, which keeps its order. `metadata` is its field's."""
     import polars as pl

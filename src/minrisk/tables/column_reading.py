@@ -12,7 +12,7 @@ from narwhals import dependencies as libraries
 
 from minrisk.core.errors import InputError, InputTypeError
 from minrisk.core.typing import Array, VectorLike
-from minrisk.tables.arrow import polars_from_arrow
+from minrisk.tables.arrow import is_unordered_dictionary, polars_from_arrow
 from minrisk.tables.parsing.missing_and_booleans import may_mean_missing
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER
 
@@ -179,7 +179,8 @@ def _in_utc(moment: Any) -> Any:
 def read_series(vector: VectorLike) -> Series:
     plain = plain_vector(vector)
     if not isinstance(plain, Factor):
-        return _of_array(plain)
+        is_category = is_arrow_vector(vector) and is_unordered_dictionary(vector.type)
+        return as_levels(_of_array(plain)) if is_category else _of_array(plain)
     distinct, codes, is_ordered = plain
     if len(distinct) > len(codes):  # a few rows of a frame still list all of its levels
         used, places = np.unique(np.append(codes, -1), return_inverse=True)

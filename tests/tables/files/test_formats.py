@@ -151,3 +151,16 @@ def test_a_sheets_merged_header_times_and_notes(tmp_path):
     assert mr.read_table(path).to_dicts() == [
         {"start": datetime.time(13, 52), "trip length": datetime.timedelta(1.5), "trip km": 1.125}
     ]
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.feather", "folder/t.parquet"])
+def test_categories_of_integers_are_levels(name, tmp_path):
+    frame = pd.DataFrame({"shop": pd.Categorical([30, 4, None, 30]), "sold": [1, 2, 3, 4]})
+    (path := tmp_path / name).parent.mkdir(exist_ok=True)
+    frame.to_feather(path) if "feather" in name else frame.to_parquet(path)
+    path = path.parent if "folder" in name else path
+    assert mr.read_table(path).rows() == [("30", 1), ("4", 2), (None, 3), ("30", 4)]
+    model = mr.TreeRegressor().fit(pa.table(frame), frame["sold"])
+    assert model.schema_.levels == {0: ("30", "4")}
+    of_numbers = mr.TreeRegressor().fit(frame.astype(float), frame["sold"])
+    assert mr.read_table(path, like=of_numbers)["shop"].to_list() == [30, 4, None, 30]

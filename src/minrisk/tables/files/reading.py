@@ -80,7 +80,11 @@ def read_table(
         options = ReadOptions(header, missing, decimal, sheet, encoding)
         source = open_table(path, options, names if like is None else None)
         trained = {} if like is None else source.for_model(like)
-        kinds = dict.fromkeys(source.names) | trained | dict.fromkeys(source.find(names), CATEGORY)
+        kinds = (
+            source.declared_kinds(source.names)
+            | trained
+            | dict.fromkeys(source.find(names), CATEGORY)
+        )
         table = source.typed(kinds)
     for note in source.notes:
         warnings.warn(f"{path}: {note}", stacklevel=2)
@@ -105,8 +109,8 @@ def _read(
 ) -> Iterator[TableFile]:
     suffix, missing = path.suffix.lower(), options.missing_marks
     if is_columnar(path):
-        for cells, index in read_columnar(path, size):
-            yield TableFile(cells, missing=missing, index=index)
+        for cells, index, categories in read_columnar(path, size):
+            yield TableFile(cells, missing=missing, index=index, categories=categories)
     elif suffix in READERS:
         cells, labels = read_statistical(path, options.encoding)
         yield TableFile(cells, missing=missing, value_labels=labels)

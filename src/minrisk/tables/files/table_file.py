@@ -29,6 +29,8 @@ class TableFile:
     #: Columns that name the rows, and so are not data.
     index: Collection[str] = ()
     value_labels: Mapping[str, ValueLabels] = dataclasses.field(default_factory=dict)
+    #: Columns that the file declares to be categories, whatever their cells hold.
+    categories: Collection[str] = ()
     omits_zeros: bool = False
     #: What was decided in reading it that the user should hear of.
     notes: list[str] = dataclasses.field(default_factory=list)
@@ -41,6 +43,9 @@ class TableFile:
         """These columns as the file spells them."""
         columns = self.cells.columns
         return [columns[j] for j in find_columns(names, columns)]
+
+    def declared_kinds(self, names: Iterable[str]) -> dict[str, str | None]:
+        return {name: CATEGORY if name in self.categories else None for name in names}
 
     def typed(self, kinds: Mapping[str, str | None]) -> pl.DataFrame:
         """The columns named, each of its kind or, for None, of the kind that its cells fit."""

@@ -155,7 +155,7 @@ class ColumnParser:
 
     def _as_times(self, texts: pl.Series, sample: pl.Series, must_fit: bool) -> pl.Series | None:
         was_number = self._trained(texts.name).notation in (PLAIN, PERCENT)
-        if was_number or not mostly(sample.str.contains(times.TIME)):
+        if was_number or not times.are_times(sample, must_fit):
             return None
         values = times.as_times(texts)
         if not stray_cells.all_fit(texts, values.is_not_null(), "times", must_fit):

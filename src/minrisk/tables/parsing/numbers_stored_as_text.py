@@ -16,9 +16,10 @@ def quantities_in(levels: Sequence[str]) -> str | None:
     if len(levels) <= _FEW_LEVELS:
         return None
     texts = pl.Series(levels[:: 1 + len(levels) // _LEVELS_SAMPLED]).str.strip_chars()
-    for kind, pattern in ("dates", dates.DATE), ("times", times.TIME):
-        if mostly(texts.str.contains(pattern)):
-            return kind
+    if mostly(texts.str.contains(dates.DATE)):
+        return "dates"
+    if times.are_times(texts):
+        return "times"
     bare = numerals.without_currency(texts)
     are_numbers = any(mostly(numerals.fits(bare, mark)) for mark in MARKS)
     return "numbers" if are_numbers and not are_digit_codes(texts) else None

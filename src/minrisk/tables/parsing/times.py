@@ -3,6 +3,7 @@
 import polars as pl
 
 from minrisk.core.errors import InputError
+from minrisk.tables.parsing.number_like_codes import mostly
 
 _CLOCK = (
     r"(?<hours>\d{1,6}):(?<minutes>[0-5]\d)(:(?<seconds>[0-5]\d))?(?<fraction>\.\d+)?"
@@ -18,6 +19,13 @@ _ISO = (
 TIME = r"^-?\d{1,6}( days?($|,? \+?\d+:)|:[0-5]\d| ?h ?\d\d? ?m)|^-?P(\d+DT?|T\d)"
 _HOURS_A_RACE = 4
 _SECONDS = {"days": 86_400, "hours": 3600, "minutes": 60, "seconds": 1, "fraction": 1}
+
+
+def are_times(texts: pl.Series, are_quantities: bool = False) -> bool:
+    """Whether most look like them. Parts that always add up to 100, as in 60:40, are a ratio."""
+    parts = texts.str.split(":").list.eval(pl.element().cast(pl.Int64, strict=False))
+    are_ratios = (parts.list.sum() == 100).all() and (parts.list.first() > 23).any()
+    return mostly(texts.str.contains(TIME)) and (are_quantities or not are_ratios)
 
 
 def as_times(texts: pl.Series) -> pl.Series:
