@@ -1,14 +1,24 @@
 """Grows rounds of trees, each by splitting next the leaf that gains most."""
 
-from minrisk.boosting.growing import shard_steps, thread_signals
+from minrisk.boosting.growing import thread_signals
 from minrisk.boosting.growing.constraints import bound_children, choose_features
 from minrisk.boosting.growing.gradients import choose_scales
 from minrisk.boosting.growing.leaf_quantiles import set_quantiles
 from minrisk.boosting.growing.records import FITTED, QUANTILE, mixed
-from minrisk.boosting.growing.shard_steps import Problem
+from minrisk.boosting.growing.shard_steps import (
+    DIVIDE_ROWS,
+    NO_STEP,
+    SCAN,
+    START_TREE,
+    SUM_SMALLER,
+    UPDATE_MEANS,
+    UPDATE_SCORES,
+    Problem,
+    take_step,
+)
 from minrisk.boosting.growing.split_search import keep_best, may_split, set_value, settle_split
-from minrisk.core.compiled.jit import inlined, kernel, signed, subroutine
-from minrisk.core.typing import Array
+from minrisk.core.compiled.jit import inlined, kernel, signed
+from minrisk.core.typing import Array, Record
 
 
 @kernel
@@ -18,66 +28,85 @@ def grow_rounds(problem: Problem, nodes: Array, sizes: Array, thread: int, stop:
     Thread 0 leads. Any others are called with the same arguments, and help until it has finished.
     """
     state, signals, number = problem.work.state[0], problem.work.signals, signed(0)
-    if thread:
-        while True:
+    is_shared = len(problem.work.ranges) > 1
+    if not thread:
+        state.step, state.tree, state.first_node = NO_STEP, 0, 0
+    while True:
+        if thread:
             number = thread_signals.await_step(signals, number, stop)
             if not number:
                 return
-            shard_steps.take_step(problem, nodes, number, thread)
-    state.first_node = 0
-    for tree in range(sizes.size):
-        if stop[0]:
-            break
-        state.output = tree % sizes.shape[1]
-        if state.output == 0:
-            _share(problem, nodes, signed(shard_steps.UPDATE_MEANS))
-        _grow_tree(problem, nodes)
-        sizes[tree // sizes.shape[1], state.output] = state.n_nodes
-        state.first_node += state.n_nodes
-    thread_signals.dismiss_helpers(signals)
-
-
-@subroutine
-def _share(problem: Problem, all_nodes: Array, step: int) -> None:
-    work = problem.work
-    work.state[0].step = step
-    is_shared = len(work.ranges) > 1
-    number = thread_signals.announce_step(work.signals) if is_shared else 0
-    shard_steps.take_step(problem, all_nodes, number, signed(0))
-    for shard in range(len(work.ranges) * is_shared):
-        thread_signals.await_done(work.signals, shard, number)
+        else:
+            state.step = _next_step(problem, nodes, sizes, stop)
+            if state.step == NO_STEP:
+                thread_signals.dismiss_helpers(signals)
+                return
+            number = thread_signals.announce_step(signals) if is_shared else 0
+        # Inlined here alone: a call would copy every array's description, for each small step.
+        take_step(problem, nodes, number, thread)
+        for shard in range(len(problem.work.ranges) * (is_shared and not thread)):
+            thread_signals.await_done(signals, shard, number)
 
 
 @inlined
-def _grow_tree(problem: Problem, all_nodes: Array) -> None:
-    settings, work, state = problem.settings[0], problem.work, problem.work.state[0]
-    nodes = all_nodes[state.first_node :]
+def _next_step(problem: Problem, all_nodes: Array, sizes: Array, stop: Array) -> int:
+    """Do the leader's own work that follows the last step.
+
+    A round starts with UPDATE_MEANS. Each of its trees takes START_TREE, then SUM_SMALLER, SCAN and
+    DIVIDE_ROWS for each split, and last UPDATE_SCORES.
+    """
+    settings, state = problem.settings[0], problem.work.state[0]
+    nodes, last = all_nodes[state.first_node :], state.step
+    if last == UPDATE_SCORES:
+        sizes[state.tree // sizes.shape[1], state.output] = state.n_nodes
+        state.tree, state.first_node = state.tree + 1, state.first_node + state.n_nodes
+    if last in (NO_STEP, UPDATE_SCORES, UPDATE_MEANS):
+        if state.tree == sizes.size or stop[0]:
+            return NO_STEP
+        state.output = state.tree % sizes.shape[1]
+        if state.output == 0 and last != UPDATE_MEANS:
+            return UPDATE_MEANS
+        _start_tree(problem, all_nodes[state.first_node])
+        return START_TREE
+    if last == START_TREE:
+        return SUM_SMALLER
+    if last == SUM_SMALLER:
+        _prepare_scan(problem, nodes)
+        return SCAN
+    first, has_room = nodes[state.node].left, state.n_nodes < 2 * settings.max_leaves - 1
+    if last == SCAN:
+        for side in range(1 + (first > 0)):
+            keep_best(problem.work.candidates[:, side], nodes[first + side], settings, state)
+    else:
+        _weigh_children(problem, nodes)
+        left, right = nodes[first], nodes[first + 1]
+        if has_room and (may_split(left, settings, state) or may_split(right, settings, state)):
+            return SUM_SMALLER
+    state.node = _best_leaf(nodes[: state.n_nodes]) if has_room else -1
+    if state.node >= 0:
+        _split(problem, nodes)
+        return DIVIDE_ROWS
+    _set_leaves(problem, nodes[: state.n_nodes])
+    return UPDATE_SCORES
+
+
+@inlined
+def _start_tree(problem: Problem, root: Record) -> None:
+    settings, state = problem.settings[0], problem.work.state[0]
     choose_scales(problem.rows.block_sums[state.output], settings, state)
     state.random, state.n_nodes, state.node, state.smaller = mixed(state.random + 1), 1, 0, 0
-    _share(problem, all_nodes, signed(shard_steps.START_TREE))
-    root = nodes[0]
     root.left = root.depth = root.histogram = root.feature = root.weight = 0
     root.lower, root.upper = -settings.largest_step, settings.largest_step
-    while True:
-        last = state.n_nodes - 1
-        if (
-            not last
-            or may_split(nodes[last], settings, state)
-            or may_split(nodes[last - 1], settings, state)
-        ):
-            _search(problem, all_nodes)
-        state.node = _best_leaf(nodes[: state.n_nodes])
-        if state.node < 0:
-            break
-        _split(problem, all_nodes)
-        if state.n_nodes == 2 * settings.max_leaves - 1:
-            break
+
+
+@inlined
+def _set_leaves(problem: Problem, nodes: Array) -> None:
+    settings = problem.settings[0]
     if settings.objective == QUANTILE:
         directions = problem.constraints.directions
-        set_quantiles(problem.rows, settings.quantile, nodes[: state.n_nodes], directions, work)
-    for place in range(state.n_nodes):
+        set_quantiles(problem.rows, settings.quantile, nodes, directions, problem.work)
+    for place in range(len(nodes)):
         nodes[place].value *= settings.learning_rate
-    _share(problem, all_nodes, signed(shard_steps.UPDATE_SCORES))
 
 
 @inlined
@@ -90,11 +119,9 @@ def _best_leaf(nodes: Array) -> int:
 
 
 @inlined
-def _search(problem: Problem, all_nodes: Array) -> None:
-    """Find the best splits of the latest two children, or of the root."""
+def _prepare_scan(problem: Problem, nodes: Array) -> None:
+    """Of the latest two children, or of the root."""
     settings, work, state = problem.settings[0], problem.work, problem.work.state[0]
-    nodes = all_nodes[state.first_node :]
-    _share(problem, all_nodes, signed(shard_steps.SUM_SMALLER))
     first = nodes[state.node].left
     if first == 0:
         root = nodes[0]
@@ -107,15 +134,11 @@ def _search(problem: Problem, all_nodes: Array) -> None:
         choose_features(
             problem.table, problem.constraints, nodes, first + side, side, settings, work
         )
-    _share(problem, all_nodes, signed(shard_steps.SCAN))
-    for side in range(1 + (first > 0)):
-        keep_best(work.candidates[:, side], nodes[first + side], settings, state)
 
 
 @inlined
-def _split(problem: Problem, all_nodes: Array) -> None:
+def _split(problem: Problem, nodes: Array) -> None:
     settings, work, state = problem.settings[0], problem.work, problem.work.state[0]
-    nodes = all_nodes[state.first_node :]
     node = nodes[state.node]
     left_sums = settle_split(problem.table, work.histograms[node.histogram], node, settings)
     node.left = state.n_nodes
@@ -127,8 +150,13 @@ def _split(problem: Problem, all_nodes: Array) -> None:
         child.sums = node.sums - left_sums if side else left_sums
         set_value(child, settings, state)
     bound_children(nodes, state.node, problem.constraints.directions[node.feature])
-    _share(problem, all_nodes, signed(shard_steps.DIVIDE_ROWS))
-    surplus = 0  # of rows on the left
+
+
+@inlined
+def _weigh_children(problem: Problem, nodes: Array) -> None:
+    """Only the smaller one's rows are summed. The other takes over its parent's histogram."""
+    work, state = problem.work, problem.work.state[0]
+    node, surplus = nodes[state.node], 0  # of rows on the left
     for ranges in work.ranges:
         left, right = ranges[node.left, FITTED], ranges[node.left + 1, FITTED]
         surplus += (left[1] - left[0]) - (right[1] - right[0])

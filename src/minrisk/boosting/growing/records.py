@@ -37,7 +37,7 @@ SETTINGS = record_of(
 
 #: What the threads are working on. Only the leading thread writes to it.
 STATE = record_of(
-    int64="step output first_node n_nodes node smaller random",
+    int64="step tree output first_node n_nodes node smaller random",
     float64="gradient_scale hessian_scale sure_hessian",
 )
 

@@ -6,11 +6,11 @@ from minrisk.boosting.growing import histograms, partition, thread_signals
 from minrisk.boosting.growing.gradients import pack_rows, update_means
 from minrisk.boosting.growing.records import FITTED, BinnedTable, Constraints, Rows, Workspace
 from minrisk.boosting.growing.split_search import scan_group
-from minrisk.core.compiled.jit import inlined, subroutine
+from minrisk.core.compiled.jit import inlined
 from minrisk.core.compiled.vectors import LANES
 from minrisk.core.typing import Array
 
-UPDATE_MEANS, START_TREE, DIVIDE_ROWS, SUM_SMALLER, SCAN, UPDATE_SCORES = range(6)
+NO_STEP, UPDATE_MEANS, START_TREE, SUM_SMALLER, SCAN, DIVIDE_ROWS, UPDATE_SCORES = range(7)
 
 
 class Problem(NamedTuple):
@@ -21,7 +21,7 @@ class Problem(NamedTuple):
     work: Workspace
 
 
-@subroutine
+@inlined
 def take_step(problem: Problem, all_nodes: Array, number: int, own_shard: int) -> None:
     """Do the shards of an announced step that no other thread has, this thread's own first."""
     signals, n_shards = problem.work.signals, len(problem.work.ranges)

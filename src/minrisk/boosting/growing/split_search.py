@@ -64,24 +64,31 @@ def scan_group(
     carried, is_monotone = 0 - load(table.is_cumulative, group * LANES), settings.is_monotone
     start, end = table.group_starts[group], table.group_starts[group + 1]
     is_sparse = group * LANES >= table.n_dense  # then most bins are empty, and worth skipping
+    is_drawn = vectors.as_bits((rate > 0) & (rate < ALWAYS)) > 0  # then few bins are tried
     for low in range(1 + table.has_missing[group]):  # missing values go left, and then right
-        phase, left = load(phases, group * LANES), vectors.filled(0)
+        phase, live_rate, left = load(phases, group * LANES), rate, vectors.filled(0)
         best_gain = vectors.filled(np.float32(0))
-        bin_number = best_bin = vectors.filled(np.int32(low))
+        best_bin = vectors.filled(np.int32(low))
+        is_tried = rate > 0
         for slot in range(start + low * LANES, end, LANES):
-            sums, phase = load(histogram, slot), phase + rate
-            if is_sparse and not vectors.as_bits(sums != 0):
-                bin_number += 1
-                continue
+            sums = load(histogram, slot)
             left = (left & carried) + sums
+            phase += live_rate
+            if is_sparse and not vectors.as_bits(sums != 0):
+                continue
+            if is_drawn:
+                is_tried = phase >= ALWAYS
+                if not vectors.as_bits(is_tried):
+                    continue
+                phase &= ALWAYS - 1
+                live_rate = where(left == node.sums, 0, live_rate)  # its later bins are empty
             top, gradients, hessians = unpack(left, *widths)
             other_hessians = whole_hessian - hessians
             is_allowed = (
-                (phase >= ALWAYS)
+                is_tried
                 & ((own + top >= least) | (hessians >= sure))
                 & ((other - top >= least) | (other_hessians >= sure))
             )
-            phase &= ALWAYS - 1
             gradient = as_floats(gradients, np.float32)
             hessian = as_floats(hessians, np.float32) + penalty
             other_hessian = as_floats(other_hessians, np.float32) + penalty
@@ -92,9 +99,8 @@ def scan_group(
                 contrast = vectors.multiply_add(hessian, slope, gradient)
                 gain = contrast * contrast / (hessian * other_hessian)
             gain = where(is_allowed, gain, 0.0)
-            best_bin = where(gain > best_gain, bin_number, best_bin)
+            best_bin = where(gain > best_gain, (slot - start) // LANES, best_bin)
             best_gain = vectors.maximum(gain, best_gain)
-            bin_number += 1
         keys = vectors.reinterpret(best_gain, np.int32)  # which are in the same order
         greatest = vectors.greatest(keys)
         lane = trailing_zeros(vectors.as_bits(keys == greatest))
