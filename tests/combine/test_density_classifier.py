@@ -162,6 +162,21 @@ def test_each_naive_factor_is_the_joint_fit_to_that_column_alone(density, is_wei
     assert next(columns, None) is None
 
 
+@pytest.mark.parametrize("density", [mr.KernelDensity("scott"), mr.CosineDensity()], ids=repr)
+@pytest.mark.filterwarnings("ignore::minrisk.DriftWarning")
+def test_naive_columns_that_are_scored_together_stay_apart(density, tmp_path):
+    wide = np.random.default_rng(0).normal(size=(len(Y), 21)) + Y[:, None] / 4
+    mr.save(mr.DensityClassifier(density, naive=True).fit(wide, Y), tmp_path / "m")
+    model, rows = mr.load(tmp_path / "m"), wide[:30].copy()
+    assert len(model.densities_) == 1
+    rows[:, 4] = np.nan
+    together = model.predict_proba(rows)
+    without = mr.DensityClassifier(density, naive=True).fit(np.delete(wide, 4, axis=1), Y)
+    assert together == pytest.approx(without.predict_proba(np.delete(rows, 4, axis=1)), abs=1e-12)
+    assert np.array_equal(together, [model.predict_proba(row[None])[0] for row in rows])
+    assert model.predict_proba(rows[:0]).shape == (0, 3)
+
+
 @pytest.mark.parametrize("rule", ["scott", "silverman"])
 def test_naive_kernels_equal_direct_sums(rule):
     logs = np.log(np.bincount(Y)) + np.zeros((len(Z), 1))

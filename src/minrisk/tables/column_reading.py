@@ -2,7 +2,6 @@
 
 import datetime
 import decimal
-import functools
 import numbers
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -73,17 +72,10 @@ def as_array(values: Any, what: str = "X") -> Array:
     return array
 
 
-@functools.cache
-def _plain_polars_types() -> frozenset[Any]:
-    import polars as pl
-
-    return frozenset({pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8})
-
-
 def _from_polars(series: Any) -> Array | Factor:
     import polars as pl
 
-    if series.dtype.base_type() in _plain_polars_types():
+    if type(series.dtype) in {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}:
         return series.to_numpy()
     if series.dtype == pl.String and len(series) < _FEW_ROWS:
         return _factorise(series.to_list())
