@@ -124,6 +124,7 @@ def _make_children(node: Record, left: Record, left_index: int) -> None:
     node.total = node.total - node.left_total
     left.depth = node.depth = node.depth + 1
     left.field_bits, left.scale = node.field_bits, node.scale
+    left.class_starts = node.class_starts
 
 
 @inlined

@@ -21,12 +21,9 @@ def leaf_payload(
     row_stats: Array,
 ) -> int:
     if settings.n_classes > 2:
-        present = search.sums.fields[: state.n_fields]
-        if len(present) == 1:
-            return pack_pair(present[0].label, 1)
-        return _mixed_leaf(
-            data, settings, counts, rows, present, search.levels.axis[0], shares, state
-        )
+        if state.n_fields == 1:
+            return pack_pair(signed(data.response[rows[0]]), 1)
+        return _mixed_leaf(data, settings, counts, rows, search.sums.leaf_weights, shares, state)
     if settings.n_classes == 2 and not state.is_rounded:
         mean = second_class_weight(node.total) / state.weight
     else:
@@ -49,25 +46,23 @@ def _mixed_leaf(
     settings: GrowthSettings,
     counts: Array,
     rows: Array,
-    present: Array,
     class_weights: Array,
     shares: Array,
     state: Record,
 ) -> int:
-    for field in present:
-        class_weights[field.label] = 0.0
     total = 0.0
     for row in rows:
         class_weights[signed(data.response[row])] += counts[row] * data.weights[row]
         total += counts[row] * data.weights[row]
-    if settings.hard_vote:
-        winner = present[0].label
-        for field in present:
-            winner = field.label if class_weights[field.label] > class_weights[winner] else winner
-        return pack_pair(winner, 1)
     first = state.n_shares
-    for field in present:
-        shares[state.n_shares].label = field.label
-        shares[state.n_shares].share = class_weights[field.label] / total
-        state.n_shares += 1
-    return pack_pair(first, len(present))
+    winner, most = 0, 0.0
+    for row in rows:
+        label = signed(data.response[row])
+        weight, class_weights[label] = class_weights[label], 0.0
+        winner = label if (weight, -label) > (most, -winner) else winner
+        most = max(most, weight)
+        if weight and not settings.hard_vote:
+            shares[state.n_shares].label = label
+            shares[state.n_shares].share = weight / total
+            state.n_shares += 1
+    return pack_pair(winner, 1) if settings.hard_vote else pack_pair(first, state.n_shares - first)

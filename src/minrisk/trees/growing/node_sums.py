@@ -2,8 +2,10 @@
 
 Weights are counted in whole units and responses in fixed point. Integer sums are exact in any
 order, so equal splits tie exactly. A bin holds several sums, its fields, in one or more 64-bit
-words. With over two classes, each node gives fields only to the classes in it, as narrow as its
-weight allows.
+words. With over two classes, each node gives fields only to the classes in it, each as narrow as
+its weight allows. Once those fit in one word, above the weight, they replace the rows' statistics
+and serve all the node's descendants. Its `class_starts` then has a bit where each field starts,
+and one where the last ends.
 """
 
 import numpy as np
@@ -11,7 +13,7 @@ import numpy as np
 from minrisk.core.compiled.bits import bit_length, prefetch, trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import GrowthSettings, NodeSums, TrainingRows, TreeSample
+from minrisk.trees.growing.records import TALLIES, GrowthSettings, NodeSums, TrainingRows, TreeSample
 from minrisk.trees.stored.node_format import pack_pair, unpack_pair
 
 _MOST_UNITS = 2.0**30
@@ -24,13 +26,6 @@ _ENOUGH_STEPS = 4096.0  # of the fixed point, between a node's responses
 @inlined
 def pack_class_weight(units: int, label: int, n_classes: int) -> int:
     return units << (32 * label) if n_classes == 2 else pack_pair(label, units)
-
-
-@inlined
-def unpack_class_weight(stats: int) -> tuple[int, int]:
-    """The units and the class, for over two classes."""
-    label, units = unpack_pair(stats)
-    return units, label
 
 
 @inlined
@@ -98,7 +93,7 @@ def load_sample(
         total += row_stats[i]
     state.units_per_weight = units_per_weight
     root.index, root.depth, root.start, root.end = 0, 0, 0, n_rows
-    root.total, root.field_bits = total, 32
+    root.total, root.field_bits, root.class_starts = total, 32, 0
 
 
 @inlined
@@ -130,10 +125,14 @@ def load_node(
     state.weight, state.n_effective = weight, 0.0
     state.size = _size_of(data, counts, rows) if state.is_rounded else weight
     is_large_enough = state.size >= settings.min_split_size
+    state.has_amounts = False
     if settings.n_classes > 2:
-        if not (_count_classes(settings, sums, state, row_stats) > 1 and is_large_enough):
+        if not node.class_starts and _count_classes(settings, sums, state, row_stats) > 1:
+            _pack_classes(sums, state, node, row_stats, weight)
+        if node.class_starts:
+            _set_class_fields(sums, state, node)
+        if not ((state.n_fields > 1) & is_large_enough):
             return False
-        _pack_classes(sums, state, row_stats, weight)
     elif settings.n_classes == 2:
         second = second_class_weight(node.total)
         if not (is_large_enough & (second > 0) & (second < weight)):
@@ -150,6 +149,7 @@ def load_node(
         if not (is_usable or _rescale_responses(data.response, node, rows, row_stats)):
             return False
         _set_two_fields(sums, state, node)
+    state.field_bits = node.field_bits
     scale = node.scale if settings.n_classes == 0 else 1.0
     state.gain_unit = 1 / (weight * scale * state.units_per_weight) / scale
     state.min_size = settings.min_leaf_size
@@ -161,12 +161,12 @@ def load_node(
 
 @inlined
 def _set_two_fields(sums: NodeSums, state: Record, node: Record) -> None:
-    state.n_words, state.n_fields, state.field_bits = 1, 2, node.field_bits
+    state.n_words, state.n_fields = 1, 2
     low, high = sums.fields[0], sums.fields[1]
-    low.word = 0
-    low.shift = 0
-    high.word = 0
+    low.word = low.shift = high.word = 0
     high.shift = node.field_bits
+    low.mask = (1 << node.field_bits) - 1
+    high.mask = -1
     low.total, high.total = unpack_response(node.total, node.field_bits)
 
 
@@ -212,43 +212,74 @@ def _count_classes(
     settings: GrowthSettings, sums: NodeSums, state: Record, row_stats: Array
 ) -> int:
     """Give a field to each class in the node, and return how many there are."""
-    class_weights, n_present, seen = sums.class_weights, 0, 0
-    for stats in row_stats:
-        units, own_label = unpack_class_weight(stats)
-        class_weights[unsigned(own_label)] += units
+    tallies, n_present, seen = sums.class_weights, 0, 0
+    for i in range(len(row_stats)):
+        own_label, units = unpack_pair(row_stats[i])
+        tallies[unsigned(own_label * TALLIES + i % TALLIES)] += units
         seen |= 1 << (own_label & 63)  # classes 64 apart share a bit
     for first in range(0, settings.n_classes, 64):
         pending = seen
         while pending:
-            label = unsigned(first + trailing_zeros(pending))
+            label = first + trailing_zeros(pending)
             pending &= pending - 1
-            field, weight = sums.fields[unsigned(n_present)], class_weights[label]
+            weight = 0
+            for turn in range(TALLIES):
+                weight += tallies[unsigned(label * TALLIES + turn)]
+                tallies[unsigned(label * TALLIES + turn)] = 0
+            field = sums.fields[unsigned(n_present)]
             field.label, field.total = label, weight
-            class_weights[label] = 0
             n_present += weight > 0
     state.n_fields = n_present
     return n_present
 
 
 @inlined
-def _pack_classes(sums: NodeSums, state: Record, row_stats: Array, weight: int) -> None:
+def _pack_classes(
+    sums: NodeSums, state: Record, node: Record, row_stats: Array, weight: int
+) -> None:
     """Place the classes' fields in a bin's words, and shift each row's weight to its own."""
-    field_bits = bit_length(weight)
-    word = 0
-    shift = 0
+    word = shift = starts = 0
     for i in range(state.n_fields):
-        is_full = shift + field_bits > 64
+        field = sums.fields[i]
+        width = bit_length(signed(field.total))
+        is_full = shift + width > 64
         word = word + is_full
         shift = 0 if is_full else shift
-        field = sums.fields[i]
-        field.word, field.shift = word, shift
+        field.word, field.shift, field.mask = word, shift, (1 << width) - 1
         sums.field_of_class[unsigned(field.label)] = _pack_position(word, shift)
-        shift += field_bits
-    state.n_words, state.field_bits = word + 1, field_bits
+        starts |= 1 << shift
+        shift += width
+    state.n_words, weight_bits = word + 1, bit_length(weight)
+    state.has_amounts = word > 0 or weight_bits + shift > 63
+    if state.has_amounts:
+        for i in range(len(row_stats)):
+            label, units = unpack_pair(row_stats[i])
+            word, shift = _unpack_position(sums.field_of_class[unsigned(label)])
+            sums.amounts[i], sums.words[i] = units << shift, word
+        return
+    total = 0
     for i in range(len(row_stats)):
-        units, label = unpack_class_weight(row_stats[i])
-        word, shift = _unpack_position(sums.field_of_class[unsigned(label)])
-        sums.amounts[i], sums.words[i] = units << shift, word
+        label, units = unpack_pair(row_stats[i])
+        stats = pack_response(units, units << sums.field_of_class[unsigned(label)], weight_bits)
+        row_stats[i] = stats
+        total += stats
+    node.total, node.field_bits = total, weight_bits
+    node.class_starts = (starts | 1 << shift) << weight_bits
+
+
+@inlined
+def _set_class_fields(sums: NodeSums, state: Record, node: Record) -> None:
+    """For the classes that are left, of those in `class_starts`."""
+    starts, n_present = node.class_starts, 0
+    shift = trailing_zeros(starts)
+    while starts := starts & (starts - 1):
+        end, field = trailing_zeros(starts), sums.fields[unsigned(n_present)]
+        mask = (1 << end - shift) - 1
+        weight = (node.total >> shift) & mask
+        field.word, field.shift, field.mask, field.total = 0, shift, mask, weight
+        n_present += weight > 0
+        shift = end
+    state.n_words, state.n_fields = 1, n_present
 
 
 @subroutine
@@ -279,7 +310,7 @@ def _load_sizes(
         size = counts[rows[i]] * max(1.0, data.weights[rows[i]])
         sums.sizes[i] = np.ceil(min(size / settings.min_leaf_size, 1.0) * steps_per_leaf)
         total += sums.sizes[i]
-        if settings.n_classes <= 2:
+        if not state.has_amounts:
             sums.words[i] = 0
     state.n_words += 1
     state.min_size, state.max_size = steps_per_leaf, total - steps_per_leaf

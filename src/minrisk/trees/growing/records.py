@@ -21,6 +21,8 @@ COARSE_COLUMN_STRIDE = BLOCK + 8
 COARSE_WORD_STRIDE = COLUMNS_A_PASS * COARSE_COLUMN_STRIDE
 #: How many cuts are gathered before they are scored.
 CUTS_AT_ONCE = 256
+#: Rows take turns among so many sums of each class, so that none waits for the row before.
+TALLIES = 4
 #: The score of a split that is not allowed.
 NO_SCORE = -1
 
@@ -39,9 +41,10 @@ COLUMN = record_of(
 )
 
 #: A node of the tree being grown. Its rows are `start` to `end` of the sample, and their statistics
-#: sum to `total`. Its split, once found, sends those before `middle` left.
+#: sum to `total`. Its split, once found, sends those before `middle` left. The low `field_bits` of
+#: a row's statistics are its weight. For `class_starts`, see `node_sums.py`.
 NODE_IN_GROWTH = record_of(
-    int64="total left_total payload",
+    int64="total left_total payload class_starts",
     float64="scale gain",
     int32="index start middle end depth field_bits column slot",
 )
@@ -54,11 +57,11 @@ STATE = record_of(
         "n_cuts score cut n_entries n_right_levels"
     ),
     float64="units_per_weight weight size min_size max_size gain_unit impurity n_effective",
-    bool="is_rounded has_sizes",
+    bool="is_rounded has_sizes has_amounts",
 )
 
 #: One of the sums that a bin holds: where in the bin's words it lies, its class, and its total.
-FIELD = record_of(int64="word shift label", float64="total")
+FIELD = record_of(int64="word shift mask label", float64="total")
 
 
 class Ranks(NamedTuple):
@@ -105,11 +108,12 @@ class TreeSample(NamedTuple):
 class NodeSums(NamedTuple):
     """One node's rows, ready to be summed into bins."""
 
-    amounts: Array  # by position in the node: what the row adds to its bin
+    amounts: Array  # by position in the node: what the row adds to its bin, if `has_amounts`
     words: Array  # which of its bin's words a row adds to
     sizes: Array  # what it counts for toward a leaf's least size
     fields: Array  # FIELD records
-    class_weights: Array  # by class; all zero between uses
+    class_weights: Array  # classes × `TALLIES`, flat; all zero between uses
+    leaf_weights: Array  # by class; likewise
     field_of_class: Array  # packed positions
     coarse_histogram: Array  # all zero between uses
     histogram: Array  # all zero between uses, but for the overflow at its end

@@ -64,16 +64,14 @@ def find_deviations(is_numeric: bool, fields: Array, levels: LevelBuffers, state
     Return the sum of squares between levels.
     """
     n_fields = state.n_fields
-    mask = (1 << state.field_bits) - 1
     between = 0.0
-    last_mask = -1 if is_numeric else mask  # a sum of responses takes the rest of its word
     for level in range(state.n_entries):
         sums = levels.sums[level * state.n_words :]
-        weight = sums[0] & mask
-        for i in range(1, 1 if is_numeric else n_fields):
-            weight += _read_field(sums, fields[i], mask)
+        weight = 0
+        for i in range(1 if is_numeric else n_fields):
+            weight += _read_field(sums, fields[i])
         for i in range(is_numeric, n_fields):
-            amount = _read_field(sums, fields[i], last_mask)
+            amount = _read_field(sums, fields[i])
             deviation = (amount * state.weight - fields[i].total * weight) / (weight * state.weight)
             levels.keys[level] = levels.deviations[unsigned(level * n_fields + i)] = deviation
             between += weight * deviation * deviation
@@ -82,8 +80,8 @@ def find_deviations(is_numeric: bool, fields: Array, levels: LevelBuffers, state
 
 
 @inlined
-def _read_field(words: Array, field: Record, mask: int) -> int:
-    return (words[unsigned(field.word)] >> field.shift) & mask
+def _read_field(words: Array, field: Record) -> int:
+    return (words[unsigned(field.word)] >> field.shift) & field.mask
 
 
 @subroutine

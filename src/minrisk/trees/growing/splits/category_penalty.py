@@ -54,7 +54,7 @@ def _measure_noise(
 
     That is Kish's count: resampled copies, and unequal weights, bring less than a row each.
     """
-    field_bits = 32 if settings.n_classes else state.field_bits
+    field_bits = state.field_bits
     mean, squared_units, impurity = fields[1].total / state.weight, 0.0, 0.0
     for stats in row_stats:
         units = float(units_in(stats, settings, field_bits))

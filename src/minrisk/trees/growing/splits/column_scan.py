@@ -87,7 +87,7 @@ def list_column(
     while first_bin < n_bins:
         if not is_coarse:
             ranks = search.bins.ranks[: len(rows)]
-            amounts = sums.amounts if settings.n_classes > 2 else row_stats
+            amounts = sums.amounts if state.has_amounts else row_stats
             fill_fine_histogram(ranks, amounts, lowest, shift, first_bin, stride, sums, state)
         if column.is_category:
             _score_levels(settings, search, state, row_stats, column, j, histogram, stride, binning)

@@ -23,9 +23,9 @@ def as_floats(whole: Vector) -> Vector:
 
 
 @inlined
-def _left_sum(left: Array, start: int, field: Record, state: Record) -> Vector:
+def _left_sum(left: Array, start: int, field: Record) -> Vector:
     words = vectors.load(left[unsigned(field.word)], start)
-    return as_floats((words >> field.shift) & (1 << state.field_bits) - 1)
+    return as_floats((words >> field.shift) & field.mask)
 
 
 @inlined
@@ -42,15 +42,15 @@ def variance_gain(left: Array, start: int, fields: Array, state: Record) -> tupl
 def gini_gain(left: Array, start: int, fields: Array, state: Record) -> tuple[Vector, Vector]:
     """Gini's impurity is the summed variance of the class indicators: the same, over classes."""
     if state.n_fields == 2:  # twice the variance of either indicator
-        first = _left_sum(left, start, fields[0], state)
-        second = _left_sum(left, start, fields[1], state)
+        first = _left_sum(left, start, fields[0])
+        second = _left_sum(left, start, fields[1])
         both = first + second
         contrast = first * fields[1].total - second * fields[0].total
         return both, 2 * (contrast * contrast) / (both * (state.weight - both))
     left_weight = squares = products = vectors.filled(0.0)
     total_squares, weight = 0.0, state.weight
     for i in range(state.n_fields):
-        on_left = _left_sum(left, start, fields[i], state)
+        on_left = _left_sum(left, start, fields[i])
         total = fields[i].total
         left_weight += on_left
         squares += on_left * on_left
@@ -71,7 +71,7 @@ def other_gain(
     left_weight = logs = most_left = most_right = vectors.filled(0.0)
     most, weight = 0.0, state.weight
     for i in range(state.n_fields):
-        on_left = _left_sum(left, start, fields[i], state)
+        on_left = _left_sum(left, start, fields[i])
         total = fields[i].total
         left_weight += on_left
         if criterion == ENTROPY:

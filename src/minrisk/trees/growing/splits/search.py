@@ -40,7 +40,7 @@ def find_split(
     """
     if settings.criterion == CENTRED:
         return _find_centre(table, search, state, rows)
-    amounts = search.sums.amounts if settings.n_classes > 2 else row_stats
+    amounts = search.sums.amounts if state.has_amounts else row_stats
     # An exact search never gives up, and breaks ties by rank where pairs go by the order of rows.
     is_tiny = (len(rows) <= FEW_ROWS) & (not settings.is_exact)
     by_pairs = is_tiny & (state.n_words == 1)
