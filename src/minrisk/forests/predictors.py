@@ -51,7 +51,7 @@ class MeanOfTrees:
         return trees  # the grower has filled them
 
     def estimates(self, trees: PackedTrees, matrix: Array) -> Array:
-        return self._mean(trees.sum_leaves(matrix, self.n_jobs), len(trees.roots))
+        return self._mean(trees.sum_leaves(matrix, self.n_jobs), float(len(trees.roots)))
 
     def out_of_bag(
         self, trees: PackedTrees, data: Dataset, sampler: Resampling, seeds: Array
@@ -72,9 +72,9 @@ class MeanOfTrees:
     ) -> Any:
         return forest_weights(trees, data, matrix, (sampler, seeds), self.n_jobs)
 
-    def _mean(self, sums: Array, n_voters: Array | int) -> Array:
+    def _mean(self, sums: Array, n_voters: Array | float) -> Array:
         """With one or two classes, a leaf holds only the share of the second."""
         sums /= n_voters
         if self.leaf_width == 2:
-            return np.concatenate((1 - sums, sums), axis=1)
+            return np.concatenate((1.0 - sums, sums), axis=1)
         return sums + 1 if self.leaf_width == 1 else sums

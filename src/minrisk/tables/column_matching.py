@@ -64,6 +64,8 @@ def _matched(
     keep_sparse: bool,
     dialects: Mapping[str, Dialect],
 ) -> Array:
+    if _is_one_row_of_numbers(X, schema):
+        return X
     if isinstance(X, np.ndarray) and X.dtype.kind == "U":
         X = X.astype(object)  # so that "007" stays text for a category
     elif schema.names and not isinstance(X, np.ndarray | Table):
@@ -100,6 +102,16 @@ def _matched(
         message = f"Levels not seen in training count as missing: {'; '.join(news)}."
         warn(message, UnseenLevelWarning)
     return matrix
+
+
+def _is_one_row_of_numbers(X: TableLike, schema: Schema) -> bool:
+    """As training had them. Making a table of it would take as long as a forest's prediction."""
+    width = len(schema.kinds)
+    return (
+        type(X) is np.ndarray
+        and (X.shape, X.dtype, schema.kinds.count(NUMBER)) == ((1, width), float, width)
+        and True not in np.isinf(X).tobytes()
+    )
 
 
 def _as_trained(row: Mapping[Any, Any], schema: Schema) -> list[float] | None:

@@ -87,11 +87,15 @@ class TrainingSummary:
     def suspect_columns(self, matrix: Array) -> list[int]:
         """Those that are mostly missing or far out. This much is done for every prediction."""
         low, high = self._limits[len(matrix) >= _FEW_ROWS]
-        rows = matrix[0, : len(low)] if len(matrix) == 1 else _some_of(matrix)[:, : len(low)]
+        if len(matrix) == 1:  # which is never too long a gap
+            row = matrix[0, : len(low)]
+            if (row < low).tobytes() == (row > high).tobytes():  # no value can be both
+                return []
+        rows = _some_of(matrix)[:, : len(low)]
         is_inside = (rows >= low) & (rows <= high)
         if np.count_nonzero(is_inside) == is_inside.size:
             return []
-        return np.flatnonzero(np.atleast_2d(is_inside).mean(axis=0) < 0.5).tolist()
+        return np.flatnonzero(is_inside.mean(axis=0) < 0.5).tolist()
 
     def warn_of_drift(
         self, matrix: Array, columns: list[int], X: TableLike, schema: Schema
