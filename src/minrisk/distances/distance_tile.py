@@ -86,7 +86,7 @@ def _fill_tile(batch: Array, points: Array, n_points: int, formula: int, tile: A
             f = _add(f, column, six[5, j], formula)
         for i, sums in enumerate((a, b, c, d, e, f)):
             if formula == PRODUCTS:
-                sums = lengths_in(batch) + six[i, n_columns] - (sums + sums)
+                sums = vectors.multiply_add(sums, -2, lengths_in(batch) + six[i, n_columns])
             vectors.store(tile, (first + i) * lanes, sums)
 
 

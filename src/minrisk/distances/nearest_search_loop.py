@@ -149,7 +149,9 @@ def _find_candidates(
         n_before = n_hits
         n_hits = _note_hits(node.start, n_points, limits, n_hits, state)
         for hit in range(n_before, n_hits):
-            distances = load_line(state.hits, hit * lanes_of(batch))
+            place = state.hit_points[unsigned(hit)] - node.start
+            distances = load_line(tile, place * lanes_of(batch))
+            vectors.store(state.hits, hit * lanes_of(batch), distances)
             last = _add_to_waiting(vectors.where(distances <= limits, distances, far), least)
             if vectors.as_bits(last < far):
                 limits = vectors.multiply_add(_merge_waiting(least, far), rule.growth, slacks)
@@ -159,12 +161,9 @@ def _find_candidates(
 
 @inlined
 def _note_hits(start: int, n_points: int, limits: Vector, n_hits: int, state: SearchState) -> int:
-    width = lanes_of(state.tile)
     for i in range(n_points):
-        distances = load_line(state.tile, i * width)
-        vectors.store(state.hits, n_hits * width, distances)
         state.hit_points[unsigned(n_hits)] = start + i
-        n_hits += vectors.as_bits(distances <= limits) != 0
+        n_hits += vectors.as_bits(load_line(state.tile, i * lanes_of(state.tile)) <= limits) != 0
     return n_hits
 
 
