@@ -13,7 +13,13 @@ import numpy as np
 from minrisk.core.compiled.bits import bit_length, prefetch, trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import TALLIES, GrowthSettings, NodeSums, TrainingRows, TreeSample
+from minrisk.trees.growing.records import (
+    TALLIES,
+    GrowthSettings,
+    NodeSums,
+    TrainingRows,
+    TreeSample,
+)
 from minrisk.trees.stored.node_format import pack_pair, unpack_pair
 
 _MOST_UNITS = 2.0**30
