@@ -75,7 +75,7 @@ class Inference:
         free = places_of(self.terms, shape[1])
         own, sandwich = np.zeros((2, np.prod(shape), np.prod(shape)))
         with single_threaded_blas():
-            inverse = Cholesky(self.information).inverse(len(free))
+            inverse = Cholesky(self.information).inverse()
             own[np.ix_(free, free)] = dispersion * inverse
             if self.meat is None:
                 return Covariance(own, None, df, is_firth)

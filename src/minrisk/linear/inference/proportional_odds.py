@@ -46,9 +46,7 @@ def score_statistic(
         n_thresholds:
     ]
     size = design.n_terms * n_thresholds
-    inverse = Cholesky(information.reshape(size, size), places_of(terms, n_thresholds)).inverse(
-        size
-    )
+    inverse = Cholesky(information.reshape(size, size), places_of(terms, n_thresholds)).inverse()
 
     differences = np.kron(np.eye(design.n_terms)[terms[1:]], np.diff(np.eye(n_thresholds), axis=0))
     influence = differences @ inverse

@@ -12,6 +12,7 @@ class Cholesky:
 
     def __init__(self, hessian: Array, free: Array | None = None, ridge: float = 0.0) -> None:
         free = None if free is None or len(free) == len(hessian) else free
+        self._size = len(hessian)
         self.free = slice(None) if free is None else free
         part = hessian if free is None else hessian[free][:, free]
         part = part + ridge * np.eye(len(part)) if ridge else part
@@ -32,17 +33,19 @@ class Cholesky:
         return (self.lower.diagonal() ** 2 / self._diagonal).min() if self.is_exact else 0.0
 
     def __call__(self, gradient: Array) -> Array:
-        out = np.zeros(gradient.size)
-        out[self.free], _ = lapack.dpotrs(self.lower, gradient.ravel()[self.free], lower=True)
+        """There may be several gradients, whose entries come in turn."""
+        columns = gradient.reshape(self._size, -1)
+        out = np.zeros(columns.shape)
+        out[self.free], _ = lapack.dpotrs(self.lower, columns[self.free], lower=True)
         return out.reshape(gradient.shape)
 
     def log_determinant(self) -> float:
         return 2 * float(np.log(self.lower.diagonal()).sum())
 
-    def inverse(self, size: int) -> Array:
+    def inverse(self) -> Array:
         """With zeros for the coefficients that are not free."""
         lower, _ = lapack.dpotri(self.lower, lower=True)
-        out = np.zeros((size, size))
-        free = np.arange(size)[self.free]
+        out = np.zeros((self._size, self._size))
+        free = np.arange(self._size)[self.free]
         out[np.ix_(free, free)] = lower + np.tril(lower, -1).T
         return out

@@ -32,7 +32,7 @@ def firth_objective(
         factor = Cholesky(problem.hessian(point), free) if point.value < hopeless else None
         if factor is None or not factor.is_exact:
             return point._replace(value=np.inf)
-        covariance = dispersion * factor.inverse(problem.n_coefficients)
+        covariance = dispersion * factor.inverse()
         value = point.value - dispersion * factor.log_determinant() / 2
         adjusted = _adjusted_for_classes if problem.is_of_classes else _adjusted_for_counts
         return problem.adjust(adjusted, point, covariance)._replace(value=value)

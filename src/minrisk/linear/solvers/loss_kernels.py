@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.core.compiled import vectors
 from minrisk.core.compiled.exp_log import exp, log
-from minrisk.core.compiled.jit import inlined, kernel
+from minrisk.core.compiled.jit import inlined, kernel, unsigned
 from minrisk.core.compiled.vectors import LANES, Vector, load, store, where
 from minrisk.core.typing import Array
 from minrisk.linear.design import dense_products
@@ -23,25 +23,39 @@ GREATEST_LOG_MEAN = 170.0
 def many_classes(
     scores: Array, start: int, labels: Array, weights: Array, is_symmetric: bool, means: Array
 ) -> float:
-    """Note the means of the rows from `start`, turn `scores` into gradients, and sum the losses."""
-    first_label = 0.0 if is_symmetric else 1.0
+    """Note the means of the rows from `start`, turn `scores` into gradients, and sum the losses.
+
+    It takes a fit for each row of `weights`, whose scores come in turn within each output. A row's
+    means are then averaged over the fits that it weighs in.
+    """
+    first_label, n_fits = 0.0 if is_symmetric else 1.0, len(weights)
     losses = vectors.filled(0.0)
     for i in range(0, scores.shape[1], LANES):
-        label, weight = load(labels, start + i), load(weights, start + i)
-        top, own = vectors.filled(-np.inf if is_symmetric else 0.0), vectors.filled(0.0)
-        for k in range(len(scores)):
-            top = vectors.maximum(top, load(scores[k], i))
-            own = where(label == first_label + k, load(scores[k], i), own)
-        total = vectors.filled(0.0) if is_symmetric else exp(0.0 - top)
-        for k in range(len(scores)):
-            odds = exp(load(scores[k], i) - top)
-            store(scores[k], i, odds)
-            total += odds
-        losses += weight * (top - own + log(total))
-        for k in range(len(scores)):
-            mean = load(scores[k], i) * (1.0 / total)
-            store(means[k], start + i, mean)
-            store(scores[k], i, weight * where(label == first_label + k, mean - 1.0, mean))
+        label, all_weight = load(labels, start + i), vectors.filled(0.0)
+        for fit in range(n_fits):
+            all_weight += load(weights[fit], start + i)
+        per_weight = 1.0 / all_weight
+        for fit in range(n_fits):
+            weight = load(weights[fit], start + i)
+            top, own = vectors.filled(-np.inf if is_symmetric else 0.0), vectors.filled(0.0)
+            for k in range(len(means)):
+                score = load(scores[unsigned(k * n_fits + fit)], i)
+                top = vectors.maximum(top, score)
+                own = where(label == first_label + k, score, own)
+            total = vectors.filled(0.0) if is_symmetric else exp(0.0 - top)
+            for k in range(len(means)):
+                line = scores[unsigned(k * n_fits + fit)]
+                odds = exp(load(line, i) - top)
+                store(line, i, odds)
+                total += odds
+            losses += weight * (top - own + log(total))
+            share = where(weight == all_weight, 1.0, weight * per_weight)
+            for k in range(len(means)):
+                line = scores[unsigned(k * n_fits + fit)]
+                mean = load(line, i) * (1.0 / total)
+                before = load(means[k], start + i) if fit else vectors.filled(0.0)
+                store(means[k], start + i, where(share == 1.0, mean, before + share * mean))
+                store(line, i, weight * where(label == first_label + k, mean - 1.0, mean))
     return vectors.total(losses)
 
 

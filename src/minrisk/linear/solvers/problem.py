@@ -166,7 +166,8 @@ class Problem(BaseProblem):
             return 0
         n_grams = n_outputs * (n_outputs + 1) / 2
         forming = design.cost * design.gram_products * n_grams / (1 if n_outputs < 4 else 2)
-        evaluating = design.cost * (2 + n_outputs / 3) + 20 * len(design) * n_outputs + 2e5
+        n_scores = design.n_outputs
+        evaluating = design.cost * (2 + n_scores / 3) + 20 * len(design) * n_scores + 2e5
         return (forming + self.n_coefficients**3 / 12) / evaluating
 
     def map[Result](self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
@@ -183,14 +184,18 @@ class Problem(BaseProblem):
         coefficients[0] = self.loss.null_scores(self.weights)
         return coefficients
 
+    @property
+    def _weights_by_fit(self) -> Array:
+        return self.weights
+
     def at(self, coefficients: Array) -> Point:
         means = np.empty((self.loss.n_outputs, len(self.weights)))
 
         def add(block: Block, sums: Array) -> None:
-            loss = self.loss.add_gradient(block, coefficients, self.weights, means, sums)
+            loss = self.loss.add_gradient(block, coefficients, self._weights_by_fit, means, sums)
             sums[-1, 0] += loss
 
-        n_terms, n_outputs = self.shape
+        n_terms, n_outputs = coefficients.shape
         sums = self.design.sum_blocks(add, (n_terms + 1, n_outputs), 2 + n_outputs)
         return Point(coefficients, float(sums[-1, 0]), sums[:-1], means, self.weights)
 
@@ -291,3 +296,24 @@ class Problem(BaseProblem):
     def losses(self, scores: Array, rows: Array) -> Array:
         """Of these rows, from their scores."""
         return self.loss.by_row(scores, rows)
+
+
+@dataclasses.dataclass(frozen=True)
+class FoldsAtOnce(Problem):
+    """The sum of several folds' losses for classes, so that each pass and step serves them all.
+
+    In its coefficients, the folds come in turn within each output. Its `weights` and its Hessian
+    are the mean fold's.
+    """
+
+    by_fold: Array  # of weights
+
+    @classmethod
+    def of(cls, problem: Problem, counts: list[Array]) -> FoldsAtOnce:
+        by_fold = np.array([problem.weights * padded(each) for each in counts])
+        design = dataclasses.replace(problem.design, n_outputs=problem.shape[1] * len(counts))
+        return cls(design, problem.loss, by_fold.mean(axis=0), by_fold)
+
+    @property
+    def _weights_by_fit(self) -> Array:
+        return self.by_fold

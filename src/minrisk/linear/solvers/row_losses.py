@@ -106,13 +106,19 @@ class Multinomial:
     def add_gradient(
         self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
     ) -> float:
-        if self.n_outputs == 1:
+        """`weights` may have a row for each of several fits, as `many_classes` takes them."""
+        if coefficients.shape[1] == 1:
             return _add_in_one_pass(
                 loss_kernels.two_classes, [self.response], block, coefficients, weights, means, sums
             )
         scores = block.scores(coefficients)
         loss = loss_kernels.many_classes(
-            scores, block.rows.start, self.response, weights, self.is_symmetric, means
+            scores,
+            block.rows.start,
+            self.response,
+            np.atleast_2d(weights),
+            self.is_symmetric,
+            means,
         )
         block.add_sums(scores, sums)
         return loss

@@ -2,7 +2,7 @@
 
 Each fold starts from its own earlier fits, and never from one that has seen its held-out rows: a
 fit that stops a little short would keep some of what those taught it, and flatter weak penalties.
-The folds do share one Hessian, which only guides their steps.
+The folds do share one Hessian and, for ridge on classes, each search. Those only guide the steps.
 """
 
 import dataclasses
@@ -17,12 +17,13 @@ from minrisk.core.running.executor import run_tasks
 from minrisk.core.running.progress import progress
 from minrisk.core.typing import Array
 from minrisk.linear.solvers.penalised.ridge import (
+    MOST_FOR_A_HESSIAN,
     Solution,
     factorise_ridge,
     fit_ridge,
     takes_blocks,
 )
-from minrisk.linear.solvers.problem import Problem
+from minrisk.linear.solvers.problem import FoldsAtOnce, Problem
 from minrisk.tables.dataset import Dataset
 
 #: From a problem, a strength, a start and a tolerance.
@@ -33,6 +34,9 @@ _PAST_THE_BEST = 1.02
 #: Of each fit, relative to its objective. One more step is then taken.
 _TOLERANCE = 1e-4
 _MOST_GROWTH = 1.2
+#: Folds are fitted at once if they are few and alike. In a small table a single row can set one
+#: fold far apart, and the mean fold's Hessian would hide how far that fit still has to go.
+_MOST_AT_ONCE, _ALIKE, _LEAST_ROWS = 10, 1.3, 1000
 
 
 class Path(NamedTuple):
@@ -67,9 +71,9 @@ def _extrapolated(history: list[Array], problem: Problem) -> Array:
     """The next coefficients on a path, if its steps go on growing or shrinking as they have."""
     if len(history) < 3:
         return history[-1]
-    earlier, later = np.diff(history, axis=0)
+    earlier, later = history[1] - history[0], history[2] - history[1]
     growth = np.vdot(earlier, later) / (np.vdot(earlier, earlier) or 1)
-    guess = history[-1] + np.clip(growth, 0, _MOST_GROWTH) * later
+    guess = history[-1] + min(max(growth, 0), _MOST_GROWTH) * later
     return guess if problem.is_feasible(guess) else history[-1]
 
 
@@ -83,18 +87,19 @@ class CrossValidation:
 
     def follow(self, fit: Fit, strengths: Array, may_stop: bool) -> Path:
         """If it `may_stop`, it does once the problem's own held-out loss has plainly risen."""
-        problem, n_rows = self.problem, len(self.data)
+        problem = self.problem
         path = Path([], [], [], [])
         tested = self._tested_rows()
-        parts = [problem.in_fold(np.bincount(fold.train, minlength=n_rows)) for fold in self.folds]
+        parts = self._parts(fit)
+        size = len(self.folds) // len(parts)
         scorers = [problem.scorer(rows) for rows in tested]
-        histories = [[problem.null_coefficients()] for _ in parts]
+        histories = [[problem.null_coefficients().repeat(size, axis=1)] for _ in parts]
         hessian = solve = None
-        # Blocks of the Hessian understate how far a fit still has to go.
-        tolerance = _TOLERANCE / 10 if takes_blocks(problem) else _TOLERANCE
+        # Blocks of the Hessian, or the mean fold's, understate how far a fit still has to go.
+        tolerance = _TOLERANCE / 10 if takes_blocks(problem) or size > 1 else _TOLERANCE
         work = 10 * problem.design.cost * len(parts) * (not problem.is_small)
 
-        def fit_fold(number: int) -> Solution:
+        def fit_part(number: int) -> Solution:
             start = Solution(_extrapolated(histories[number], problem), hessian, solve)
             return fit(parts[number], strength, start, tolerance)
 
@@ -103,11 +108,12 @@ class CrossValidation:
                 if hessian is not None and fit is fit_ridge:
                     solve = factorise_ridge(problem, hessian, strength)
                 fits = run_tasks(
-                    fit_fold, range(len(parts)), n_jobs=problem.design.n_jobs, work=work, label=""
+                    fit_part, range(len(parts)), n_jobs=problem.design.n_jobs, work=work, label=""
                 )
                 hessian = next((f.hessian for f in fits if f.hessian is not hessian), hessian)
-                by_fold = [each.coefficients for each in fits]
-                histories = [[*old[-2:], new] for old, new in zip(histories, by_fold, strict=True)]
+                by_part = [each.coefficients for each in fits]
+                histories = [[*old[-2:], new] for old, new in zip(histories, by_part, strict=True)]
+                by_fold = [each[:, fold::size] for each in by_part for fold in range(size)]
                 scores = [score(each) for score, each in zip(scorers, by_fold, strict=True)]
                 own = self._risk(problem.losses, scores, tested)
                 risk, se = own if self.losses is None else self._risk(self.losses, scores, tested)
@@ -119,6 +125,18 @@ class CrossValidation:
                 if may_stop and job.done > 3 and own[0] > _PAST_THE_BEST * min(path.own_risks):
                     break
         return path._replace(solutions=[s._replace(hessian=hessian) for s in path.solutions])
+
+    def _parts(self, fit: Fit) -> list[Problem]:
+        """What is fitted at each strength: each fold, or else all of them at once."""
+        problem, n_rows = self.problem, len(self.data)
+        counts = [np.bincount(fold.train, minlength=n_rows) for fold in self.folds]
+        totals = [each @ self.data.weights for each in counts]
+        has_hessian = problem.n_coefficients <= MOST_FOR_A_HESSIAN or takes_blocks(problem)
+        is_logistic = type(problem) is Problem and problem.is_of_classes
+        are_alike = 1 < len(counts) <= _MOST_AT_ONCE and max(totals) < _ALIKE * min(totals)
+        if fit is fit_ridge and has_hessian and is_logistic and are_alike and n_rows >= _LEAST_ROWS:
+            return [FoldsAtOnce.of(problem, counts)]
+        return list(map(problem.in_fold, counts))
 
     def _tested_rows(self) -> list[Array]:
         """A row whose class its fold never saw would have an infinite loss at every strength."""

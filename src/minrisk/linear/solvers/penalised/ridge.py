@@ -9,7 +9,7 @@ import scipy.linalg
 from minrisk.core.typing import Array
 from minrisk.linear.solvers.cholesky import Cholesky
 from minrisk.linear.solvers.newton import NewtonSteps, Solve, Step, minimise
-from minrisk.linear.solvers.problem import Point, Problem
+from minrisk.linear.solvers.problem import FoldsAtOnce, Point, Problem
 
 #: With more coefficients than this, a penalised fit forms no Hessian.
 MOST_FOR_A_HESSIAN = 1000
@@ -59,7 +59,9 @@ def fit_ridge(problem: Problem, strength: float, start: Solution, tolerance: flo
         kept = start.solve
         if kept is None and cost and hessian is not None:
             kept = factorise_ridge(problem, hessian, strength)
-        propose = NewtonSteps(factorise, max(cost, kept is not None), kept, is_approximate=by_class)
+        is_rough = by_class or isinstance(problem, FoldsAtOnce)
+        least_cost = 3 if is_rough else kept is not None  # only updates make up for what it lacks
+        propose = NewtonSteps(factorise, max(cost, least_cost), kept, is_approximate=is_rough)
     polish = problem.is_small and tolerance == TOLERANCE
     point, step = minimise(objective, propose, first, tolerance * first.value, polish=polish)
     if 1e-15 * first.value < point.value < first.value / 10:  # so the tolerance was too lax
@@ -91,12 +93,12 @@ def factorise_ridge(problem: Problem, hessian: Array, strength: float) -> Solve:
 def _invert_blocks(blocks: Array, strength: float) -> Solve:
     n_terms = blocks.shape[1]
     ridge = np.diag(np.r_[_NUDGE * blocks[:, 0, 0].max(), np.full(n_terms - 1, strength)])
-    inverses = np.array([Cholesky(block + ridge).inverse(n_terms) for block in blocks])
+    inverses = np.array([Cholesky(block + ridge).inverse() for block in blocks])
 
     def solve(gradient: Array) -> Array:
-        by_class = inverses @ np.ascontiguousarray(gradient.reshape(n_terms, -1).T)[:, :, None]
+        by_class = inverses @ gradient.reshape(n_terms, len(blocks), -1).swapaxes(0, 1).copy()
         # At the minimum each term's coefficients sum to 0 over the classes, and steps keep to that.
-        return (by_class - by_class.mean(axis=0))[:, :, 0].T.ravel()
+        return (by_class - by_class.mean(axis=0)).swapaxes(0, 1).ravel()
 
     return solve
 
