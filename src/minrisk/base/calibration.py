@@ -13,6 +13,8 @@ from minrisk.core.weighting import weighted_quantile
 _MOST_CELLS, _LEAST_ROWS = 100_000, 500
 #: The centres and SDs of normal priors on log(slope), log(smoothing) and the intercepts together.
 _CENTRES, _SPREADS = (0.0, np.log(0.01), 0.0), (1.0, 4.0, 0.4)
+#: The usual curvature of a row's loss in the first two, and the standard errors to stop within.
+_CURVATURES, _NEAR_ENOUGH = (0.3, 0.003), 0.02
 _LIMITS = (-7.0, 5.0), (-20.0, 5.0), (-20.0, 20.0)
 
 
@@ -44,13 +46,15 @@ class Calibration:
         n_used = max(_LEAST_ROWS, _MOST_CELLS // n_classes)
         rows = np.random.default_rng(0).permutation(n_rows)[:n_used]
         ratios = np.ascontiguousarray((probabilities[rows] / shares).T)
-        own, weights = (actual[rows], np.arange(len(rows))), weights[rows]
-        size = 1 + weights.sum()
-        counts = [1, 1, n_classes]
+        own, weights = actual[rows] * len(rows) + np.arange(len(rows)), weights[rows]
+        size, counts = 1 + weights.sum(), [1, 1, n_classes]
         centres, spreads = np.repeat(_CENTRES, counts), np.repeat(_SPREADS, counts)
         spreads[2:] /= np.sqrt(n_classes)
+        # In units of about its own standard error, each parameter takes steps of a good size.
+        units = (spreads**-2 + size * np.r_[_CURVATURES, shares]) ** -0.5
 
-        def objective(parameters: Array) -> tuple[float, Array]:
+        def objective(steps: Array) -> tuple[float, Array]:
+            strains, parameters = steps * units / spreads, centres + steps * units
             slope, smoothing = np.exp(parameters[:2])
             smoothed = ratios + smoothing
             logs = np.log(smoothed)
@@ -58,17 +62,18 @@ class Calibration:
             scores -= scores.max(axis=0)
             errors = np.exp(scores)
             totals = errors.sum(axis=0)
-            loss = (weights * (np.log(totals) - scores[own])).sum()
+            loss = weights @ (np.log(totals) - scores.take(own))
             errors *= weights / totals
-            errors[own] -= weights
-            by_shape = slope * (errors * logs).sum(), slope * smoothing * (errors / smoothed).sum()
-            strains = (parameters - centres) / spreads
+            errors.ravel()[own] -= weights
+            by_shape = slope * np.vdot(errors, logs), slope * smoothing * (errors / smoothed).sum()
             gradient = np.concatenate([by_shape, errors.sum(axis=1)]) + strains / spreads
-            return (loss + (strains**2).sum() / 2) / size, gradient / size
+            return loss + strains @ strains / 2, gradient * units
 
-        limits = np.repeat(_LIMITS, counts, axis=0)
+        limits = (np.repeat(_LIMITS, counts, axis=0) - centres[:, None]) / units[:, None]
         with single_threaded_blas():
-            best = minimize(objective, centres, jac=True, bounds=limits, options={"ftol": 1e-7}).x
+            options = {"gtol": _NEAR_ENOUGH}
+            found = minimize(objective, 0 * centres, jac=True, bounds=limits, options=options)
+        best = centres + found.x * units
         slope, smoothing = np.exp(best[:2]).tolist()
         return cls(shares, best[2:], slope, smoothing, 0.25 / (max(total, n_rows) + 1) / n_classes)
 
