@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from minrisk.core.errors import require
+from minrisk.core.errors import InputError, require
 from minrisk.core.typing import Array
 
 
@@ -19,7 +19,8 @@ def is_model(value: Any, method: str = "get_params") -> bool:
 
 
 def require_model(name: str, value: Any, method: str, example: str) -> None:
-    require(is_model(value, method), f"{name} must be {example}; got {value!r}.")
+    if not is_model(value, method):  # a model's repr is slow
+        raise InputError(f"{name} must be {example}; got {value!r}.")
 
 
 def _last_step(model: Any) -> tuple[Any, str]:

@@ -1,5 +1,7 @@
 """One run of boosting, which can be advanced a few rounds at a time."""
 
+from functools import cache
+
 import numpy as np
 
 from minrisk.boosting.bins import feature_groups
@@ -54,8 +56,9 @@ class Booster:
         )
         max_leaves = int(record["max_leaves"][0])
         work = workspace_for(table, len(data), len(self.bins.columns), max_leaves, n_jobs)
-        self.problem = Problem(table, rows, constraints_for(settings, table), record, work)
-        self.problem.work.state["random"] = rng.integers(2**62)
+        work.state["random"] = rng.integers(2**62)
+        whole = self.problem = Problem(table, rows, constraints_for(settings, table), record, work)
+        self._in_shards = cache(lambda count: whole._replace(work=divided(work, table, count)))
         self.grown = [
             GrownNodes.of(np.empty(0, NODE), np.empty((0, len(self.objective.start)), int))
         ]
@@ -76,8 +79,8 @@ class Booster:
 
     def _grow(self, nodes: Array, sizes: Array) -> None:
         n_shards = count_free_threads(len(self.problem.work.ranges))
-        work = divided(self.problem.work, self.problem.table, n_shards)
-        problem = self.problem._replace(work=work)
+        problem = self._in_shards(n_shards)
+        problem.work.signals[:] = 0
         run_tasks(
             lambda thread: grow_rounds(problem, nodes, sizes, thread, stop_flag()),
             range(n_shards),

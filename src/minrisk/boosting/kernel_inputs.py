@@ -136,7 +136,6 @@ def divided(work: Workspace, table: BinnedTable, n_shards: int) -> Workspace:
     """The trees do not depend on the number of shards, so it may change between rounds."""
     shares = np.linspace(0, 1, n_shards + 1)
     n_blocks, starts = work.shard_starts[-1] // ROWS_A_BLOCK, table.group_starts
-    work.signals[:] = 0
     return work._replace(
         shard_starts=np.rint(shares * n_blocks).astype(np.int64) * ROWS_A_BLOCK,
         group_shares=np.abs(starts - starts[-1] * shares[:, None]).argmin(axis=1),

@@ -12,7 +12,7 @@ from minrisk.base.baselines import BaselineClassifier
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.base.model_adapter import estimates_of, take_rows
 from minrisk.base.third_party_models import fit_foreign, require_model, takes
-from minrisk.core.errors import require
+from minrisk.core.errors import InputError, require
 from minrisk.core.folds import make_folds
 from minrisk.core.setting_checks import is_whole
 from minrisk.core.typing import Array
@@ -27,7 +27,8 @@ def checked(name: str, model: Any, data: Dataset) -> Any:
     """A copy."""
     kind = "a classifier" if data.n_classes else "a regressor"
     require_model(name, model, "predict", f"{kind}, such as Tree{kind[2:].title()}()")
-    require(is_classifier(model) == bool(data.n_classes), f"{name} must be {kind}; got {model!r}.")
+    if is_classifier(model) != bool(data.n_classes):
+        raise InputError(f"{name} must be {kind}; got {model!r}.")
     return clone(model)
 
 
