@@ -21,6 +21,7 @@ from minrisk.tables.schema import (
     NUMBER,
     SENTINEL_TOLERANCE,
     Schema,
+    unused_name,
 )
 
 _DESCRIPTIONS = {
@@ -109,10 +110,6 @@ def input_names(schema: Schema) -> list[str]:
     """ONNX allows no empty name, so such a column is named by its position, as an array's are."""
     names = schema.as_given.all_names
     return [name or unused_name(f"x{j}", names) for j, name in enumerate(names)]
-
-
-def unused_name(name: str, taken: Collection[str]) -> str:
-    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def replaced(matrix: Value, width: int, places: Sequence[int] | Array, new: Value) -> Value:

@@ -8,11 +8,12 @@ import onnx
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.core.typing import Array
 from minrisk.exporting.graph_builder import Graph
-from minrisk.exporting.input_columns import input_names, read_columns, unused_name
+from minrisk.exporting.input_columns import input_names, read_columns
 from minrisk.exporting.model_dispatch import decisions, estimates
 from minrisk.linear.linear_model import LinearModel
 from minrisk.tables.column_matching import with_missing_numbers
 from minrisk.tables.column_reading import level_name
+from minrisk.tables.schema import unused_name
 
 
 def as_onnx(model: Classifier | Regressor) -> onnx.ModelProto:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from minrisk.core.compiled.jit import inlined, vector_kernel
+from minrisk.core.compiled.jit import vector_kernel
 from minrisk.core.errors import require
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.running.memory_guard import require_memory
@@ -30,7 +30,6 @@ from minrisk.tables.targets import Target
 MOST_LEVELS = 200
 #: The same, for methods that hold every indicator for every row.
 FEW_LEVELS = 50
-_NARROW = 3  # with so few columns, a loop is faster down each one than along each row
 _FAR_FROM_ZERO = 3  # standard deviations, which takes nine rows in ten that are not 0
 
 
@@ -272,18 +271,8 @@ class Encoding:
 def _standardise(
     block: Array, means: Array, centres: Array, shrinkings: Array, first: int, out: Array
 ) -> None:
-    if block.shape[1] <= _NARROW:
-        for j in range(block.shape[1]):
-            line = out[:, first + j]
-            for i in range(len(block)):
-                line[i] = _standardised(block[i, j], means[j], centres[j], shrinkings[j])
-        return
     for i in range(len(block)):
         line = out[i, first:]
         for j in range(block.shape[1]):
-            line[j] = _standardised(block[i, j], means[j], centres[j], shrinkings[j])
-
-
-@inlined
-def _standardised(value: float, mean: float, centre: float, shrinking: float) -> float:
-    return ((value if value == value else mean) - centre) * shrinking
+            value = block[i, j]
+            line[j] = ((value if value == value else means[j]) - centres[j]) * shrinkings[j]

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -216,6 +216,10 @@ def match_spellings(wanted: Sequence[str], known: Sequence[str]) -> list[int | N
     for place, text in enumerate(known):
         similar[loose(text)] = None if loose(text) in similar else place
     return [exact.get(text, similar.get(loose(text))) for text in wanted]
+
+
+def unused_name(name: str, taken: Collection[str]) -> str:
+    return unused_name(f"{name}_", taken) if name in taken else name
 
 
 def require_distinct(names: Sequence[str]) -> None:

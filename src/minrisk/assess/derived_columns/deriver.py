@@ -23,7 +23,7 @@ from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
 from minrisk.tables.derived.hashed_words import count_words
 from minrisk.tables.derived.origins import AS_GIVEN, CODE, TEXT_SCORE, Origin
 from minrisk.tables.parsing.dialect import Dialect
-from minrisk.tables.schema import DATE, Schema, level_codes
+from minrisk.tables.schema import DATE, Schema, level_codes, unused_name
 
 
 class _Column(NamedTuple):
@@ -125,9 +125,7 @@ def _score_names(data: Dataset) -> list[str]:
 def _made_distinct(names: list[str]) -> tuple[str, ...]:
     distinct: dict[str, None] = {}
     for name in names:
-        while name in distinct:
-            name += "_"
-        distinct[name] = None
+        distinct[unused_name(name, distinct)] = None
     return tuple(distinct)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core.compiled.bits import bits_of
-from minrisk.core.compiled.jit import inlined, kernel, signed, unsigned
+from minrisk.core.compiled.jit import inlined, kernel, unsigned
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.moments import plain_rows
@@ -76,25 +76,7 @@ def _sum_cells(
     totals: Array,
 ) -> int:
     """Return how many cells there are, or -1 if they are too many. `slots` is their hash table."""
-    arguments = rows, labels, values, weights, origins, scales, slots, cells, totals
-    if rows.shape[1] == 1:  # each call is compiled to a loop of its own
-        return _sum_cells_in(signed(1), *arguments)
-    return _sum_cells_in(rows.shape[1], *arguments)
-
-
-@inlined
-def _sum_cells_in(
-    n_columns: int,
-    rows: Array,
-    labels: Array,
-    values: Array,
-    weights: Array,
-    origins: Array,
-    scales: Array,
-    slots: Array,
-    cells: Array,
-    totals: Array,
-) -> int:
+    n_columns = rows.shape[1]
     n_cells, mask = 0, unsigned(len(slots) - 1)
     origin, scale = origins[0], scales[0]
     for i in range(len(rows)):
