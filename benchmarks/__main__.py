@@ -25,6 +25,7 @@ _FAMILIES = (
     "explanation",
     "exporting",
     "clusters",
+    "interfaces",
     "survey",
     "interrupts",
     "start_up",
