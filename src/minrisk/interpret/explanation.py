@@ -1,6 +1,7 @@
 """Why a model gave each row its prediction."""
 
 import dataclasses
+import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -76,7 +77,7 @@ class Explanation(Displayed):
             outcomes = [labels[each] for each in self._predicted.tolist()]
 
         def in_words(row: int, j: int) -> str | None:
-            if not (value := values[row, j]):
+            if not (value := values.item(row, j)):
                 return None
             verb = "raises" if value > 0 else "lowers"
             return f"{self.cell(row, j)} {verb} {outcomes[row]} by {figure(abs(value), 3)}"
@@ -90,8 +91,8 @@ class Explanation(Displayed):
     def cell(self, row: int, column: int) -> str:
         """What a row holds in a column, both by position, in words such as "age = 31"."""
         name, series = self.columns[column], self._cells[column]
-        value = float(series.values[row])
-        if np.isnan(value):
+        value = float(series.values.item(row))
+        if math.isnan(value):
             return f"{name} missing"
         if series.kind == CATEGORY:
             level = series.levels[int(value)]
