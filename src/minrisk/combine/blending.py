@@ -62,10 +62,8 @@ class Blend(NamedEnsemble):
             fitted.calibration_ = fitted._calibration_for(held_out, data, rows)
             return fitted, fitted.calibration_.apply(held_out), rows
 
-        models, folds = (
-            self._named_members(data),
-            data.folds_or_only_row(self.cv, self.random_state),
-        )
+        models = self._named_members(data)
+        folds = data.folds_or_only_row(self.cv, self.random_state)
         fitted, held_out, rows = zip(
             *run_in_turn(fit_member, list(models.values()), None, "Fitting"), strict=True
         )

@@ -47,10 +47,8 @@ class _Prepared(NamedTuple):
         splits, branches = Splits.of(trees, values, player_of, n_scores), np.zeros(n_nodes, BRANCH)
         left_shares = packed.left_shares if _has_shares(packed) else np.zeros(n_nodes, np.float32)
         trace_paths(splits, writable(left_shares, np.float32), branches)
-        quadrature, means = (
-            Quadrature.of(branches, trees.roots),
-            _means(splits, branches["reach"], n_scores),
-        )
+        quadrature = Quadrature.of(branches, trees.roots)
+        means = _means(splits, branches["reach"], n_scores)
         return cls(splits, branches, quadrature, int(branches["depth"].max()), means)
 
 
