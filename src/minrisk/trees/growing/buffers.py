@@ -39,11 +39,13 @@ def allocate_search(columns: Array, n_rows: int, settings: GrowthSettings) -> re
         return np.zeros(shape, kind)
 
     return records.SearchBuffers(
-        column_order=zeros(len(columns), kind=np.uint32),
-        drawn=zeros(COLUMNS_A_PASS + 1, kind=np.uint32),
-        drawn_coarse=zeros(COLUMNS_A_PASS + 1, kind=np.uint32),
-        fine_over=zeros(len(columns)),
-        constant_over=zeros(len(columns)),
+        draws=records.ColumnDraws(
+            order=zeros(len(columns), kind=np.uint32),
+            drawn=zeros(COLUMNS_A_PASS + 1, kind=np.uint32),
+            drawn_coarse=zeros(COLUMNS_A_PASS + 1, kind=np.uint32),
+            constant_over=zeros(len(columns)),
+            fine_over=zeros(len(columns)),
+        ),
         sums=records.NodeSums(
             amounts=reserve(n_rows + LANES, np.int64),
             words=reserve(n_rows + LANES, np.int32),
@@ -57,7 +59,7 @@ def allocate_search(columns: Array, n_rows: int, settings: GrowthSettings) -> re
             histogram=zeros(max(whole_bins * n_words, exact_bins) + LANES),
         ),
         bins=records.RankBuffers(
-            ranks=np.empty(n_rows + LANES, np.uint32),
+            ranks=np.empty(n_rows + 2 * LANES, np.uint32),
             rank_of_bin=zeros(most_values + 1 + BLOCK, kind=np.uint32),
             present=zeros(most_values // BLOCK + 1),
             present_words=zeros(most_values // BLOCK**2 + 1),

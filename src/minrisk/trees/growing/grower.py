@@ -13,6 +13,7 @@ from minrisk.trees.growing.leaves import leaf_payload
 from minrisk.trees.growing.node_sums import load_node, load_sample, range_of, units_in
 from minrisk.trees.growing.partition import apply_split
 from minrisk.trees.growing.records import (
+    ColumnDraws,
     Frontier,
     GrowthSettings,
     Ranks,
@@ -47,7 +48,7 @@ def grow_trees(
     for tree in range(len(seeds)):
         state.random = draw_counts(resampling, seeds[tree], sample.counts)
         load_sample(data, settings, sample, state, nodes[0])
-        _draw_tree_columns(table.columns, settings, search, state, nodes[0])
+        _draw_tree_columns(table.columns, settings, search.draws, state, nodes[0])
         output.roots[tree] = state.n_nodes
         stored = output.nodes[state.n_nodes :]
         left_shares = output.left_shares[(state.n_nodes - tree) // 2 :]
@@ -70,18 +71,14 @@ def grow_trees(
                 ):
                     stored[node.index].link = 0
                     stored[node.index].payload = leaf_payload(
-                        data,
-                        settings,
-                        sample.counts,
-                        search,
-                        output.shares,
-                        state,
-                        node,
-                        rows,
-                        row_stats,
-                    )
+                        data, settings, sample.counts, search.sums.leaf_weights, output.shares,
+                        state, node, rows, row_stats,
+                    )  # fmt: skip
                     continue
-                apply_split(table, settings, sample, search, output.levels, state, node, rows)
+                apply_split(
+                    table, settings, sample, search.bins.ranks, search.levels, output.levels,
+                    state, node, rows,
+                )  # fmt: skip
                 if settings.max_leaves:
                     heap.push(priorities, waiting, n_waiting, -_rounded(node.gain), place)
                     n_waiting += 1
@@ -91,9 +88,7 @@ def grow_trees(
                 n_waiting -= 1
                 place = waiting[n_waiting]
                 node = nodes[place]
-                if (
-                    n_leaves == settings.max_leaves
-                ):  # no room for children: visit it again, as a leaf
+                if n_leaves == settings.max_leaves:  # no room for children: visit it as a leaf
                     to_visit[0], n_to_visit = place, 1
                     continue
 
@@ -135,13 +130,13 @@ def _rounded(gain: float) -> float:
 
 @subroutine
 def _draw_tree_columns(
-    columns: Array, settings: GrowthSettings, search: SearchBuffers, state: Record, root: Record
+    columns: Array, settings: GrowthSettings, draws: ColumnDraws, state: Record, root: Record
 ) -> None:
     """Put the columns that this tree may use first in the order."""
-    order = search.column_order
+    order = draws.order
     for j in range(len(order)):
-        order[j], search.constant_over[j] = j, 0
-        search.fine_over[j] = 0 if columns[j].has_coarse else range_of(root)
+        order[j], draws.constant_over[j] = j, 0
+        draws.fine_over[j] = 0 if columns[j].has_coarse else range_of(root)
     if settings.columns_per_tree < len(order):
         for place in range(settings.columns_per_tree):
             state.random, _ = shuffle_one(order, place, len(order), state.random)

@@ -4,7 +4,7 @@ from minrisk.core.compiled.bits import bits_of
 from minrisk.core.compiled.jit import inlined, signed, subroutine
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import second_class_weight, unpack_response
-from minrisk.trees.growing.records import GrowthSettings, SearchBuffers, TrainingRows
+from minrisk.trees.growing.records import GrowthSettings, TrainingRows
 from minrisk.trees.stored.node_format import pack_pair
 
 
@@ -13,7 +13,7 @@ def leaf_payload(
     data: TrainingRows,
     settings: GrowthSettings,
     counts: Array,
-    search: SearchBuffers,
+    class_weights: Array,
     shares: Array,
     state: Record,
     node: Record,
@@ -23,7 +23,7 @@ def leaf_payload(
     if settings.n_classes > 2:
         if state.n_fields == 1:
             return pack_pair(signed(data.response[rows[0]]), 1)
-        return _mixed_leaf(data, settings, counts, rows, search.sums.leaf_weights, shares, state)
+        return _mixed_leaf(data, settings, counts, rows, class_weights, shares, state)
     if settings.n_classes == 2 and not state.is_rounded:
         mean = second_class_weight(node.total) / state.weight
     else:

@@ -104,15 +104,14 @@ def load_sample(
 
 @inlined
 def range_of(node: Record) -> int:
-    return pack_pair(signed(node.start), node.end)
+    return pack_pair(signed(node.start), node.end - node.start)
 
 
 @inlined
-def lies_in(rows: int, outer: int) -> bool:
-    """Ranges of rows nest as nodes do, so this tells whether `outer` is an ancestor's."""
-    start, end = unpack_pair(rows)
-    outer_start, outer_end = unpack_pair(outer)
-    return (outer_start <= start) & (end <= outer_end)
+def lies_in(start: int, earlier: int) -> bool:
+    """Whether an earlier node's range is an ancestor's, of the node whose rows start here."""
+    earlier_start, length = unpack_pair(earlier)
+    return unsigned(start - earlier_start) < unsigned(length)
 
 
 @inlined

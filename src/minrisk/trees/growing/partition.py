@@ -8,7 +8,7 @@ from minrisk.core.compiled.jit import inlined, signed, unsigned
 from minrisk.core.compiled.vectors import LANES
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import units_in
-from minrisk.trees.growing.records import GrowthSettings, Ranks, SearchBuffers, TreeSample
+from minrisk.trees.growing.records import GrowthSettings, LevelBuffers, Ranks, TreeSample
 from minrisk.trees.growing.splits.binning import gather_ranks, is_inside
 from minrisk.trees.growing.splits.cuts import gain_of, unpack_cut
 from minrisk.trees.stored.node_format import pack_pair
@@ -19,7 +19,8 @@ def apply_split(
     table: Ranks,
     settings: GrowthSettings,
     sample: TreeSample,
-    search: SearchBuffers,
+    sides: Array,
+    levels: LevelBuffers,
     stored_levels: Array,
     state: Record,
     node: Record,
@@ -27,16 +28,16 @@ def apply_split(
 ) -> None:
     """A number's payload is, for now, the rows on either side of the cut: see `thresholds.py`."""
     j, is_coarse, missing_right, last_left = unpack_cut(state.cut)
-    column, sides = table.columns[j], search.bins.ranks
+    column = table.columns[j]
     node.column = j
     node.slot = column.slot
     node.gain = gain_of(state.score) * state.gain_unit
-    going_right = search.levels.going_right[: state.n_right_levels]
+    going_right = levels.going_right[: state.n_right_levels]
     right_bins, missing_seen = 0, True
     if not is_coarse:
         gather_ranks(table, j, rows, sides)
         if column.is_category:
-            _side_by_level(going_right, search.levels.goes_right, sides[: len(rows)])
+            _side_by_level(going_right, levels.goes_right, sides[: len(rows)])
             node.payload = _store_levels(going_right, stored_levels, state)
         else:
             node.payload, missing_seen = _side_by_rank(last_left, missing_right, rows, sides)

@@ -156,14 +156,23 @@ class LevelBuffers(NamedTuple):
     goes_right: Array  # by level; all zero between uses
 
 
-class SearchBuffers(NamedTuple):
-    """Everything that the search for one split writes to."""
+class ColumnDraws(NamedTuple):
+    """The columns drawn for a node, and what its ancestors learnt of each."""
 
-    column_order: Array
+    order: Array
     drawn: Array
     drawn_coarse: Array
     constant_over: Array  # by column: the last range of rows in which it was constant
     fine_over: Array  # likewise, in which its coarse bins were too few
+
+
+class SearchBuffers(NamedTuple):
+    """Everything that the search for one split writes to.
+
+    Steps take only the parts that they need, as each array passed takes time to compile.
+    """
+
+    draws: ColumnDraws
     sums: NodeSums
     bins: RankBuffers
     cuts: CandidateCuts

@@ -73,7 +73,7 @@ def list_column(
             clear_bins(histogram, stride, occupied, state)
             if is_coarse:
                 return False
-            search.fine_over[j] = range_of(node)
+            search.draws.fine_over[j] = range_of(node)
     if not is_coarse:
         binning = _bin_finely(table, settings, search.bins, state.n_words, rows, j)
         if binning.n_bins == 0:

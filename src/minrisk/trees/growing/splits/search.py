@@ -10,6 +10,7 @@ from minrisk.trees.growing.records import (
     COLUMNS_A_PASS,
     CUTS_AT_ONCE,
     NO_SCORE,
+    ColumnDraws,
     GrowthSettings,
     Ranks,
     SearchBuffers,
@@ -38,57 +39,66 @@ def find_split(
     If none of those drawn can split the node, more are drawn until one can. But a tiny node of a
     resampled tree then becomes a leaf, since forcing it apart mostly fits noise.
     """
+    draws, ranks = search.draws, search.bins.ranks
     if settings.criterion == CENTRED:
-        return _find_centre(table, search, state, rows)
+        return _find_centre(table, draws.order, ranks, state, rows)
+    here = node.start
     amounts = search.sums.amounts if state.has_amounts else row_stats
-    # An exact search never gives up, and breaks ties by rank where pairs go by the order of rows.
-    is_tiny = (len(rows) <= FEW_ROWS) & (not settings.is_exact)
+    is_tiny = len(rows) <= FEW_ROWS
     by_pairs = is_tiny & (state.n_words == 1)
     state.score, state.n_cuts = NO_SCORE, 0
     n_seen, n_wanted = 0, settings.columns_per_split
     while n_seen < settings.columns_per_tree and not stop[0]:
         n_seen, n_wanted, n_drawn, n_coarse = _draw_columns(
-            table.columns, settings, search, state, range_of(node), by_pairs, n_seen, n_wanted
+            table.columns, settings, draws, state, here, by_pairs, n_seen, n_wanted
         )
         if n_coarse:
-            columns = search.drawn_coarse[:n_coarse]
+            columns = draws.drawn_coarse[:n_coarse]
             fill_coarse_histogram(table.coarse, columns, rows, amounts, search.sums, state)
         place = 0
-        for j in search.drawn[:n_drawn]:
-            if by_pairs and not table.columns[j].is_category:
-                varies = list_by_pairs(table, search, state, node, rows, amounts, j)
+        for j in draws.drawn[:n_drawn]:
+            if by_pairs and _suits_pairs(table.columns[j], settings):
+                keys, is_coarse = ranks[: len(rows)], not lies_in(here, draws.fine_over[j])
+                varies = list_by_pairs(
+                    table, settings, keys, search.cuts, state, rows, amounts, j, is_coarse
+                )
             else:
-                is_summed = (place < n_coarse) & (search.drawn_coarse[unsigned(place)] == j)
+                is_summed = (place < n_coarse) & (draws.drawn_coarse[unsigned(place)] == j)
                 block = place * COARSE_COLUMN_STRIDE if is_summed else -1
                 varies = list_column(
                     table, settings, search, state, node, rows, row_stats, j, block
                 )
                 place += is_summed
-            search.constant_over[j] = search.constant_over[j] if varies else range_of(node)
+            draws.constant_over[j] = draws.constant_over[j] if varies else range_of(node)
             n_wanted -= varies | _always_counts(table.columns[j])
         is_done = n_wanted == 0 or n_seen == settings.columns_per_tree
         if is_done or state.n_cuts > CUTS_AT_ONCE:
             score_cuts(settings.criterion, 1.0, search.sums.fields, search.cuts, state)
         if is_done:
-            if state.score != NO_SCORE or is_tiny:
+            if state.score != NO_SCORE or (is_tiny and not settings.is_exact):
                 return state.score != NO_SCORE
             n_wanted = 1
     return False
 
 
 @subroutine
-def _find_centre(table: Ranks, search: SearchBuffers, state: Record, rows: Array) -> bool:
+def _find_centre(table: Ranks, order: Array, ranks: Array, state: Record, rows: Array) -> bool:
     """Cut the first column drawn that varies, in the middle of the node's range of ranks."""
-    order = search.column_order
     for place in range(len(order)):
         state.random, j = shuffle_one(order, place, len(order), state.random)
         if table.columns[j].n_values > 1 and not table.columns[j].is_category:
-            lowest, highest = gather_ranks(table, j, rows, search.bins.ranks)
+            lowest, highest = gather_ranks(table, j, rows, ranks)
             if lowest < highest:
                 state.score = 0
                 state.cut = pack_cut(j, False, (lowest + highest) // 2)
                 return True
     return False
+
+
+@inlined
+def _suits_pairs(column: Record, settings: GrowthSettings) -> bool:
+    """In an exact search, they would change the order of cuts that missing values double."""
+    return not (column.is_category | (settings.is_exact & column.has_missing))
 
 
 @inlined
@@ -101,7 +111,7 @@ def _always_counts(column: Record) -> bool:
 def _draw_columns(
     columns: Array,
     settings: GrowthSettings,
-    search: SearchBuffers,
+    draws: ColumnDraws,
     state: Record,
     here: int,
     by_pairs: bool,
@@ -109,15 +119,16 @@ def _draw_columns(
     n_wanted: int,
 ) -> tuple[int, int, int, int]:
     """Draw a pass's worth of columns that no ancestor found constant, and note which are coarse."""
-    order, random = search.column_order, state.random
+    order, random = draws.order, state.random
     n_drawn, n_coarse = 0, 0
     while (n_drawn < min(COLUMNS_A_PASS, n_wanted)) & (n_seen < settings.columns_per_tree):
         j = order[unsigned(n_seen)]
         if settings.columns_per_split < settings.columns_per_tree:
             random, j = shuffle_one(order, n_seen, settings.columns_per_tree, random)
-        may_vary = not lies_in(here, search.constant_over[j])
-        is_coarse = (not lies_in(here, search.fine_over[j])) & (columns[j].is_category >= by_pairs)
-        search.drawn[unsigned(n_drawn)] = search.drawn_coarse[unsigned(n_coarse)] = j
+        may_vary = not lies_in(here, draws.constant_over[j])
+        is_paired = by_pairs & _suits_pairs(columns[j], settings)
+        is_coarse = (not lies_in(here, draws.fine_over[j])) & (not is_paired)
+        draws.drawn[unsigned(n_drawn)] = draws.drawn_coarse[unsigned(n_coarse)] = j
         n_drawn += may_vary
         n_wanted -= (not may_vary) & _always_counts(columns[j])
         n_coarse += may_vary & is_coarse

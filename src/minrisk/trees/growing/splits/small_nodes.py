@@ -3,11 +3,11 @@
 import numpy as np
 
 from minrisk.core.compiled import vectors
-from minrisk.core.compiled.jit import inlined, signed
+from minrisk.core.compiled.bits import count_ones
+from minrisk.core.compiled.jit import inlined, signed, unsigned
 from minrisk.core.compiled.vectors import LANES
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.node_sums import lies_in, range_of
-from minrisk.trees.growing.records import BLOCK, Ranks, SearchBuffers
+from minrisk.trees.growing.records import BLOCK, CandidateCuts, GrowthSettings, Ranks
 from minrisk.trees.growing.splits.binning import ENOUGH_COARSE_BINS, gather_eight, is_inside
 from minrisk.trees.growing.splits.cuts import list_again_with_missing_right, pack_cut
 
@@ -17,21 +17,19 @@ FEW_ROWS = 16
 @inlined
 def list_by_pairs(
     table: Ranks,
-    search: SearchBuffers,
+    settings: GrowthSettings,
+    keys: Array,
+    cuts: CandidateCuts,
     state: Record,
-    node: Record,
     rows: Array,
     amounts: Array,
     j: int,
+    is_coarse: bool,
 ) -> bool:
     """List a cut after each row. Return False, and list none, if the column is constant."""
     column = table.columns[j]
-    keys = search.bins.ranks[: len(rows)]
-    cuts = search.cuts
-    # The coarse bins are still in cache from the node's ancestors, and the fine ranks may not be.
-    is_coarse = not lies_in(range_of(node), search.fine_over[j])
     varies = False
-    if is_coarse:
+    if is_coarse:  # those are in cache from the node's ancestors, and the fine ranks may not be
         reach = 0 if column.n_values < BLOCK else ENOUGH_COARSE_BINS // 2
         varies, is_spread = _gather_keys(table.coarse[j], 1, reach, rows, keys)
         last_ranks, bin_index = table.last_ranks[j], signed(keys[0])
@@ -48,6 +46,8 @@ def list_by_pairs(
             left += vectors.where(last_left >= keys[i], vectors.filled(amounts[i]), 0)
         vectors.store(cuts.left[0], n_before + start, left)
         vectors.store(cuts.codes, n_before + start, last_left | pack_cut(j, is_coarse, 0))
+    if settings.is_exact:
+        _sort_cuts(keys, n_before, cuts)
     state.n_cuts += len(rows) * varies
     if column.has_missing:
         cuts.missing[0] = 0
@@ -56,6 +56,24 @@ def list_by_pairs(
         if cuts.missing[0]:
             list_again_with_missing_right(n_before, cuts, state)
     return varies
+
+
+@inlined
+def _sort_cuts(keys: Array, first: int, cuts: CandidateCuts) -> None:
+    """So that ties go to the lowest cut, whatever the order of the rows.
+
+    Equal keys land on one place, and those that they skip are left with nothing on the left.
+    """
+    lefts, codes = cuts.left[0, unsigned(first) :], cuts.codes[unsigned(first) :]
+    for start in range(0, FEW_ROWS, LANES):
+        vectors.store(lefts, FEW_ROWS + start, vectors.load(lefts, start))
+        vectors.store(codes, FEW_ROWS + start, vectors.load(codes, start))
+        vectors.store(lefts, start, vectors.filled(0))
+    low, high = vectors.load(keys, 0), vectors.load(keys, LANES)
+    for i in range(len(keys)):
+        below = vectors.as_bits(low < keys[i]) | vectors.as_bits(high < keys[i]) << LANES
+        place = unsigned(count_ones(below & (1 << len(keys)) - 1))
+        lefts[place], codes[place] = lefts[FEW_ROWS + i], codes[FEW_ROWS + i]
 
 
 @inlined
