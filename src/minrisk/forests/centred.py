@@ -12,7 +12,7 @@ from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
 from minrisk.core.setting_checks import generator
 from minrisk.core.typing import Array
-from minrisk.forests.predictors import MeanOfTrees
+from minrisk.forests.leaf_averaging import MeanOfTrees
 from minrisk.forests.sampling import tree_seeds
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table

@@ -23,13 +23,13 @@ from minrisk.core.setting_checks import (
 )
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.forests.importances import importances_report, permutation_importances, shares_of_gain
+from minrisk.forests.leaf_averaging import MeanOfTrees, Predictor
 from minrisk.forests.out_of_bag import (
     losses_out_of_bag,
     out_of_bag_report,
     require_out_of_bag,
     score_out_of_bag,
 )
-from minrisk.forests.predictors import MeanOfTrees, Predictor
 from minrisk.forests.proximity import forest_kernel
 from minrisk.forests.sampling import NO_DIGEST, digest_of, row_sampler, tree_seeds
 from minrisk.forests.split_rule import random_split_rule

@@ -126,3 +126,14 @@ def test_a_positive_column_in_smaller_units_is_far_below():
         with pytest.warns(mr.DriftWarning, match=f"'{column}' is far below"):
             model.predict(X.head(n_rows).with_columns(pl.col(column) / 1000))
     model.predict(X.head(1).with_columns(area=100, grams=2000, cars=0))
+
+
+def test_one_row_of_an_array_is_checked_as_a_frame_is():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    model = mr.LinearRegression().fit(X, X[:, 0])
+    assert model.predict(np.array([[1.0, np.nan]])) == pytest.approx([1])
+    for row, side in ([np.nan, 1e3], "above"), ([0.0, -1e3], "below"):
+        with pytest.warns(mr.DriftWarning, match=f"'x1' is far {side}"):
+            model.predict(np.array([row]))
+    with pytest.raises(mr.InputError, match="'x1' is infinite"):
+        model.predict(np.array([[0.0, np.inf]]))

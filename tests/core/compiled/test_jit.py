@@ -13,7 +13,7 @@ from helpers import forest, mixed_table
 import minrisk as mr
 from minrisk.core.compiled.jit import inlined_or_python
 from minrisk.trees.growing.grower import grow_trees
-from minrisk.trees.stored.predictor import predict_block
+from minrisk.trees.stored.leaf_finding import predict_block
 
 CALLER = """from minrisk.core.compiled.jit import kernel
 from minrisk.callee import value

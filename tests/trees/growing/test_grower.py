@@ -144,3 +144,14 @@ def test_each_forest_tree_fits_its_own_sample(n_classes):
     )
     draw_counts(Resampling(6000, 6000, True, np.empty(0, np.int32)), int(model.seeds_[0]), counts)
     assert np.array_equal(model.predict(X)[counts > 0], y[counts > 0])
+
+
+@pytest.mark.parametrize("n_rows", [6, 16, 40])
+@pytest.mark.parametrize("n_classes", [0, 2])
+def test_the_lowest_of_tied_cuts_wins_in_any_order_of_rows(n_classes, n_rows):
+    x = np.arange(n_rows) // 2
+    y = 1 * ((x == 0) | (x == x.max()))  # cutting off either end gains as much
+    for seed in range(5):
+        rows = np.random.default_rng(seed).permutation(n_rows)
+        tree = full_tree(n_classes, max_depth=1).fit(x[rows, None], y[rows])
+        assert np.array_equal(tree.apply(x[:, None]) == 1, x == 0)

@@ -13,6 +13,13 @@ from minrisk.core.running.executor import even_share, run_tasks
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.schema import Schema
+from minrisk.trees.stored.leaf_finding import (
+    LIST_LEAVES,
+    SUM_MEANS,
+    SUM_SHARES,
+    WORKSPACE_SHAPE,
+    predict_block,
+)
 from minrisk.trees.stored.node_format import (
     NARROW_LEVELS,
     NODE,
@@ -20,13 +27,6 @@ from minrisk.trees.stored.node_format import (
     pack_pair,
     unpack_link,
     unpack_pair,
-)
-from minrisk.trees.stored.predictor import (
-    LIST_LEAVES,
-    SUM_MEANS,
-    SUM_SHARES,
-    WORKSPACE_SHAPE,
-    predict_block,
 )
 from minrisk.trees.stored.row_layout import NUMBER, SLOT, RowLayout
 from minrisk.trees.stored.small_trees import MOST_LEAVES, ROWS_AT_ONCE, SmallTrees, sum_small_trees
