@@ -56,23 +56,32 @@ def add_sums(tile: Array, amounts: Array, sums: Array) -> None:
         vectors.store(sums, j, even + odd)
 
 
+def room_for_strips(width: int) -> Array:
+    """For a tile as strips of eight columns, and last for the roots of its weights."""
+    return np.empty((whole_vectors(width) // LANES + 1, TILE * LANES))
+
+
+@inlined
+def write_roots(weights: Array, roots: Array) -> None:
+    for i in range(0, TILE, LANES):
+        vectors.store(roots, i, vectors.root(load_first(weights, i, len(weights) - i)))
+
+
 @kernel
 def add_lower_grams(dense: Array, weights: Array, strips: Array, grams: Array) -> None:
-    """`strips` is room for a tile, as strips of eight columns. `grams` is padded both ways."""
-    width = dense.shape[1]
+    """`grams` is padded both ways."""
+    width, roots = dense.shape[1], strips[-1]
     for start in range(0, len(dense), TILE):
         tile = dense[start : start + TILE]
         for which in range(len(grams)):
+            write_roots(weights[which, start:], roots)
             n_rows = 0
-            for first in range(0, len(tile), LANES):
-                roots = vectors.root(load_first(weights[which], start + first, len(tile) - first))
-                for i in range(first, min(first + LANES, len(tile))):
-                    root, row = vectors.lane_of(roots, i - first), tile[unsigned(i)]
-                    for strip in range(len(strips)):
-                        j = strip * LANES
-                        fetch_ahead(row, j)
-                        values = load_first(row, j, width - j) * root
-                        vectors.store(strips[strip], n_rows * LANES, values)
+            for j in range(0, width, LANES):
+                strip, n_rows = strips[j // LANES], 0
+                for i in range(len(tile)):
+                    row, root = tile[unsigned(i)], roots[unsigned(i)]
+                    fetch_ahead(row, j)
+                    vectors.store(strip, n_rows * LANES, load_first(row, j, width - j) * root)
                     n_rows += root != 0  # a row that a fold holds out is written over
             add_tile_products(strips, n_rows, width, grams[which])
 
@@ -80,7 +89,7 @@ def add_lower_grams(dense: Array, weights: Array, strips: Array, grams: Array) -
 @inlined
 def add_tile_products(strips: Array, n_rows: int, width: int, gram: Array) -> None:
     """Add at least the lower triangle of a tile's Gram matrix."""
-    for later in range(len(strips)):
+    for later in range(len(strips) - 1):
         j = later * LANES
         for earlier in range(later + 1):
             left, right = strips[later], strips[earlier]

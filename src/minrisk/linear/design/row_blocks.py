@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.vectors import LANES
 from minrisk.core.typing import Array
 from minrisk.linear.design import dense_products, sparse_products
-from minrisk.linear.design.dense_products import TILE, whole_vectors
+from minrisk.linear.design.dense_products import whole_vectors
 from minrisk.linear.design.sparse_products import SparseRows
 
 _CELLS_IN_CACHE = 1 << 15
@@ -67,7 +66,7 @@ class Block(NamedTuple):
             products = pair_products(self.dense.T, np.ones(len(self.dense)))
             dense_products.add_triangles(weights @ products.T, grams)
         else:
-            strips = np.empty((whole_vectors(n_dense) // LANES, TILE * LANES))
+            strips = dense_products.room_for_strips(n_dense)
             dense_products.add_lower_grams(self.dense, weights, strips, grams)
         if self.sparse:
             sparse_products.add_lower_grams(self.sparse, self.dense, weights, grams)

@@ -5,7 +5,7 @@ normal equations and the sums of squares. They lose digits that a second pass wo
 they are used only where they are well conditioned.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,9 @@ from minrisk.linear.design.dense_products import (
     add_tile_products,
     fetch_ahead,
     mirror_lower,
+    room_for_strips,
     whole_vectors,
+    write_roots,
 )
 from minrisk.linear.solvers.cholesky import Cholesky
 from minrisk.tables.moments import plain_rows, row_blocks
@@ -43,13 +45,14 @@ def moments_in_one_pass(
     width = matrix.shape[1] + 2
     columns, sample = np.arange(width - 2), slice(None, None, 1 + len(matrix) // _ROWS_SAMPLED)
     origins = np.zeros(whole_vectors(width))
-    origins[: width - 1] = np.median(np.c_[matrix[sample], response[sample]], axis=0)
+    sampled = np.sort(np.column_stack([matrix[sample], response[sample]]), axis=0)
+    origins[: width - 1] = sampled[len(sampled) // 2]
     blocks = row_blocks(len(matrix), width)
     n_tasks = min(len(blocks), _MOST_TASKS)
 
     def sum_share(first: int) -> Array:
         sums = np.zeros((len(origins), len(origins)))
-        strips = np.empty((len(origins) // LANES, TILE * LANES))
+        strips = room_for_strips(width)
         for rows in blocks[first::n_tasks]:
             if np.isfinite(sums[width - 1].sum() + origins.sum()):
                 block = plain_rows(matrix, rows, columns)
@@ -58,7 +61,7 @@ def moments_in_one_pass(
 
     work = matrix.size * (2 + width / 12) / 16
     with np.errstate(all="ignore"):
-        sums = np.sum(run_tasks(sum_share, range(n_tasks), n_jobs=n_jobs, work=work, label=""), 0)
+        sums: Any = sum(run_tasks(sum_share, range(n_tasks), n_jobs=n_jobs, work=work, label=""))
     mirror_lower(sums[None])
     # Beyond these bounds, or in a column that varies by rounding alone, the products mislead.
     least = np.maximum(
@@ -66,7 +69,8 @@ def moments_in_one_pass(
     )
     if not ((sums.diagonal() > least) & (sums.diagonal() < 1e190)).all():
         return None
-    if Cholesky(np.roll(sums, 1, axis=(0, 1))).least_pivot < _LEAST_PIVOT:
+    ones_first = np.arange(-1, width - 1)
+    if Cholesky(sums[ones_first][:, ones_first]).least_pivot < _LEAST_PIVOT:
         return None
     shifts = sums[-1, :-1] / sums[-1, -1]
     return Moments(origins[: width - 1] + shifts, sums[:-1, :-1] - np.outer(shifts, sums[-1, :-1]))
@@ -77,10 +81,11 @@ def _add_products(
     block: Array, response: Array, weights: Array, origins: Array, strips: Array, sums: Array
 ) -> None:
     """Of the columns, the response and the ones, in that order and less their origins."""
-    width = block.shape[1]
+    width, roots = block.shape[1], strips[-1]
     for start in range(0, len(block), TILE):
         n_rows = min(TILE, len(block) - start)
-        for strip in range(len(strips)):
+        write_roots(weights[start:], roots)
+        for strip in range(len(strips) - 1):
             j = strip * LANES
             lanes = vectors.lane_numbers() + j
             shifts = vectors.where(lanes == width + 1, 1.0, 0.0 - load(origins, j))
@@ -89,5 +94,5 @@ def _add_products(
                 fetch_ahead(block[row], j)
                 values = load_first(block[row], j, width - j)
                 values = vectors.where(lanes == width, response[row], values) + shifts
-                vectors.store(strips[strip], i * LANES, values * np.sqrt(weights[row]))
+                vectors.store(strips[strip], i * LANES, values * roots[unsigned(i)])
         add_tile_products(strips, n_rows, width + 2, sums)

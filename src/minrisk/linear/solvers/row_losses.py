@@ -162,8 +162,8 @@ class Poisson:
         return np.log(logs, out=logs)
 
     @functools.cached_property
-    def _exposures(self) -> Array:
-        return np.exp(self.offsets)
+    def exposures(self) -> Array:
+        return np.exp(self.offsets) if self.offsets.any() else np.ones(len(self.offsets))
 
     def take(self, rows: Array) -> Poisson:
         return Poisson(padded(self.response[rows]), self.offsets[rows])
@@ -195,7 +195,7 @@ class Poisson:
         return float(logs - counts.sum() * self.null_scores(weights)[0])
 
     def null_scores(self, weights: Array) -> Array:
-        exposures = weights[:-LANES] @ self._exposures
+        exposures = weights[:-LANES] @ self.exposures
         return np.log([weights @ self.response / exposures])
 
 

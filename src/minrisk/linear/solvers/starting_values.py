@@ -45,7 +45,7 @@ def _fit_to_log_counts(problem: Problem, loss: Poisson) -> Solution:
     """
     design, weights = problem.design, problem.row_weights
     counts = loss.response[: len(design)]
-    means = (counts + np.exp(problem.null_coefficients()[0] + loss.offsets)) / 2
+    means = (counts + np.exp(loss.null_scores(problem.weights)) * loss.exposures) / 2
     working = means * (np.log(means) - loss.offsets - 1) + counts
     hessian = design.gram(weights * means)
     solve = Cholesky(hessian + _NUDGE * np.diag(hessian.diagonal()))
