@@ -86,6 +86,11 @@ def _forest_settings(size: Size, loss: str) -> dict[str, Any]:
     return {"n_estimators": 300 if is_small else 100} | entropy
 
 
+def _svm_settings(size: Size, _: str) -> dict[str, Any]:
+    """With many rows, three folds choose C as well as five."""
+    return {"cv": 3} if size.rows >= 1000 else {}
+
+
 def _outputs(size: Size) -> float:
     """Of a linear model. Past some tens of classes, its path of penalties takes minutes."""
     return max(1, size.classes - 1) if size.classes <= 40 else math.inf
@@ -210,12 +215,14 @@ METHODS = {
         lambda: SVMClassifier(kernel="linear"),
         None,
         most_rows=lambda s: min(10_000, 1e6 // s.terms) * (s.classes <= 12),
+        settings=_svm_settings,
     ),
     "svm": Method(
         "the curved boundary that best parts the classes",
         SVMClassifier,
         None,
         most_rows=lambda s: 5_000 * (s.classes <= 40),
+        settings=_svm_settings,
     ),
     "average": Method(
         "an average of three simpler methods",

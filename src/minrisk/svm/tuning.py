@@ -16,7 +16,7 @@ from minrisk.core.running.progress import progress
 from minrisk.core.typing import Array
 from minrisk.svm.one_against_one import Pair, PairwiseVote, pairwise_coupling
 from minrisk.svm.pair_fitting import assemble
-from minrisk.svm.solver_choice import LINEAR, DualSolver
+from minrisk.svm.solver_choice import LINEAR, RBF, DualSolver
 from minrisk.svm.solvers.dual_problem import Dual, Solution, intercept_of, no_solution, warm_start
 from minrisk.tables.dataset import Dataset
 
@@ -73,10 +73,8 @@ class FoldFits:
         # One pair's folds take a thread each, as do many pairs.
         n_sharing = min(len(pairs), count_threads(solver.design.n_jobs))
         self.parts = [self.solver.take(pair.rows, n_sharing).on_one_thread() for pair in pairs]
-        # What does not fit in the cache beside the other pairs' is worked out again for each C.
-        self.keeps_caches = (
-            sum(8 * len(pair.rows) ** 2 for pair in pairs) <= solver.cache_bytes or len(pairs) == 1
-        )
+        self.n_kernel_values = sum(len(pair.rows) ** 2 for pair in pairs)
+        self.greatest_bound = self.counts.max() * max(p.dual.upper_bounds.max() for p in pairs)
 
     def scores(self, C: float) -> Array:
         """The folds' tested rows, in turn, × pairs. Each C must be above the last."""
@@ -101,9 +99,16 @@ class FoldFits:
     def _is_linear(self) -> bool:
         return self.solver.function.name == LINEAR
 
+    def _keeps_caches(self, C: float) -> bool:
+        """What does not fit in the cache beside the other pairs' is worked out again for each C."""
+        solver = self.solver
+        is_double = solver.function.name != RBF or solver.needs_double(C * self.greatest_bound)
+        n_bytes = (8 if is_double else 4) * self.n_kernel_values
+        return len(self.pairs) == 1 or n_bytes <= solver.cache_bytes
+
     def _fit_pair(self, pair: Pair, C: float, n_jobs: int | None) -> list[_Fit]:
         part, solutions = self.parts[pair.number], self.solutions[pair.number]
-        part = part if self.keeps_caches else dataclasses.replace(part)
+        part = part if self._keeps_caches(C) else dataclasses.replace(part)
         signs = pair.dual.signs
         upper_bounds = C * pair.dual.upper_bounds * self.counts.take(pair.rows, axis=1)
         has_first, has_second = upper_bounds @ (signs < 0) > 0, upper_bounds @ (signs > 0) > 0

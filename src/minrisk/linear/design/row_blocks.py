@@ -4,6 +4,7 @@ Coefficients are terms × outputs. What belongs to rows is outputs × rows, so t
 eight rows at a time.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +17,12 @@ from minrisk.linear.design.sparse_products import SparseRows
 _CELLS_IN_CACHE = 1 << 15
 
 
+#: `np.tril_indices` takes as long as a small table's whole pass.
+lower_pairs = functools.lru_cache(8)(np.tril_indices)
+
+
 def pair_products(factors: Array, weights: Array) -> Array:
-    """In the order of `np.tril_indices`."""
+    """In the order of `lower_pairs`."""
     out = np.empty((len(factors) * (len(factors) + 1) // 2, len(weights)))
     dense_products.multiply_pairs(np.ascontiguousarray(factors), weights, out)
     return out

@@ -1,7 +1,7 @@
 """Solves with a Hessian, by its Cholesky factor."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from minrisk.core.errors import ConvergenceError
 from minrisk.core.typing import Array
@@ -34,9 +34,13 @@ class Cholesky:
 
     def __call__(self, gradient: Array) -> Array:
         """There may be several gradients, whose entries come in turn."""
-        columns = gradient.reshape(self._size, -1)
-        out = np.zeros(columns.shape)
-        out[self.free], _ = lapack.dpotrs(self.lower, columns[self.free], lower=True)
+        columns = gradient.reshape(self._size, -1)[self.free]
+        out = np.zeros((self._size, columns.shape[1]))
+        if columns.shape[1] == 1:  # LAPACK would first copy the factor
+            halfway = blas.dtrsv(self.lower, columns[:, 0], lower=True)
+            out[self.free, 0] = blas.dtrsv(self.lower, halfway, lower=True, trans=True)
+        else:
+            out[self.free], _ = lapack.dpotrs(self.lower, columns, lower=True)
         return out.reshape(gradient.shape)
 
     def log_determinant(self) -> float:
@@ -45,7 +49,10 @@ class Cholesky:
     def inverse(self) -> Array:
         """With zeros for the coefficients that are not free."""
         lower, _ = lapack.dpotri(self.lower, lower=True)
+        inverse = lower + lower.T
+        np.fill_diagonal(inverse, lower.diagonal())
+        if isinstance(self.free, slice):
+            return inverse
         out = np.zeros((self._size, self._size))
-        free = np.arange(self._size)[self.free]
-        out[np.ix_(free, free)] = lower + np.tril(lower, -1).T
+        out[self.free[:, None], self.free] = inverse
         return out

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from minrisk.core.typing import Array
-from minrisk.linear.design.row_blocks import Block
+from minrisk.linear.design.row_blocks import Block, lower_pairs
 from minrisk.linear.solvers.cholesky import Cholesky
 from minrisk.linear.solvers.newton import NewtonSteps, minimise
 from minrisk.linear.solvers.problem import BaseProblem, Point, Problem
@@ -68,7 +68,7 @@ def _adjusted_for_counts(part: Problem, point: Point, covariance: Array) -> Poin
 def _adjusted_for_classes(part: Problem, point: Point, covariance: Array) -> Point:
     """With these rows' share of the penalty in its gradient, and in what its Hessian is made of."""
     n_terms, n_outputs = part.shape
-    first, second = np.tril_indices(n_outputs)
+    first, second = lower_pairs(n_outputs)
     blocks = covariance.reshape(part.shape * 2)[:, first, :, second]
     blocks = np.ascontiguousarray(blocks + blocks.transpose(0, 2, 1)) / 2
     means = np.empty_like(point.means)

@@ -12,7 +12,7 @@ import scipy.sparse
 
 from minrisk.core.typing import Array
 from minrisk.linear.design.matrix import Design
-from minrisk.linear.design.row_blocks import Block, pair_products
+from minrisk.linear.design.row_blocks import Block, lower_pairs, pair_products
 from minrisk.linear.solvers.row_losses import Loss, Multinomial, Squared, padded
 
 _ROWS_PER_TERM, _LEAST_THINNING = 24, 4
@@ -209,7 +209,7 @@ class Problem(BaseProblem):
             return np.kron(self.gram() if gram is None else gram, covariance)
         if n_outputs == 1:
             return self.hessian_blocks(point)[0]
-        first, second = np.tril_indices(n_outputs)
+        first, second = lower_pairs(n_outputs)
 
         def weights_in(rows: slice) -> Array:
             means, weights = point.means[:, rows], point.weights[rows]

@@ -143,7 +143,7 @@ class Multinomial:
 
     def for_every_class(self, scores: Array) -> Array:
         """Put the first class's zeros before the others' scores or coefficients, if need be."""
-        return scores if self.is_symmetric else np.c_[np.zeros(len(scores)), scores]
+        return scores if self.is_symmetric else np.hstack([np.zeros((len(scores), 1)), scores])
 
 
 @dataclasses.dataclass(frozen=True)

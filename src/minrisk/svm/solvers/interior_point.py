@@ -17,7 +17,7 @@ from minrisk.linear.design.dense_products import whole_vectors
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.solvers.cholesky import Cholesky
 from minrisk.svm.solvers.dual_problem import Dual, Solution, balanced
-from minrisk.svm.solvers.interior_point_steps import Rows, start_on_path, take_step
+from minrisk.svm.solvers.interior_point_steps import Rows, start_centred, take_step
 from minrisk.svm.solvers.working_sets import NOT_CONVERGED
 
 _MOST_STEPS = 200
@@ -71,20 +71,23 @@ def multipliers_of(design: Design, dual: Dual) -> Array:
 
 def _iterates(design: Design, dual: Dual, start: Array | None) -> Iterator[_Iterate]:
     n_rows, n_terms, stop = len(design), design.n_terms, stop_flag()
-    room = np.zeros((14, whole_vectors(n_rows)))
+    room = np.zeros((13, whole_vectors(n_rows)))
     room[:2, :n_rows] = dual
     rows = Rows._make((*room[:6], room[6:10], room[10:]))
     padded, move = np.zeros((2, whole_vectors(n_terms + 7)))
     coefficients, scores, state = padded[:n_terms, None], room[2, :n_rows], room[6:10, :n_rows]
     if start is not None:
         coefficients[:], scores[:] = start, design.product(start)
-    start_on_path(rows, _COLD if start is None else _WARM)
+    start_centred(rows, product := _COLD if start is None else _WARM)
+    gap, n_products = 2 * product * rows.bounds.sum(), 2 * int(np.count_nonzero(rows.bounds))
     infeasibility, slopes = 1.0, padded[1:]
     for _ in range(_MOST_STEPS):
         system = design.gram(rows.weights)
         system.ravel()[n_terms + 1 :: n_terms + 1] += 1
         factor = Cholesky(system).lower.T
-        length, gap, loss = take_step(design.dense, design.sparse_rows, factor, rows, padded, move)
+        length, gap, loss = take_step(
+            design.dense, design.sparse_rows, factor, rows, gap, n_products, padded, move
+        )
         infeasibility *= 1 - length
         objective = float(np.vdot(slopes, slopes)) / 2 + loss
         yield _Iterate(coefficients, scores, state, objective, gap, infeasibility)

@@ -20,17 +20,17 @@ class Rows(NamedTuple):
     """All are padded to whole vectors."""
 
     signs: Array
-    bounds: Array
+    bounds: Array  # C
     scores: Array
     weights: Array  # of the next step's Gram matrix
-    aims: Array  # the change in λ that a step would make if the scores stood still
+    inverses: Array  # C/λμ, or 0 for a row that takes no part
     spare: Array
     state: Array
-    change: Array
+    change: Array  # in λ/C, r and ξ
 
 
 @kernel
-def start_on_path(rows: Rows, product: float) -> None:
+def start_centred(rows: Rows, product: float) -> None:
     """From the scores, the state in which λr and μξ are both this times C."""
     for i in range(0, len(rows.signs), LANES):
         half = (load(rows.signs, i) * load(rows.scores, i) - 1.0) * 0.5
@@ -43,16 +43,23 @@ def start_on_path(rows: Rows, product: float) -> None:
 
 @kernel
 def take_step(
-    dense: Array, sparse: SparseRows, factor: Array, rows: Rows, coefficients: Array, move: Array
+    dense: Array,
+    sparse: SparseRows,
+    factor: Array,
+    rows: Rows,
+    gap: float,
+    n_products: int,
+    coefficients: Array,
+    move: Array,
 ) -> tuple[float, float, float]:
-    """Return its length, and after it Σ λr + μξ and Σ Cξ.
+    """Return its length, and after it the gap Σ λr + μξ, and Σ Cξ.
 
     `factor` is the upper Cholesky factor of the system. The coefficients and `move` are padded.
     """
     n_dense = dense.shape[1]
     target = length = 0.0
     for is_corrector in range(2):
-        _write_aims(rows, target, is_corrector)
+        _aim(rows, target, is_corrector)
         for j in range(len(move)):
             move[j] = -coefficients[j] if j else 0.0
         for start in range(0, len(dense), TILE):
@@ -63,9 +70,9 @@ def take_step(
             store(rows.spare, i, vectors.filled(0.0))
         dense_products.add_scores(dense, move, rows.spare)
         sparse_products.add_scores_of_one(sparse, move[n_dense:], rows.spare)
-        length = _complete_change(rows)
-        if not is_corrector:
-            target = _centring_target(rows, length)
+        length, curvature = _complete_change(rows)
+        # Mehrotra's rule: the more that the predictor step would close the gap, the lower.
+        target = max(0.0, 1 - length + length**2 * curvature / gap) ** 3 * gap / n_products
     length *= _FRACTION_TO_BOUNDARY
     for j in range(len(factor)):
         coefficients[j] += length * move[j]
@@ -74,8 +81,9 @@ def take_step(
 
 
 @inlined
-def _four(parts: Array, i: int) -> tuple[Vector, Vector, Vector, Vector]:
-    return load(parts[0], i), load(parts[1], i), load(parts[2], i), load(parts[3], i)
+def _load_state(rows: Rows, i: int) -> tuple[Vector, Vector, Vector, Vector]:
+    state = rows.state
+    return load(state[0], i), load(state[1], i), load(state[2], i), load(state[3], i)
 
 
 @inlined
@@ -86,89 +94,75 @@ def _store_state(
     store(rows.state[1], i, rest)
     store(rows.state[2], i, excess)
     store(rows.state[3], i, slack)
-    store(rows.weights, i, load(rows.bounds, i) * share * rest / (excess * rest + slack * share))
+    product = load(rows.bounds, i) * share * rest
+    store(rows.weights, i, product / (excess * rest + slack * share))
+    store(rows.inverses, i, where(product > 0.0, 1.0 / product, 0.0))
 
 
 @inlined
-def _write_aims(rows: Rows, target: float, is_corrector: int) -> None:
-    """`spare` gets λy after them, and `change` the r and ξ that would meet the target as λ is."""
+def _aim(rows: Rows, target: float, is_corrector: int) -> None:
+    """Begin the change, as if the scores stood still. `spare` gets λy after that.
+
+    It gets the change in λ itself, and the r and ξ that would meet the target with λ as it is.
+    """
+    change = rows.change
     for i in range(0, len(rows.signs), LANES):
-        bounds = load(rows.bounds, i)
+        signs, bounds, share = load(rows.signs, i), load(rows.bounds, i), load(rows.state[0], i)
         excess = slack = vectors.filled(0.0)
         if is_corrector:
-            rise, fall, of_excess, of_slack = _four(rows.change, i)
-            own = where(bounds > 0.0, target / bounds, 0.0)
-            excess = (own - rise * of_excess) / load(rows.state[0], i)
-            slack = (own - fall * of_slack) / load(rows.state[1], i)
-        store(rows.change[2], i, excess)
-        store(rows.change[3], i, slack)
-        signs = load(rows.signs, i)
-        aims = load(rows.weights, i) * (1.0 - signs * load(rows.scores, i) + excess - slack)
-        store(rows.aims, i, aims)
-        store(rows.spare, i, signs * (aims + bounds * load(rows.state[0], i)))
+            rise, inverse = bounds * load(change[0], i), load(rows.inverses, i)
+            excess = (target - rise * load(change[1], i)) * load(rows.state[1], i) * inverse
+            slack = (target + rise * load(change[2], i)) * share * inverse
+        rise = load(rows.weights, i) * (1.0 - signs * load(rows.scores, i) + excess - slack)
+        store(change[0], i, rise)
+        store(change[1], i, excess)
+        store(change[2], i, slack)
+        store(rows.spare, i, signs * (rise + bounds * share))
 
 
 @inlined
-def _complete_change(rows: Rows) -> float:
-    """From the change in the scores. Return the longest step, up to 1, that keeps all positive."""
-    steepest = vectors.filled(-1.0)
+def _complete_change(rows: Rows) -> tuple[float, float]:
+    """From the scores' change, which is in `spare`.
+
+    Return the longest step, up to 1, that keeps the state positive, and the gap's quadratic term.
+    """
+    change, steepest, curvatures = rows.change, vectors.filled(-1.0), vectors.filled(0.0)
     for i in range(0, len(rows.signs), LANES):
-        share, rest, excess, slack = _four(rows.state, i)
-        bounds = load(rows.bounds, i)
-        takes_part = bounds > 0.0
-        pushed = load(rows.signs, i) * load(rows.weights, i) * load(rows.spare, i)
-        rise = where(takes_part, (load(rows.aims, i) - pushed) / (bounds * share * rest), 0.0)
-        of_share, of_rest = rise * rest, 0.0 - rise * share  # as parts of themselves
-        of_excess = where(takes_part, load(rows.change[2], i) - excess * (1.0 + of_share), 0.0)
-        of_slack = where(takes_part, load(rows.change[3], i) - slack * (1.0 + of_rest), 0.0)
-        store(rows.change[0], i, of_share * share)
-        store(rows.change[1], i, of_rest * rest)
-        store(rows.change[2], i, of_excess)
-        store(rows.change[3], i, of_slack)
+        share, rest, excess, slack = _load_state(rows, i)
+        inverse = load(rows.inverses, i)
+        rise = load(change[0], i) - load(rows.signs, i) * load(rows.weights, i) * load(
+            rows.spare, i
+        )
+        growth, shrinkage = rise * inverse * rest, rise * inverse * share  # of λ, and of μ
+        of_excess = where(inverse > 0.0, load(change[1], i) - excess * (1.0 + growth), 0.0)
+        of_slack = where(inverse > 0.0, load(change[2], i) - slack * (1.0 - shrinkage), 0.0)
+        store(change[0], i, growth * share)
+        store(change[1], i, of_excess)
+        store(change[2], i, of_slack)
+        curvatures += rise * (of_excess - of_slack)
         steepest = vectors.minimum(
-            vectors.minimum(vectors.minimum(of_share, of_rest), steepest),
-            vectors.minimum(of_excess / excess, of_slack / slack),
+            vectors.minimum(vectors.minimum(growth, 0.0 - shrinkage), steepest),
+            vectors.minimum(of_excess * slack, of_slack * excess) / (excess * slack),
         )
     least = -1.0
     for lane in range(LANES):
         least = min(least, vectors.lane_of(steepest, lane))
-    return -1 / least
-
-
-@inlined
-def _after(rows: Rows, i: int, length: float) -> tuple[Vector, Vector, Vector, Vector]:
-    now, by = _four(rows.state, i), _four(rows.change, i)
-    return (
-        now[0] + by[0] * length,
-        now[1] + by[1] * length,
-        now[2] + by[2] * length,
-        now[3] + by[3] * length,
-    )
-
-
-@inlined
-def _centring_target(rows: Rows, length: float) -> float:
-    """Mehrotra's rule: the more that the predictor step would close the gap, the lower."""
-    before = after = counts = vectors.filled(0.0)
-    for i in range(0, len(rows.signs), LANES):
-        bounds, now, then = load(rows.bounds, i), _four(rows.state, i), _after(rows, i, length)
-        counts += where(bounds > 0.0, vectors.filled(2.0), 0.0)
-        before += bounds * (now[0] * now[2] + now[1] * now[3])
-        after += bounds * (then[0] * then[2] + then[1] * then[3])
-    gap = vectors.total(before)
-    return (vectors.total(after) / gap) ** 3 * gap / vectors.total(counts)
+    return -1 / least, vectors.total(curvatures)
 
 
 @inlined
 def _advance(rows: Rows, length: float) -> tuple[float, float]:
     gaps = losses = vectors.filled(0.0)
     for i in range(0, len(rows.signs), LANES):
-        share, rest, excess, slack = _after(rows, i, length)
+        share, rest, excess, slack = _load_state(rows, i)
+        share += load(rows.change[0], i) * length
+        rest -= load(rows.change[0], i) * length
+        excess += load(rows.change[1], i) * length
+        slack += load(rows.change[2], i) * length
         _store_state(rows, i, share, rest, excess, slack)
         store(rows.scores, i, load(rows.scores, i) + load(rows.spare, i) * length)
-        bounds = load(rows.bounds, i)
-        gaps += bounds * (share * excess + rest * slack)
-        losses += bounds * slack
+        gaps += load(rows.bounds, i) * (share * excess + rest * slack)
+        losses += load(rows.bounds, i) * slack
     return vectors.total(gaps), vectors.total(losses)
 
 

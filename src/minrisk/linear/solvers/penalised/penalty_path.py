@@ -34,9 +34,11 @@ _PAST_THE_BEST = 1.02
 #: Of each fit, relative to its objective. One more step is then taken.
 _TOLERANCE = 1e-4
 _MOST_GROWTH = 1.2
-#: Folds are fitted at once if they are few and alike. In a small table a single row can set one
-#: fold far apart, and the mean fold's Hessian would hide how far that fit still has to go.
-_MOST_AT_ONCE, _ALIKE, _LEAST_ROWS = 10, 1.3, 1000
+#: Folds are fitted at once if they are few and alike.
+_MOST_AT_ONCE, _ALIKE, _LEAST_ROWS = 10, 1.3, 250
+#: In a small table that is fitted well, one row can set a fold far apart, and the mean fold's
+#: Hessian would hide how far that fit still has to go.
+_FEW_ROWS, _FITTED_WELL = 1000, 0.5
 
 
 class Path(NamedTuple):
@@ -90,17 +92,18 @@ class CrossValidation:
         problem = self.problem
         path = Path([], [], [], [])
         tested = self._tested_rows()
-        parts = self._parts(fit)
-        size = len(self.folds) // len(parts)
+        counts = [np.bincount(fold.train, minlength=len(self.data)) for fold in self.folds]
+        size = len(counts) if self._may_fit_at_once(fit, counts) else 1  # the folds in each part
+        parts = [FoldsAtOnce.of(problem, counts)] if size > 1 else [*map(problem.in_fold, counts)]
         scorers = [problem.scorer(rows) for rows in tested]
         histories = [[problem.null_coefficients().repeat(size, axis=1)] for _ in parts]
         hessian = solve = None
-        # Blocks of the Hessian, or the mean fold's, understate how far a fit still has to go.
-        tolerance = _TOLERANCE / 10 if takes_blocks(problem) or size > 1 else _TOLERANCE
-        work = 10 * problem.design.cost * len(parts) * (not problem.is_small)
+        work = 10 * problem.design.cost * len(counts) * (not problem.is_small)
 
         def fit_part(number: int) -> Solution:
             start = Solution(_extrapolated(histories[number], problem), hessian, solve)
+            # Blocks of the Hessian, or the mean fold's, understate how far a fit still has to go.
+            tolerance = _TOLERANCE / 10 if takes_blocks(problem) or size > 1 else _TOLERANCE
             return fit(parts[number], strength, start, tolerance)
 
         with progress("Tuning", len(strengths)) as job:
@@ -124,19 +127,18 @@ class CrossValidation:
                 job.done += 1
                 if may_stop and job.done > 3 and own[0] > _PAST_THE_BEST * min(path.own_risks):
                     break
+                is_fitted_well = own[0] < _FITTED_WELL * path.own_risks[0]
+                if size > 1 and problem.n_rows < _FEW_ROWS and is_fitted_well:
+                    histories = [[c[:, i::size].copy() for c in histories[0]] for i in range(size)]
+                    parts, size = [*map(problem.in_fold, counts)], 1
         return path._replace(solutions=[s._replace(hessian=hessian) for s in path.solutions])
 
-    def _parts(self, fit: Fit) -> list[Problem]:
-        """What is fitted at each strength: each fold, or else all of them at once."""
-        problem, n_rows = self.problem, len(self.data)
-        counts = [np.bincount(fold.train, minlength=n_rows) for fold in self.folds]
-        totals = [each @ self.data.weights for each in counts]
+    def _may_fit_at_once(self, fit: Fit, counts: list[Array]) -> bool:
+        problem, totals = self.problem, [each @ self.data.weights for each in counts]
         has_hessian = problem.n_coefficients <= MOST_FOR_A_HESSIAN or takes_blocks(problem)
-        is_logistic = type(problem) is Problem and problem.is_of_classes
-        are_alike = 1 < len(counts) <= _MOST_AT_ONCE and max(totals) < _ALIKE * min(totals)
-        if fit is fit_ridge and has_hessian and is_logistic and are_alike and n_rows >= _LEAST_ROWS:
-            return [FoldsAtOnce.of(problem, counts)]
-        return list(map(problem.in_fold, counts))
+        is_logistic = fit is fit_ridge and type(problem) is Problem and problem.is_of_classes
+        are_alike = len(counts) <= _MOST_AT_ONCE and max(totals) < _ALIKE * min(totals)
+        return is_logistic and has_hessian and are_alike and problem.n_rows >= _LEAST_ROWS
 
     def _tested_rows(self) -> list[Array]:
         """A row whose class its fold never saw would have an infinite loss at every strength."""
