@@ -82,7 +82,9 @@ class DualSolver:
         design, n_rows = self.design, len(self.design)
         is_linear, is_few = self.function.name == LINEAR, n_rows <= FEW_ROWS
         is_lax = self.is_on_path and self.tolerance >= _TIGHT
-        if is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR:
+        # Along a path, few rows of many terms are quicker to solve in the dual.
+        is_wide = self.is_on_path and is_few and design.n_terms > n_rows / 4
+        if is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR and not is_wide:
             factor = _LAX_GAP if is_lax else 1 if self.is_on_path else 1e-6
             gap_share = max(1e-12, min(factor * self.tolerance, 0.1))
             return interior_point.solve(design, dual, start.coefficients, gap_share)

@@ -78,7 +78,7 @@ def add_lower_grams(rows: SparseRows, dense: Array, weights: Array, grams: Array
     starts, terms, values = rows
     n_dense = dense.shape[1]
     for which in range(len(grams)):
-        for i in range(len(dense)):
+        for i in range(len(starts) - 1):
             weight = weights[which, i]
             for entry in range(starts[i], starts[i + 1] if weight else 0):
                 row = grams[which, unsigned(n_dense + terms[unsigned(entry)])]

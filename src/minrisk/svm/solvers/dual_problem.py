@@ -38,9 +38,11 @@ def no_solution(n_rows: int) -> Solution:
 
 def warm_start(solution: Solution, dual: Dual, ratio: float) -> Solution:
     """The best multiple of a solution, for a C that is `ratio` times as large."""
+    if solution.coefficients is not None:  # they are the better start as they are
+        return solution
     multipliers, scores = solution.multipliers.copy(), solution.scores.copy()
     _rescale(dual, ratio, multipliers, scores)
-    return Solution(multipliers, scores, solution.coefficients)
+    return Solution(multipliers, scores)
 
 
 @kernel

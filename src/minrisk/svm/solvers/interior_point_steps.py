@@ -1,9 +1,11 @@
-"""One step of the interior-point method, eight rows at a time.
+"""The steps of the interior-point method, eight rows at a time.
 
 A *state* is 4 × padded rows: λ/C, μ/C, r and ξ. A row whose C is 0 is scored, but stays as it is.
 """
 
 from typing import NamedTuple
+
+import numpy as np
 
 from minrisk.core.compiled import vectors
 from minrisk.core.compiled.jit import inlined, kernel
@@ -14,6 +16,7 @@ from minrisk.linear.design.dense_products import TILE
 from minrisk.linear.design.sparse_products import SparseRows
 
 _FRACTION_TO_BOUNDARY = 0.995
+_TIGHT, _ROUNDING = 1e-12, 1e-15
 
 
 class Rows(NamedTuple):
@@ -42,42 +45,80 @@ def start_centred(rows: Rows, product: float) -> None:
 
 
 @kernel
-def take_step(
+def take_steps(
+    dense: Array,
+    sparse: SparseRows,
+    rows: Rows,
+    strips: Array,
+    gram: Array,
+    has_gram: bool,
+    gap_share: float,
+    most_steps: int,
+    progress: Array,
+    coefficients: Array,
+    move: Array,
+) -> bool:
+    """Return whether the gap has come within that share of the objective.
+
+    `progress` has the gap Σ λr + μξ, the share that is left of the start's error in b = Σλyx and
+    Σλy = 0, the number of those products, and half the scores' range, up to 1. `gram` is 1 × padded
+    terms × padded terms, and may come with the first step's. `move` is padded too.
+    """
+    for step in range(most_steps):
+        if step or not has_gram:
+            _clear(gram.reshape(gram.size))
+            weights = rows.weights.reshape(1, len(rows.weights))
+            dense_products.add_lower_grams(dense, weights, strips, gram)
+            sparse_products.add_lower_grams(sparse, dense, weights, gram)
+        _factorise(gram[0], len(coefficients))
+        length = _find_change(dense, sparse, gram[0], rows, progress, coefficients, move)
+        gap, objective, reach = _advance(rows, length)
+        for j in range(len(coefficients)):
+            coefficients[j] += length * move[j]
+            objective += coefficients[j] ** 2 / 2 if j else 0.0
+        progress[0], progress[1], progress[3] = gap, progress[1] * (1 - length), reach
+        # Scores that hardly vary hardly move the objective, and need a smaller gap.
+        if progress[1] <= gap_share and gap <= max(gap_share * reach, _TIGHT) * objective:
+            return True
+    return False
+
+
+@inlined
+def _clear(values: Array) -> None:
+    for i in range(0, len(values), LANES):
+        store(values, i, vectors.filled(0.0))
+
+
+@inlined
+def _find_change(
     dense: Array,
     sparse: SparseRows,
     factor: Array,
     rows: Rows,
-    gap: float,
-    n_products: int,
+    progress: Array,
     coefficients: Array,
     move: Array,
-) -> tuple[float, float, float]:
-    """Return its length, and after it the gap Σ λr + μξ, and Σ Cξ.
-
-    `factor` is the upper Cholesky factor of the system. The coefficients and `move` are padded.
-    """
+) -> float:
+    """By a predictor and a corrector. Return how much of it to take."""
+    gap, n_products, n_terms = progress[0], progress[2], len(coefficients)
     n_dense = dense.shape[1]
     target = length = 0.0
     for is_corrector in range(2):
         _aim(rows, target, is_corrector)
-        for j in range(len(move)):
-            move[j] = -coefficients[j] if j else 0.0
+        _clear(move)
+        for j in range(1, n_terms):
+            move[j] = -coefficients[j]
         for start in range(0, len(dense), TILE):
             dense_products.add_sums(dense[start : start + TILE], rows.spare[start:], move)
         sparse_products.add_sums_of_one(sparse, rows.spare, False, move[n_dense:])
-        _solve(factor, move)
-        for i in range(0, len(rows.spare), LANES):
-            store(rows.spare, i, vectors.filled(0.0))
+        _solve(factor, n_terms, move)
+        _clear(rows.spare)
         dense_products.add_scores(dense, move, rows.spare)
         sparse_products.add_scores_of_one(sparse, move[n_dense:], rows.spare)
         length, curvature = _complete_change(rows)
         # Mehrotra's rule: the more that the predictor step would close the gap, the lower.
         target = max(0.0, 1 - length + length**2 * curvature / gap) ** 3 * gap / n_products
-    length *= _FRACTION_TO_BOUNDARY
-    for j in range(len(factor)):
-        coefficients[j] += length * move[j]
-    gap, loss = _advance(rows, length)
-    return length, gap, loss
+    return length * _FRACTION_TO_BOUNDARY
 
 
 @inlined
@@ -144,15 +185,14 @@ def _complete_change(rows: Rows) -> tuple[float, float]:
             vectors.minimum(vectors.minimum(growth, 0.0 - shrinkage), steepest),
             vectors.minimum(of_excess * slack, of_slack * excess) / (excess * slack),
         )
-    least = -1.0
-    for lane in range(LANES):
-        least = min(least, vectors.lane_of(steepest, lane))
-    return -1 / least, vectors.total(curvatures)
+    return -1 / _least(steepest), vectors.total(curvatures)
 
 
 @inlined
-def _advance(rows: Rows, length: float) -> tuple[float, float]:
+def _advance(rows: Rows, length: float) -> tuple[float, float, float]:
+    """Return the gap, Σ Cξ, and half the scores' range, up to 1."""
     gaps = losses = vectors.filled(0.0)
+    lows = highs = vectors.filled(np.inf)
     for i in range(0, len(rows.signs), LANES):
         share, rest, excess, slack = _load_state(rows, i)
         share += load(rows.change[0], i) * length
@@ -160,22 +200,50 @@ def _advance(rows: Rows, length: float) -> tuple[float, float]:
         excess += load(rows.change[1], i) * length
         slack += load(rows.change[2], i) * length
         _store_state(rows, i, share, rest, excess, slack)
-        store(rows.scores, i, load(rows.scores, i) + load(rows.spare, i) * length)
+        scores = load(rows.scores, i) + load(rows.spare, i) * length
+        store(rows.scores, i, scores)
+        takes_part = load(rows.bounds, i) > 0.0
+        lows = where(takes_part, vectors.minimum(scores, lows), lows)
+        highs = where(takes_part, vectors.minimum(0.0 - scores, highs), highs)
         gaps += load(rows.bounds, i) * (share * excess + rest * slack)
         losses += load(rows.bounds, i) * slack
-    return vectors.total(gaps), vectors.total(losses)
+    reach = min(-(_least(lows) + _least(highs)) / 2, 1.0)
+    return vectors.total(gaps), vectors.total(losses), reach
 
 
 @inlined
-def _solve(factor: Array, values: Array) -> None:
-    size = len(factor)
-    for j in range(size):
-        values[j] /= factor[j, j]
-        known = values[j]
-        for k in range(j + 1, size, LANES):
-            store(values, k, load(values, k) - vectors.load_first(factor[j], k, size - k) * known)
-    for j in range(size - 1, -1, -1):
-        sums = vectors.filled(0.0)
-        for k in range(j + 1, size, LANES):
-            sums += load(values, k) * vectors.load_first(factor[j], k, size - k)
-        values[j] = (values[j] - vectors.total(sums)) / factor[j, j]
+def _least(values: Vector) -> float:
+    least = np.inf
+    for lane in range(LANES):
+        least = min(least, vectors.lane_of(values, lane))
+    return least
+
+
+@inlined
+def _dot(left: Array, right: Array, length: int) -> float:
+    sums = vectors.filled(0.0)
+    for j in range(0, length, LANES):
+        sums += vectors.load_first(left, j, length - j) * vectors.load_first(right, j, length - j)
+    return vectors.total(sums)
+
+
+@inlined
+def _factorise(gram: Array, size: int) -> None:
+    """Add the penalty, and leave the Cholesky factor in the lower triangle."""
+    for i in range(size):
+        row = gram[i]
+        for j in range(i):
+            row[j] = (row[j] - _dot(row, gram[j], j)) / gram[j, j]
+        # Rounding can leave a pivot short of positive, and a step need only go downhill.
+        row[i] = np.sqrt(max(row[i] - _dot(row, row, i), _ROUNDING * row[i]) + (i > 0))
+
+
+@inlined
+def _solve(factor: Array, size: int, values: Array) -> None:
+    for i in range(size):
+        values[i] = (values[i] - _dot(factor[i], values, i)) / factor[i, i]
+    for i in range(size - 1, -1, -1):
+        values[i] /= factor[i, i]
+        known = values[i]
+        for j in range(0, i, LANES):
+            store(values, j, load(values, j) - vectors.load_first(factor[i], j, i - j) * known)
