@@ -15,7 +15,7 @@ from minrisk.core.weighting import are_whole
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.inference.estimates import wald_interval
 from minrisk.linear.likelihood_model import LikelihoodModel
-from minrisk.linear.solvers.loss_kernels import GREATEST_LOG_MEAN
+from minrisk.linear.solvers.loss_loops import GREATEST_LOG_MEAN
 from minrisk.linear.solvers.penalised.penalty_path import ridge_strengths
 from minrisk.linear.solvers.problem import Problem
 from minrisk.linear.solvers.row_losses import Poisson, padded

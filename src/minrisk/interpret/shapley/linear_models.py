@@ -25,7 +25,7 @@ from minrisk.linear.linear_model import LinearModel
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.ordinal import OrdinalRegression
 from minrisk.linear.poisson import PoissonRegression
-from minrisk.linear.solvers.loss_kernels import GREATEST_LOG_MEAN
+from minrisk.linear.solvers.loss_loops import GREATEST_LOG_MEAN
 from minrisk.tables.encoding import Encoding
 
 _PRODUCT = -1  # in place of a term's player

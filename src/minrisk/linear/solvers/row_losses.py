@@ -14,8 +14,8 @@ from minrisk.core.compiled.vectors import LANES
 from minrisk.core.typing import Array
 from minrisk.linear.design.dense_products import whole_vectors
 from minrisk.linear.design.row_blocks import Block
-from minrisk.linear.solvers import loss_kernels
-from minrisk.linear.solvers.loss_kernels import GREATEST_LOG_MEAN
+from minrisk.linear.solvers import loss_loops
+from minrisk.linear.solvers.loss_loops import GREATEST_LOG_MEAN
 
 
 def padded(values: Array) -> Array:
@@ -62,7 +62,7 @@ class Squared:
     ) -> float:
         """Add a block's gradient to `sums`, note its rows' means, and return its loss."""
         return _add_in_one_pass(
-            loss_kernels.squared_errors, [self.response], block, coefficients, weights, means, sums
+            loss_loops.squared_errors, [self.response], block, coefficients, weights, means, sums
         )
 
     def by_row(self, scores: Array, rows: Array) -> Array:
@@ -109,10 +109,10 @@ class Multinomial:
         """`weights` may have a row for each of several fits, as `many_classes` takes them."""
         if coefficients.shape[1] == 1:
             return _add_in_one_pass(
-                loss_kernels.two_classes, [self.response], block, coefficients, weights, means, sums
+                loss_loops.two_classes, [self.response], block, coefficients, weights, means, sums
             )
         scores = block.scores(coefficients)
-        loss = loss_kernels.many_classes(
+        loss = loss_loops.many_classes(
             scores,
             block.rows.start,
             self.response,
@@ -173,7 +173,7 @@ class Poisson:
     ) -> float:
         responses = [self.response, self._log_response]
         return _add_in_one_pass(
-            loss_kernels.counts, responses, block, coefficients, weights, means, sums, self.offsets
+            loss_loops.counts, responses, block, coefficients, weights, means, sums, self.offsets
         )
 
     def by_row(self, scores: Array, rows: Array) -> Array:
