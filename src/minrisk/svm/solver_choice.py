@@ -88,11 +88,13 @@ class DualSolver:
             factor = _LAX_GAP if is_lax else 1 if self.is_on_path else 1e-6
             gap_share = max(1e-12, min(factor * self.tolerance, 0.1))
             return interior_point.solve(design, dual, start.coefficients, gap_share)
-        # Only a start from a nearby C has scores. Where they hardly vary, they need their digits.
-        reach = min(float(np.ptp(start.scores)) / 2, 1) if is_lax else 0
-        tolerance = max(self.tolerance, min(_LAX_MARGINS * self.tolerance, 0.1) * reach)
         if is_linear and not is_few and design.cost < n_rows * design.n_terms:
-            return coordinate_ascent.solve(design, dual, start, tolerance)
+            return coordinate_ascent.solve(design, dual, start, self.tolerance)
+        tolerance = self.tolerance
+        if is_lax and self.function.name == RBF:  # the others can be too ill conditioned
+            # Only a start from a nearby C has scores. If they hardly vary, they need their digits.
+            reach = min(float(np.ptp(start.scores)) / 2, 1)
+            tolerance = max(tolerance, min(_LAX_MARGINS * tolerance, 0.1) * reach)
         gram = self._gram(self.needs_double(dual.upper_bounds))
         with contextlib.suppress(ConvergenceError):
             return working_sets.solve(gram, dual, start, tolerance, n_rows * _STEPS_A_ROW_AT_FIRST)
