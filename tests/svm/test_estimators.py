@@ -244,6 +244,14 @@ def test_sparse_rows_converge_along_the_whole_path():
     assert mr.SVMClassifier(kernel="linear").fit(X, y).score(X, y) > 0.9
 
 
+def test_a_wide_path_goes_on_where_the_dual_fails(monkeypatch):
+    (X, y), Cs = clouds(60, 30), [0.01, 0.1, 1, 10]
+    expected = svm("linear", Cs, tol=1e-7).fit(X, y).tuning_["risk"].to_list()
+    for limit in "_STEPS_A_ROW_AT_FIRST", "_STEPS_A_ROW", "_MOST_FEATURE_VALUES":
+        monkeypatch.setattr(solver_choice, limit, 1)
+    assert svm("linear", Cs, tol=1e-7).fit(X, y).tuning_["risk"].to_list() == expected
+
+
 def test_the_path_reaches_the_smallest_column():
     X, y = clouds(300)
     X[:, 3] = 1e3 * np.random.default_rng(1).normal(size=300)

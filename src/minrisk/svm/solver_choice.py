@@ -82,11 +82,12 @@ class DualSolver:
         design, n_rows = self.design, len(self.design)
         is_linear, is_few = self.function.name == LINEAR, n_rows <= FEW_ROWS
         is_lax = self.is_on_path and self.tolerance >= _TIGHT
-        # Along a path, few rows of many terms are quicker to solve in the dual.
+        factor = _LAX_GAP if is_lax else 1 if self.is_on_path else 1e-6
+        gap_share = max(1e-12, min(factor * self.tolerance, 0.1))
+        is_narrow = is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR
+        # Along a path, few rows of many terms are quicker to solve in the dual, until that fails.
         is_wide = self.is_on_path and is_few and design.n_terms > n_rows / 4
-        if is_linear and design.n_terms <= _MOST_TERMS_FOR_INTERIOR and not is_wide:
-            factor = _LAX_GAP if is_lax else 1 if self.is_on_path else 1e-6
-            gap_share = max(1e-12, min(factor * self.tolerance, 0.1))
+        if is_narrow and not (is_wide and start.coefficients is None):
             return interior_point.solve(design, dual, start.coefficients, gap_share)
         if is_linear and not is_few and design.cost < n_rows * design.n_terms:
             return coordinate_ascent.solve(design, dual, start, self.tolerance)
@@ -100,6 +101,8 @@ class DualSolver:
             return working_sets.solve(gram, dual, start, tolerance, n_rows * _STEPS_A_ROW_AT_FIRST)
         # The dual crawls where C is large and the kernel matrix nearly of low rank, which is just
         # where a few columns can stand in for it.
+        if is_narrow:
+            return interior_point.solve(design, dual, None, gap_share)
         if (features := self._as_features) is not None:
             rows = np.flatnonzero(dual.upper_bounds)
             gram = self._gram(True)
