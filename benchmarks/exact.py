@@ -13,8 +13,8 @@ _MOST_CELLS, _MOST_COLUMNS = 20_000, 60
 
 
 def measure(job, library, source):
-    import minrisk
-
+    if library == "minrisk":  # ConTree's Python may be too old for it
+        import minrisk
     if job == "linear":
         n_rows, n_columns = map(int, source.split("_"))
         X, y = minrisk.simulate.gaussian_mixture([[0] * n_columns, [1] * n_columns]).sample(n_rows)
