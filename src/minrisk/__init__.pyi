@@ -6,7 +6,7 @@ from .assess.comparison.comparing import compare as compare
 from .assess.confusion_table import confusion as confusion
 from .assess.cross_validation import cross_validate as cross_validate
 from .assess.empirical_risk_minimisation import minimize_risk as minimize_risk
-from .assess.prediction_risk import risk as risk
+from .assess.risk_of_predictions import risk as risk
 from .assess.scoring.conformal import conformal as conformal
 from .assess.scoring.drift import drift as drift
 from .assess.scoring.gains import gains as gains
@@ -24,7 +24,6 @@ from .combine.calibrated import CalibratedClassifier as CalibratedClassifier
 from .combine.calibrated import CalibratedRegressor as CalibratedRegressor
 from .combine.density_classifier import DensityClassifier as DensityClassifier
 from .combine.plug_in_classifier import PlugInClassifier as PlugInClassifier
-from .compiling import compile as compile
 from .core.errors import ConvergenceError as ConvergenceError
 from .core.errors import DriftWarning as DriftWarning
 from .core.errors import InputError as InputError
@@ -44,15 +43,16 @@ from .forests.kerf import KeRFRegressor as KeRFRegressor
 from .interpret.explanation import explain as explain
 from .interpret.partial_dependence import effects as effects
 from .interpret.permutation_importance import importance as importance
-from .linear.bases.learnt_features import AutoencoderBasis as AutoencoderBasis
-from .linear.bases.learnt_features import NeuralBasis as NeuralBasis
-from .linear.bases.learnt_features import RadialBasis as RadialBasis
+from .linear.bases.radial_and_neural import AutoencoderBasis as AutoencoderBasis
+from .linear.bases.radial_and_neural import NeuralBasis as NeuralBasis
+from .linear.bases.radial_and_neural import RadialBasis as RadialBasis
 from .linear.bases.splines_and_cosines import CosineBasis as CosineBasis
 from .linear.bases.splines_and_cosines import SplineBasis as SplineBasis
 from .linear.least_squares import LinearRegression as LinearRegression
 from .linear.logistic import LogisticRegression as LogisticRegression
 from .linear.ordinal import OrdinalRegression as OrdinalRegression
 from .linear.poisson import PoissonRegression as PoissonRegression
+from .precompiling import compile as compile
 from .smoothers.densities.cosine_density import CosineDensity as CosineDensity
 from .smoothers.densities.kernel_density import KernelDensity as KernelDensity
 from .smoothers.kernels.estimators import KernelClassifier as KernelClassifier

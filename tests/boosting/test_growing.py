@@ -68,7 +68,7 @@ def test_stored_trees_score_held_out_rows_as_the_grower_did(n_classes, n_levels)
 @pytest.mark.parametrize(("n_classes", "loss"), [(3, None), (0, "absolute")])
 def test_the_thread_count_changes_nothing(n_classes, loss, monkeypatch):
     monkeypatch.setattr("minrisk.core.running.executor._usable_cores", lambda: 3)
-    monkeypatch.setattr("minrisk.boosting.kernel_inputs._CELLS_A_SHARD", 1)
+    monkeypatch.setattr("minrisk.boosting.grower_inputs._CELLS_A_SHARD", 1)
     X, y = mixed_table(0, 2000, n_classes, 30)
     X = X.hstack(X.select("smooth", "gappy").rename(str.upper)).hstack(X.to_dummies("level")[:, 3:])
     model = booster(n_classes, 3, loss=loss, max_samples=0.8, max_features=0.7, max_leaf_nodes=6)
@@ -79,7 +79,7 @@ def test_the_thread_count_changes_nothing(n_classes, loss, monkeypatch):
 
 def test_threads_may_come_and_go_between_rounds(monkeypatch):
     monkeypatch.setattr("minrisk.core.running.executor._usable_cores", lambda: 3)
-    monkeypatch.setattr("minrisk.boosting.kernel_inputs._CELLS_A_SHARD", 1)
+    monkeypatch.setattr("minrisk.boosting.grower_inputs._CELLS_A_SHARD", 1)
     X, y = mixed_table(0, 2000)
     alone, shared = (started(booster(2, max_samples=0.8), X, y, n_jobs=n)[0] for n in (1, 3))
     alone.advance(8)
@@ -107,7 +107,7 @@ def test_no_leaf_is_smaller_than_asked(n_rows):
 def test_coarse_units_are_rounded_without_bias(monkeypatch):
     X, y = mixed_table(0, 4000, 0)
     fine = booster(0, 40, max_leaf_nodes=6).fit(X, y).predict(X)
-    monkeypatch.setattr("minrisk.boosting.kernel_inputs.field_widths", lambda *_: (14, 26))
+    monkeypatch.setattr("minrisk.boosting.grower_inputs.field_widths", lambda *_: (14, 26))
     coarse = booster(0, 40, max_leaf_nodes=6).fit(X, y).predict(X)
     assert np.mean((coarse - y) ** 2) == pytest.approx(np.mean((fine - y) ** 2), rel=0.03)
 

@@ -9,7 +9,7 @@ import pytest
 from helpers import full_tree, mixed_table, penguins
 
 import minrisk as mr
-from minrisk.exact.tree_search.split_orderings import _covering_orders
+from minrisk.exact.tree_search.presorted_points import _covering_orders
 
 
 def small_problem(seed, n_classes, n=16):

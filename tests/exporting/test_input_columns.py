@@ -9,7 +9,7 @@ from helpers import full_tree, made_up, mixed_table
 
 import minrisk as mr
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
-from minrisk.tables.derived.origins import Origin
+from minrisk.tables.derived.column_origins import Origin
 from minrisk.tables.schema import CATEGORY, DATE, Schema, Table
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.assess.prediction_risk import risk_of, shared_codes
+from minrisk.assess.risk_of_predictions import risk_of, shared_codes
 from minrisk.core.costs import cost_matrix
 from minrisk.core.display import Displayed, Grid, Section, figure
 from minrisk.core.errors import listing, require

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from minrisk.assess.prediction_risk import likely_loss, risk
+from minrisk.assess.risk_of_predictions import likely_loss, risk
 from minrisk.core.display import Displayed, Grid, Section, figure, plus_minus
 from minrisk.core.errors import InputError, naming, require
 from minrisk.core.running.executor import run_in_turn

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.assess.confusion_table import Confusion, confusion, positive_class
-from minrisk.assess.prediction_risk import risk, risk_of
+from minrisk.assess.risk_of_predictions import risk, risk_of
 from minrisk.base.estimators import Classifier
 from minrisk.base.model_adapter import for_all_classes
 from minrisk.core.display import Displayed, Grid, Section, plus_minus

@@ -6,7 +6,7 @@ from minrisk.base.estimators import Classifier
 from minrisk.core.errors import require
 from minrisk.core.setting_checks import check_level
 from minrisk.core.typing import Array, TableLike
-from minrisk.tables.column_reading import level_name
+from minrisk.tables.frame_columns import level_name
 
 
 def has_own_intervals(model: Any) -> bool:

@@ -14,10 +14,11 @@ from minrisk.core.notes import Note
 from minrisk.core.setting_checks import one_of
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.core.weighting import AUTO, COUNTS
-from minrisk.tables.column_reading import Series, read_series
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
+from minrisk.tables.frame_columns import Series, read_series
 from minrisk.tables.frames import as_table
+from minrisk.tables.missing_targets import labelled_rows
 from minrisk.tables.schema import NUMBER
 from minrisk.tables.targets import (
     FEW_VALUES,
@@ -29,7 +30,6 @@ from minrisk.tables.targets import (
     read_weights,
     require_length,
 )
-from minrisk.tables.unlabelled import labelled_rows
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 _MOST_DIGITS = 10

@@ -16,7 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from minrisk.base.conformal import ConformalIntervals, ConformalSets
+from minrisk.base.conformal_quantiles import ConformalIntervals, ConformalSets
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Section
 from minrisk.core.errors import require
@@ -29,7 +29,7 @@ from minrisk.tables.column_matching import conform
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.derived_columns import with_derived_columns
 from minrisk.tables.frames import as_table
-from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.schema import Schema, Table
 from minrisk.tables.targets import (
     Target,

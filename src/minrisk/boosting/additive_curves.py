@@ -7,7 +7,7 @@ import numpy as np
 from minrisk.boosting.tree_sum import TreeSum
 from minrisk.core.display import Grid, figure
 from minrisk.core.typing import Array
-from minrisk.tables.column_reading import date_text
+from minrisk.tables.frame_columns import date_text
 from minrisk.tables.schema import DATE, Schema
 from minrisk.trees.stored.node_format import values_of
 

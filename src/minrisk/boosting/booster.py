@@ -4,21 +4,21 @@ from functools import cache
 
 import numpy as np
 
-from minrisk.boosting.bins import feature_groups
+from minrisk.boosting.bins import histogram_layout
 from minrisk.boosting.bins.binning import bin_table
-from minrisk.boosting.growing.grower import grow_rounds
-from minrisk.boosting.growing.records import NODE, ROWS_A_BLOCK
-from minrisk.boosting.growing.shard_steps import Problem
-from minrisk.boosting.kernel_inputs import (
+from minrisk.boosting.grower_inputs import (
     constraints_for,
     divided,
     row_arrays,
     settings_record,
     workspace_for,
 )
+from minrisk.boosting.growing.grower import grow_rounds
+from minrisk.boosting.growing.record_types import NODE, ROWS_A_BLOCK
+from minrisk.boosting.growing.thread_steps import Problem
 from minrisk.boosting.objectives import LINKS, objective_for
-from minrisk.boosting.packing import GrownNodes, GrownTrees
 from minrisk.boosting.settings import BoostingSettings
+from minrisk.boosting.tree_flattening import GrownNodes, GrownTrees
 from minrisk.core.running.executor import count_free_threads, run_tasks, stop_flag
 from minrisk.core.running.progress import progress
 from minrisk.core.typing import Array
@@ -51,7 +51,7 @@ class Booster:
         self.bins, codes = bin_table(data, weights, settings.max_bins, n_jobs)
         column_of, is_ordered = self.bins.column_of, self.bins.is_ordered
         has_missing = self.bins.columns["has_missing"][column_of]
-        table = feature_groups.arrange(
+        table = histogram_layout.arrange(
             codes, column_of, self.bins.n_bins, has_missing, is_ordered, n_jobs
         )
         max_leaves = int(record["max_leaves"][0])

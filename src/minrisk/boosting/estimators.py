@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 
-from minrisk.base.dask_support import Clustered
+from minrisk.base.dask_client_setting import Clustered
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.base.tuning import Tuned
 from minrisk.boosting.additive_curves import additive_curves

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from minrisk.boosting.growing.leaf_quantiles import weighted_quantile
-from minrisk.boosting.growing.records import LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED
+from minrisk.boosting.growing.record_types import LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED
 from minrisk.core.losses import Absolute, Log, Loss, Poisson, Quantile, SquaredLog
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset

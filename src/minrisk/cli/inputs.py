@@ -14,14 +14,14 @@ from minrisk.cli.output import note
 from minrisk.core.errors import InputError, listing, naming, require
 from minrisk.core.typing import Array, Costs
 from minrisk.tables.column_matching import match_levels
+from minrisk.tables.files.file_cells import TableFile
 from minrisk.tables.files.options import ReadOptions
 from minrisk.tables.files.reading import open_table, read_chunks
-from minrisk.tables.files.table_file import TableFile
-from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.missing_targets import labelled_rows, settle_unlabelled
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.parsing.missing_and_booleans import may_mean_missing
 from minrisk.tables.schema import CATEGORY, NUMBER
 from minrisk.tables.targets import read_labels
-from minrisk.tables.unlabelled import labelled_rows, settle_unlabelled
 
 
 class Training(NamedTuple):

@@ -12,7 +12,7 @@ from minrisk.base.estimators import Model
 from minrisk.core.errors import InputError, listing, require, suggestion
 from minrisk.core.typing import Array, Costs
 from minrisk.linear.class_order import class_order
-from minrisk.tables.column_reading import level_name
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import match_spellings
 from minrisk.tables.targets import read_labels
 

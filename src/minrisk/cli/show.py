@@ -46,7 +46,7 @@ def show(
     from minrisk.core.errors import require
     from minrisk.core.setting_checks import one_of
     from minrisk.linear.inference.summaries import as_grid
-    from minrisk.linear.summarised_model import SummarisedModel
+    from minrisk.linear.summary_methods import SummarisedModel
     from minrisk.tables.files.options import ReadOptions
 
     model = minrisk.load(model_file)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from minrisk.base.dask_support import Clustered
+from minrisk.base.dask_client_setting import Clustered
 from minrisk.base.estimators import Classifier, Model, Regressor
 from minrisk.combine.ensemble_members import Member, checked, takes_the_source
 from minrisk.combine.ensemble_vote import Ensemble

@@ -10,7 +10,7 @@ from minrisk.core.errors import require
 from minrisk.core.typing import Array
 from minrisk.smoothers.densities.base import ColumnSummary, Density
 from minrisk.smoothers.densities.cosine_series import CosineEstimate
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate, KernelMarginals
+from minrisk.smoothers.densities.density_evaluation import KernelEstimate, KernelMarginals
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.moments import row_blocks
 from minrisk.tables.schema import Schema, Table

@@ -13,10 +13,10 @@ from minrisk.core.losses import loss_for
 from minrisk.core.typing import Array
 from minrisk.core.weighting import SAMPLING, kind_of_weights
 from minrisk.dask.partitions import Partitions, Roles
-from minrisk.tables.column_reading import level_name, read_series
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import MOST_LEVELS, Encoding
+from minrisk.tables.frame_columns import level_name, read_series
 from minrisk.tables.frames import as_table
 from minrisk.tables.moments import moments_of
 from minrisk.tables.schema import CATEGORY, Schema, Table, level_codes

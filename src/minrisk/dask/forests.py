@@ -13,9 +13,9 @@ from minrisk.dask.column_summary import FrameSummary
 from minrisk.dask.partitions import Partitions
 from minrisk.dask.subsamples import as_dataset, draw_subsamples
 from minrisk.forests.importances import shares_of_gain
-from minrisk.forests.random_forest import RandomForest
 from minrisk.forests.sampling import NO_DIGEST, tree_seeds
-from minrisk.trees.growing.batches import Grown, RankedTable, grow_forest, training_rows
+from minrisk.forests.shared_fitting import RandomForest
+from minrisk.trees.growing.tree_batches import Grown, RankedTable, grow_forest, training_rows
 from minrisk.trees.stored.packed import PackedTrees
 
 _TREES_A_SAMPLE = 10

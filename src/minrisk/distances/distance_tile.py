@@ -10,10 +10,10 @@ fewer instructions, but its rounding error grows with the lengths.
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import prefetch
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import LANES, Vector, lanes_of, load_line
+from minrisk.core.compiled.simd import LANES, Vector, lanes_of, load_line
 from minrisk.core.typing import Array
 
 SQUARES, ABSOLUTES, PRODUCTS = range(3)
@@ -32,8 +32,8 @@ def fill_point(row: Array, origin: Array, scale: float, point: Array) -> None:
     else:
         for start in range(0, len(row), LANES):
             j = min(start, len(row) - LANES)  # the last vector overlaps the one before
-            values = (vectors.load(row, j) - vectors.load(origin, j)) * scale
-            vectors.store_rounded(point, j, vectors.minimum(vectors.maximum(values, -bound), bound))
+            values = (simd.load(row, j) - simd.load(origin, j)) * scale
+            simd.store_rounded(point, j, simd.minimum(simd.maximum(values, -bound), bound))
     point[len(row)] = exact_distance(row, origin, False) * scale * scale
 
 
@@ -74,7 +74,7 @@ def _fill_tile(batch: Array, points: Array, n_points: int, formula: int, tile: A
     lanes, n_columns = lanes_of(batch), unsigned(points.shape[1] - 1)
     for first in range(0, n_points, POINTS_AT_ONCE):
         six = points[unsigned(first) :]
-        a = b = c = d = e = f = vectors.zeros_like(load_line(batch, 0))
+        a = b = c = d = e = f = simd.zeros_like(load_line(batch, 0))
         for j in range(n_columns):
             column = load_line(batch, j * unsigned(lanes))
             prefetch(six, unsigned(POINTS_AT_ONCE) * (n_columns + j))  # the next six
@@ -86,17 +86,17 @@ def _fill_tile(batch: Array, points: Array, n_points: int, formula: int, tile: A
             f = _add(f, column, six[5, j], formula)
         for i, sums in enumerate((a, b, c, d, e, f)):
             if formula == PRODUCTS:
-                sums = vectors.multiply_add(sums, -2, lengths_in(batch) + six[i, n_columns])
-            vectors.store(tile, (first + i) * lanes, sums)
+                sums = simd.multiply_add(sums, -2, lengths_in(batch) + six[i, n_columns])
+            simd.store(tile, (first + i) * lanes, sums)
 
 
 @inlined
 def box_distances(batch: Array, lows: Array, highs: Array, is_manhattan: bool) -> Vector:
     """No point in the box is nearer than this, even as its differences are rounded."""
-    distances = vectors.zeros_like(load_line(batch, 0))
+    distances = simd.zeros_like(load_line(batch, 0))
     for j in range(len(lows)):
         column = load_line(batch, j * lanes_of(batch))
-        nearest = vectors.minimum(vectors.maximum(column, lows[j]), highs[j])
+        nearest = simd.minimum(simd.maximum(column, lows[j]), highs[j])
         distances = _add(distances, column, nearest, ABSOLUTES if is_manhattan else SQUARES)
     return distances
 
@@ -104,10 +104,10 @@ def box_distances(batch: Array, lows: Array, highs: Array, is_manhattan: bool) -
 @inlined
 def _add(sums: Vector, left: Vector, right: Vector, formula: int) -> Vector:
     if formula == PRODUCTS:
-        return vectors.multiply_add(left, right, sums)
+        return simd.multiply_add(left, right, sums)
     if formula == ABSOLUTES:
-        return sums + vectors.absolute(left - right)
-    return vectors.multiply_add(left - right, left - right, sums)
+        return sums + simd.absolute(left - right)
+    return simd.multiply_add(left - right, left - right, sums)
 
 
 @inlined
@@ -119,10 +119,10 @@ def exact_distance(row: Array, other: Array, is_manhattan: bool) -> float:
             total += abs(row[j] - other[j]) if is_manhattan else (row[j] - other[j]) ** 2
         return total
     formula = ABSOLUTES if is_manhattan else SQUARES
-    sums = vectors.filled(0.0)
+    sums = simd.filled(0.0)
     last = (len(row) - 1) & -LANES
     for j in range(0, last, LANES):
-        sums = _add(sums, vectors.load(row, j), vectors.load(other, j), formula)
+        sums = _add(sums, simd.load(row, j), simd.load(other, j), formula)
     n_left = len(row) - last
-    ends = vectors.load_first(row, last, n_left), vectors.load_first(other, last, n_left)
-    return vectors.total(_add(sums, ends[0], ends[1], formula))
+    ends = simd.load_first(row, last, n_left), simd.load_first(other, last, n_left)
+    return simd.total(_add(sums, ends[0], ends[1], formula))

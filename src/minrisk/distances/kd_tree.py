@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel, vector_kernel, writable
-from minrisk.core.compiled.vectors import LANES, LINE_BYTES, lanes_of, load_line
+from minrisk.core.compiled.simd import LANES, LINE_BYTES, lanes_of, load_line
 from minrisk.core.running.executor import even_share, run_tasks
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import POINTS_AT_ONCE, fill_point, fill_points
@@ -61,9 +61,9 @@ def exclude_own_unit(
     """Put a query's own points infinitely far away, in the tile at (`first`, `start`)."""
     for i in range(n_points if len(exclusion.of_points) else 0):
         distances = load_line(tile, i * lanes_of(tile))
-        units = vectors.load_like(exclusion.of_queries, first, distances)
+        units = simd.load_like(exclusion.of_queries, first, distances)
         is_own = units == exclusion.of_points[start + i]
-        vectors.store(tile, i * lanes_of(tile), vectors.where(is_own, np.inf, distances))
+        simd.store(tile, i * lanes_of(tile), simd.where(is_own, np.inf, distances))
 
 
 class KDTree:
@@ -205,12 +205,12 @@ def _enclose(points: Array, low: Array, high: Array) -> None:
         return
     for start in range(0, len(low), LANES):
         j = min(start, len(low) - LANES)
-        lows = highs = vectors.load(points[0], j)
+        lows = highs = simd.load(points[0], j)
         for point in points:
-            lows = vectors.minimum(lows, vectors.load(point, j))
-            highs = vectors.maximum(highs, vectors.load(point, j))
-        vectors.store(low, j, lows)
-        vectors.store(high, j, highs)
+            lows = simd.minimum(lows, simd.load(point, j))
+            highs = simd.maximum(highs, simd.load(point, j))
+        simd.store(low, j, lows)
+        simd.store(high, j, highs)
 
 
 @vector_kernel

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel, signed, unsigned
-from minrisk.core.compiled.vectors import Vector, lanes_of, load_line
+from minrisk.core.compiled.simd import Vector, lanes_of, load_line
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import SQUARES, box_distances, fill_batch, fill_tile
 from minrisk.distances.kd_tree import BoundingBoxes, Exclusion, exclude_own_unit
@@ -59,7 +59,7 @@ def add_kernel_sums(
             at = stack[n_stacked]
             node = boxes.nodes[at]
             gaps = box_distances(batch, boxes.lows[at], boxes.highs[at], False) - offset
-            if not vectors.as_bits(gaps * factors[0] <= reach):
+            if not simd.as_bits(gaps * factors[0] <= reach):
                 continue
             if node.left:
                 stack[n_stacked], stack[n_stacked + 1] = node.left + 1, node.left
@@ -69,7 +69,7 @@ def add_kernel_sums(
             fill_tile(batch, boxes.points[node.start :], n_points, formula, tile)
             exclude_own_unit(exclusion, first, node.start, n_points, tile)
             for b in range(len(factors)):
-                if not vectors.as_bits(gaps * factors[b] <= reach):
+                if not simd.as_bits(gaps * factors[b] <= reach):
                     break
                 # Doubling a Gaussian's factor squares its weights, which spares the exponential.
                 is_doubled = (
@@ -119,22 +119,22 @@ def _weigh_by(
         if profile == _DOUBLED:
             weight = load_line(weights, place) * load_line(weights, place)
         else:
-            weight = heights(profile, vectors.minimum(vectors.maximum(squares, 0), reach))
-        vectors.store(weights, place, vectors.where(squares <= reach, weight, 0))
+            weight = heights(profile, simd.minimum(simd.maximum(squares, 0), reach))
+        simd.store(weights, place, simd.where(squares <= reach, weight, 0))
 
 
 @inlined
 def _add_pairs(pairs: Array, n_points: int, weights: Array, sums: Array) -> None:
     """Up to two sums, which can stay in registers."""
-    lanes, model = lanes_of(weights), vectors.extend(load_line(weights, 0), np.float64)
+    lanes, model = lanes_of(weights), simd.extend(load_line(weights, 0), np.float64)
     last = len(sums) - lanes
-    first, second = vectors.load_like(sums, 0, model), vectors.load_like(sums, last, model)
+    first, second = simd.load_like(sums, 0, model), simd.load_like(sums, last, model)
     for i in range(n_points):
-        weight = vectors.extend(load_line(weights, i * lanes), np.float64)
-        first = vectors.multiply_add(weight, pairs[unsigned(i), 0], first)
-        second = vectors.multiply_add(weight, pairs[unsigned(i), 1], second)
-    vectors.store(sums, last, second)
-    vectors.store(sums, 0, first)
+        weight = simd.extend(load_line(weights, i * lanes), np.float64)
+        first = simd.multiply_add(weight, pairs[unsigned(i), 0], first)
+        second = simd.multiply_add(weight, pairs[unsigned(i), 1], second)
+    simd.store(sums, last, second)
+    simd.store(sums, 0, first)
 
 
 @inlined
@@ -143,12 +143,12 @@ def _add_to_slots(
 ) -> None:
     lanes, starts = lanes_of(weights), point_weights.starts[start:]
     for i in range(n_points):
-        weight = vectors.extend(load_line(weights, i * lanes), np.float64)
+        weight = simd.extend(load_line(weights, i * lanes), np.float64)
         for entry in range(starts[i], starts[unsigned(i + 1)]):
             place = point_weights.slots[unsigned(entry)] * lanes
-            before = vectors.load_like(sums, place, weight)
-            vectors.store(
+            before = simd.load_like(sums, place, weight)
+            simd.store(
                 sums,
                 place,
-                vectors.multiply_add(weight, point_weights.amounts[unsigned(entry)], before),
+                simd.multiply_add(weight, point_weights.amounts[unsigned(entry)], before),
             )

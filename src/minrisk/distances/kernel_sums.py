@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.vectors import LINE_BYTES
+from minrisk.core.compiled.simd import LINE_BYTES
 from minrisk.core.running.executor import stop_flag
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import LEAST_COLUMNS_FOR_PRODUCTS, PRODUCTS, SQUARES

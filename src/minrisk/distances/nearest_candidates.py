@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import count_ones
 from minrisk.core.compiled.jit import inlined, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import exact_distance
 
@@ -71,13 +71,13 @@ def keep_exact_nearest(
 @inlined
 def _sort_by_ranks(distances: Array, points: Array, spare: Array) -> None:
     given, given_points, n_placed = spare[0], spare[1], spare[2]
-    vectors.store(given, len(distances), vectors.filled(np.inf))
+    simd.store(given, len(distances), simd.filled(np.inf))
     for i in range(len(distances)):
         given[i], given_points[i], n_placed[i] = distances[i], points[i], 0
     for i in range(len(distances)):
         rank = 0
         for others in range(0, len(distances), LANES):
-            rank += count_ones(vectors.as_bits(vectors.load(given, others) < given[i]))
+            rank += count_ones(simd.as_bits(simd.load(given, others) < given[i]))
         place = rank + int(n_placed[unsigned(rank)])
         distances[unsigned(place)] = given[i]
         while place > rank and points[unsigned(place - 1)] > given_points[i]:

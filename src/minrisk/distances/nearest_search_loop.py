@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import prefetch, trailing_zeros
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import Vector, lanes_of, load_line
+from minrisk.core.compiled.simd import Vector, lanes_of, load_line
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import (
     ABSOLUTES,
@@ -113,10 +113,10 @@ def _find_candidates(
     lengths = lengths_in(batch)
     is_manhattan = rule.formula == ABSOLUTES
     lengths = lengths + 1e-26  # in case it has underflowed
-    slacks = (vectors.root(lengths) if is_manhattan else lengths) * rule.slack
-    limits = far = vectors.zeros_like(lengths) + _FAR_SHARE * np.finfo(batch.dtype).max
+    slacks = (simd.root(lengths) if is_manhattan else lengths) * rule.slack
+    limits = far = simd.zeros_like(lengths) + _FAR_SHARE * np.finfo(batch.dtype).max
     for place in range(0, len(least), lanes_of(batch)):
-        vectors.store(least, place, far)
+        simd.store(least, place, far)
     stack[0] = 0
     n_stacked = 1
     n_hits = 0
@@ -130,7 +130,7 @@ def _find_candidates(
         node = boxes.nodes[at]
         if last_visits[at] == first:
             continue
-        if not vectors.as_bits(
+        if not simd.as_bits(
             box_distances(batch, boxes.lows[at], boxes.highs[at], is_manhattan) <= limits
         ):
             continue
@@ -151,11 +151,11 @@ def _find_candidates(
         for hit in range(n_before, n_hits):
             place = state.hit_points[unsigned(hit)] - node.start
             distances = load_line(tile, place * lanes_of(batch))
-            vectors.store(state.hits, hit * lanes_of(batch), distances)
-            last = _add_to_waiting(vectors.where(distances <= limits, distances, far), least)
-            if vectors.as_bits(last < far):
-                limits = vectors.multiply_add(_merge_waiting(least, far), rule.growth, slacks)
-    limits = vectors.multiply_add(_merge_waiting(least, far), rule.growth, slacks)
+            simd.store(state.hits, hit * lanes_of(batch), distances)
+            last = _add_to_waiting(simd.where(distances <= limits, distances, far), least)
+            if simd.as_bits(last < far):
+                limits = simd.multiply_add(_merge_waiting(least, far), rule.growth, slacks)
+    limits = simd.multiply_add(_merge_waiting(least, far), rule.growth, slacks)
     _add_candidates(n_hits, limits, first, len(start_nodes), state, found)
 
 
@@ -163,14 +163,14 @@ def _find_candidates(
 def _note_hits(start: int, n_points: int, limits: Vector, n_hits: int, state: SearchState) -> int:
     for i in range(n_points):
         state.hit_points[unsigned(n_hits)] = start + i
-        n_hits += vectors.as_bits(load_line(state.tile, i * lanes_of(state.tile)) <= limits) != 0
+        n_hits += simd.as_bits(load_line(state.tile, i * lanes_of(state.tile)) <= limits) != 0
     return n_hits
 
 
 @inlined
 def _compare_exchange(new: Vector, here: Vector) -> tuple[Vector, Vector]:
     """Lane by lane: the greater, which moves on, and the lesser, which stays."""
-    return vectors.maximum(here, new), vectors.lesser(here, new)
+    return simd.maximum(here, new), simd.lesser(here, new)
 
 
 @inlined
@@ -178,7 +178,7 @@ def _add_to_waiting(distances: Vector, least: Array) -> Vector:
     """Return the last of those that wait."""
     for place in range(WAITING):
         distances, stays = _compare_exchange(distances, load_line(least, place * lanes_of(least)))
-        vectors.store(least, place * lanes_of(least), stays)
+        simd.store(least, place * lanes_of(least), stays)
     return stays
 
 
@@ -189,14 +189,14 @@ def _merge_waiting(least: Array, far: Vector) -> Vector:
     a, b = load_line(least, 0), load_line(least, width)
     c, d = load_line(least, 2 * width), load_line(least, 3 * width)
     for place in range(WAITING):
-        vectors.store(least, place * width, far)
+        simd.store(least, place * width, far)
     here = far
     for place in range(WAITING * width, len(least), width):
         a, here = _compare_exchange(a, load_line(least, place))
         b, here = _compare_exchange(b, here)
         c, here = _compare_exchange(c, here)
         d, here = _compare_exchange(d, here)
-        vectors.store(least, place, here)
+        simd.store(least, place, here)
     return here
 
 
@@ -213,10 +213,10 @@ def _add_candidates(
     width, capacity, open_lanes = lanes_of(state.hits), found.points.shape[1], 0
     for lane in range(n_lanes):
         if found.counts[first + lane] != OVERFLOWED:
-            drop_beyond(vectors.lane_of(limits, lane), first + lane, found)
+            drop_beyond(simd.lane_of(limits, lane), first + lane, found)
             open_lanes |= 1 << lane
     for hit in range(n_hits):
-        within = vectors.as_bits(load_line(state.hits, hit * width) <= limits) & open_lanes
+        within = simd.as_bits(load_line(state.hits, hit * width) <= limits) & open_lanes
         while within:
             lane = trailing_zeros(within)
             within = _without_lowest_bit(within)

@@ -2,10 +2,10 @@
 
 import math
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.exp_log import halved
 from minrisk.core.compiled.jit import inlined
-from minrisk.core.compiled.vectors import Vector
+from minrisk.core.compiled.simd import Vector
 
 GAUSSIAN, EPANECHNIKOV, TRICUBE, UNIFORM = range(4)
 PROFILES = {
@@ -24,10 +24,10 @@ def heights(profile: int, squares: Vector) -> Vector:
     if profile == GAUSSIAN:
         return halved(squares * (0.5 / math.log(2)))
     if profile == UNIFORM:
-        return vectors.zeros_like(squares) + 1
+        return simd.zeros_like(squares) + 1
     if profile == EPANECHNIKOV:
         return 1 - squares
-    rest = 1 - squares * vectors.root(squares)
+    rest = 1 - squares * simd.root(squares)
     return rest * rest * rest
 
 

@@ -13,15 +13,15 @@ from minrisk.core.typing import Costs, TableLike, VectorLike
 from minrisk.exact.excess_losses import ExcessLosses
 from minrisk.exact.optimality_certificate import Certified, Clock
 from minrisk.exact.tree_search.branch_and_bound import Search
-from minrisk.exact.tree_search.split_orderings import Orderings
+from minrisk.exact.tree_search.presorted_points import Orderings
 from minrisk.exact.tree_search.tree_packing import pack
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.estimators import FittedTree
-from minrisk.trees.growing.batches import RankedTable, training_rows, tree_grower
-from minrisk.trees.growing.records import GrowthSettings
+from minrisk.trees.fitted_tree import Tree
+from minrisk.trees.growing.record_types import GrowthSettings
+from minrisk.trees.growing.tree_batches import RankedTable, training_rows, tree_grower
 from minrisk.trees.pruning import split_strengths
 from minrisk.trees.settings import growth_settings
-from minrisk.trees.single_tree import Tree
 from minrisk.trees.size_tuning import UnprunedTree, prune_tree
 from minrisk.trees.stored.packed import PackedTrees
 

@@ -13,7 +13,7 @@ from minrisk.exporting.graph_builder import Graph, Value, side_by_side
 from minrisk.exporting.level_matching import codes_of_numbers, codes_of_texts
 from minrisk.tables.column_matching import match_levels, places_by_value
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
-from minrisk.tables.derived.origins import AS_GIVEN, TEXT_SCORE, Origin
+from minrisk.tables.derived.column_origins import AS_GIVEN, TEXT_SCORE, Origin
 from minrisk.tables.schema import (
     BOOLEAN,
     CATEGORY,

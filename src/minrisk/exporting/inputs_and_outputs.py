@@ -12,7 +12,7 @@ from minrisk.exporting.input_columns import input_names, read_columns
 from minrisk.exporting.model_dispatch import decisions, estimates
 from minrisk.linear.linear_model import LinearModel
 from minrisk.tables.column_matching import with_missing_numbers
-from minrisk.tables.column_reading import level_name
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import unused_name
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.exporting.encoding import linear_scores
-from minrisk.exporting.formulas import expand_formula
+from minrisk.exporting.formula_terms import expand_formula
 from minrisk.exporting.graph_builder import Value, side_by_side
 from minrisk.exporting.input_columns import Columns
 from minrisk.exporting.probabilities import for_every_class, logistic

@@ -23,7 +23,7 @@ from minrisk.exporting.tree_ensemble import leaf_estimates
 from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.inference.estimators import InferenceForestClassifier, InferenceForestRegressor
 from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
-from minrisk.forests.random_forest import RandomForest
+from minrisk.forests.shared_fitting import RandomForest
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.linear.ordinal import OrdinalRegression

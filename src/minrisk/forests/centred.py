@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.base.dask_support import Clustered
+from minrisk.base.dask_client_setting import Clustered
 from minrisk.base.estimators import Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require
@@ -16,8 +16,8 @@ from minrisk.forests.leaf_averaging import MeanOfTrees
 from minrisk.forests.sampling import tree_seeds
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
-from minrisk.trees.growing.batches import RankedTable, grow_forest, training_rows
-from minrisk.trees.growing.records import CENTRED
+from minrisk.trees.growing.record_types import CENTRED
+from minrisk.trees.growing.tree_batches import RankedTable, grow_forest, training_rows
 from minrisk.trees.settings import growth_settings
 
 

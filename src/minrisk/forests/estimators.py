@@ -5,7 +5,7 @@ import dataclasses
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.core.setting_checks import one_of
 from minrisk.core.typing import Costs
-from minrisk.forests.random_forest import RandomForest
+from minrisk.forests.shared_fitting import RandomForest
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)

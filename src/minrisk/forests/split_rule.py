@@ -5,7 +5,7 @@ from typing import Any
 
 from minrisk.core.resamples import Resampling
 from minrisk.core.setting_checks import count_of, is_word, one_of
-from minrisk.trees.growing.records import GrowthSettings
+from minrisk.trees.growing.record_types import GrowthSettings
 
 #: Deep in a forest's unpruned trees, even a few levels are enough to memorise a node.
 _TRUSTED_LEVELS = 16

@@ -12,11 +12,11 @@ from minrisk.core.errors import require
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.setting_checks import whole_number
 from minrisk.core.typing import Array, TableLike
+from minrisk.interpret.cell_replacement import ModelRows, takes_our_matrix
 from minrisk.interpret.shapley.attribution import PREDICTION, PROBABILITY, Explainer, Players
 from minrisk.interpret.shapley.explainers import explainer_for
 from minrisk.interpret.shapley.permutation_sampling import sampled_explainer
-from minrisk.interpret.swappable_rows import ModelRows, takes_our_matrix
-from minrisk.tables.column_reading import Series, date_text, level_name
+from minrisk.tables.frame_columns import Series, date_text, level_name
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
 
 if TYPE_CHECKING:

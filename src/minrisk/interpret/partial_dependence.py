@@ -8,8 +8,8 @@ from minrisk.core.errors import require
 from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import whole_number
 from minrisk.core.typing import Array, TableLike, VectorLike
-from minrisk.interpret.swappable_rows import ModelRows
-from minrisk.tables.column_reading import Series
+from minrisk.interpret.cell_replacement import ModelRows
+from minrisk.tables.frame_columns import Series
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, find_columns
 from minrisk.tables.targets import read_weights
 

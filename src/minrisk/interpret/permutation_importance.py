@@ -15,7 +15,7 @@ from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import generator, whole_number
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.core.weighting import COUNTS, kind_of_weights
-from minrisk.interpret.swappable_rows import ModelRows
+from minrisk.interpret.cell_replacement import ModelRows
 from minrisk.tables.targets import (
     read_groups,
     read_known_labels,

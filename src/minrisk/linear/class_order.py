@@ -7,8 +7,8 @@ import numpy as np
 
 from minrisk.core.errors import InputError, listing, require
 from minrisk.core.typing import Array
-from minrisk.tables.column_reading import level_name
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import match_spellings
 from minrisk.tables.targets import Target
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.core.display import figure
 from minrisk.linear.formulas.variables import SECONDS_A_DAY
-from minrisk.linear.summarised_model import SummarisedModel
+from minrisk.linear.summary_methods import SummarisedModel
 from minrisk.tables.schema import BOOLEAN, DATE
 
 

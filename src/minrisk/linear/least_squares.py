@@ -24,7 +24,7 @@ from minrisk.linear.solvers.penalised.reparametrise import reparametrise
 from minrisk.linear.solvers.penalised.ridge import TOLERANCE, Solution, fit_ridge
 from minrisk.linear.solvers.problem import Problem
 from minrisk.linear.solvers.row_losses import Squared, padded
-from minrisk.linear.summarised_model import SummarisedModel
+from minrisk.linear.summary_methods import SummarisedModel
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
 

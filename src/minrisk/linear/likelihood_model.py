@@ -13,7 +13,7 @@ from minrisk.linear.solvers.penalised.penalty_path import CrossValidation, Fit, 
 from minrisk.linear.solvers.penalised.ridge import TOLERANCE, Solution, fit_ridge
 from minrisk.linear.solvers.problem import BaseProblem, Problem
 from minrisk.linear.solvers.starting_values import first_guess
-from minrisk.linear.summarised_model import SummarisedModel
+from minrisk.linear.summary_methods import SummarisedModel
 from minrisk.tables.dataset import Dataset
 
 #: With more coefficients than this, "auto" takes ridge for Firth's fit, which would be slow.

@@ -13,10 +13,10 @@ from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.setting_checks import flag, is_whole, is_word, one_of, refuse
 from minrisk.core.typing import Array, TableLike
 from minrisk.linear.bases.basis import Basis, fit_basis
-from minrisk.linear.bases.learnt_features import AutoencoderBasis, NeuralBasis, RadialBasis
+from minrisk.linear.bases.radial_and_neural import AutoencoderBasis, NeuralBasis, RadialBasis
 from minrisk.linear.bases.splines_and_cosines import CosineBasis, SplineBasis
+from minrisk.linear.design.from_table import Predictors
 from minrisk.linear.design.matrix import Design
-from minrisk.linear.design.predictors import Predictors
 from minrisk.linear.design.readable_coefficients import Terms, reference_places
 from minrisk.linear.formulas.formula import Formula
 from minrisk.linear.formulas.parsing import VariableSpec, parse_formula

@@ -23,8 +23,8 @@ from minrisk.linear.inference.paper_tables import PaperRow
 from minrisk.linear.likelihood_model import LikelihoodModel
 from minrisk.linear.solvers.ordinal_problem import OrdinalProblem, log_probabilities
 from minrisk.linear.solvers.penalised.penalty_path import ridge_strengths
-from minrisk.tables.column_reading import level_name
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import level_name
 
 _DOUBTFUL = 0.05
 

@@ -3,9 +3,9 @@
 from minrisk.plot.classifier_diagnostics import calibration, confusion, gains, roc
 from minrisk.plot.comparison_and_bootstrap import bootstrap, comparison
 from minrisk.plot.importance_and_effects import effects, importance
-from minrisk.plot.models import importances, odds_ratios, pruning, tuning
 from minrisk.plot.regions_and_bands import bands, regions
 from minrisk.plot.trees import tree
+from minrisk.plot.tuning_and_coefficients import importances, odds_ratios, pruning, tuning
 
 __all__ = [
     "bands",

@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib import dates, ticker
 
 from minrisk.core.typing import Array
-from minrisk.report.records import (
+from minrisk.report.content_dataclasses import (
     BAND,
     DATES,
     DOTS,

@@ -10,7 +10,7 @@ from minrisk.core.atomic_write import PathLike, replacing
 from minrisk.core.display import figure, percent, printable, sentence_case
 from minrisk.core.risk import COSTS, LOG, SQUARED, ZERO_ONE
 from minrisk.report.charts import draw
-from minrisk.report.records import Effect, Mistakes, Record
+from minrisk.report.content_dataclasses import Effect, Mistakes, Record
 
 _MOST_CLASSES_IN_A_GRID, _MOST_MISTAKES = 6, 6
 #: A heading and an explanation for the measures whose names do not speak for themselves.

@@ -8,8 +8,8 @@ import numpy as np
 from minrisk.combine.class_densities import ClassDensities
 from minrisk.core.typing import Array
 from minrisk.smoothers.densities.cosine_density import CosineDensity
+from minrisk.smoothers.densities.density_evaluation import KernelEstimate
 from minrisk.smoothers.densities.kernel_density import KernelDensity
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate
 
 
 def without_counts(fields: dict[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,12 @@ from typing import Any
 
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.calibration import Adjustment, Calibration
-from minrisk.base.conformal import ConformalIntervals, ConformalSets, LocalSpread, ScoreQuantiles
+from minrisk.base.conformal_quantiles import (
+    ConformalIntervals,
+    ConformalSets,
+    LocalSpread,
+    ScoreQuantiles,
+)
 from minrisk.base.tuning import Curve
 from minrisk.boosting.estimators import BoostingClassifier, BoostingRegressor
 from minrisk.boosting.tree_sum import TreeSum
@@ -32,13 +37,13 @@ from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.forests.inference.bias_correction import CorrectedForest
 from minrisk.forests.inference.estimators import InferenceForestClassifier, InferenceForestRegressor
-from minrisk.forests.inference.level_effects import LevelEffects
 from minrisk.forests.inference.prediction_intervals import ResidualQuantiles
+from minrisk.forests.inference.random_effects import LevelEffects
 from minrisk.forests.kerf import KeRFClassifier, KeRFRegressor
-from minrisk.linear.bases.learnt_features import AutoencoderBasis, NeuralBasis, RadialBasis
+from minrisk.linear.bases.radial_and_neural import AutoencoderBasis, NeuralBasis, RadialBasis
 from minrisk.linear.bases.splines_and_cosines import CosineBasis, SplineBasis
-from minrisk.linear.formulas.curves import PiecewisePolynomial
 from minrisk.linear.formulas.formula import Formula
+from minrisk.linear.formulas.spline_terms import PiecewisePolynomial
 from minrisk.linear.formulas.variables import CategoricalVariable, NumericVariable
 from minrisk.linear.inference.covariance import Inference
 from minrisk.linear.least_squares import LinearRegression
@@ -47,8 +52,8 @@ from minrisk.linear.ordinal import OrdinalRegression
 from minrisk.linear.poisson import PoissonRegression
 from minrisk.smoothers.densities.cosine_density import CosineDensity
 from minrisk.smoothers.densities.cosine_series import CosineEstimate
+from minrisk.smoothers.densities.density_evaluation import KernelEstimate, KernelMarginals
 from minrisk.smoothers.densities.kernel_density import KernelDensity
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate, KernelMarginals
 from minrisk.smoothers.kernels.estimators import KernelClassifier, KernelRegressor
 from minrisk.smoothers.kernels.smoother import Smoother
 from minrisk.smoothers.neighbours.estimators import KNNClassifier, KNNRegressor
@@ -57,17 +62,17 @@ from minrisk.storage import migrations
 from minrisk.svm.estimators import SVMClassifier
 from minrisk.svm.pair_scoring import PairMachines
 from minrisk.svm.solver_choice import KernelFunction
+from minrisk.tables.derived.column_origins import Origin
 from minrisk.tables.derived.hashed_words import WordWeights
-from minrisk.tables.derived.origins import Origin
 from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import Encoding
 from minrisk.tables.outliers.tail_compression import Tails
-from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.schema import Schema
 from minrisk.tables.training_summary import TrainingSummary
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
+from minrisk.trees.fitted_tree import Tree
 from minrisk.trees.pruning import PruningPath
-from minrisk.trees.single_tree import Tree
 from minrisk.trees.stored.packed import PackedTrees
 
 FORMAT = 2

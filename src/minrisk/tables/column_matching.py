@@ -11,9 +11,9 @@ import numpy as np
 
 from minrisk.core.errors import InputError, UnseenLevelWarning, listing, warn
 from minrisk.core.typing import Array, TableLike
-from minrisk.tables.column_reading import Series, as_levels, read_series
+from minrisk.tables.frame_columns import Series, as_levels, read_series
 from minrisk.tables.frames import as_table, only_row
-from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.parsing.missing_and_booleans import may_mean_missing
 from minrisk.tables.schema import (
     CATEGORY,
@@ -199,8 +199,8 @@ def _parsed(texts: Sequence[str], kind: str, name: str, dialect: Dialect) -> Arr
     import polars as pl
 
     from minrisk.tables.parsing.column_types import ColumnParser
-    from minrisk.tables.parsing.missing_marks import without_marks
     from minrisk.tables.parsing.stray_cells import StrayCellError
+    from minrisk.tables.parsing.user_missing_marks import without_marks
 
     cells = without_marks(pl.Series(name, texts, pl.String).to_frame(), dialect.missing)
     parser = ColumnParser(trained={name: dialect})

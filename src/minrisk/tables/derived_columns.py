@@ -9,12 +9,12 @@ import numpy as np
 from minrisk.core.errors import require
 from minrisk.core.typing import Array, TableLike
 from minrisk.tables.column_matching import conform
-from minrisk.tables.column_reading import Series, as_levels
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
+from minrisk.tables.derived.column_origins import CODE, TEXT_SCORE, Origin
 from minrisk.tables.derived.hashed_words import WordWeights, count_words
-from minrisk.tables.derived.origins import CODE, TEXT_SCORE, Origin
+from minrisk.tables.frame_columns import Series, as_levels
 from minrisk.tables.frames import as_table
-from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.parsing.missing_and_booleans import may_mean_missing
 from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, level_codes
 

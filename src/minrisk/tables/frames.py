@@ -14,7 +14,7 @@ from narwhals import dependencies as libraries
 from minrisk.core.errors import InputError, InputTypeError, require
 from minrisk.core.typing import Array, TableLike
 from minrisk.tables.arrow import stored_index
-from minrisk.tables.column_reading import Series, as_array, read_series
+from minrisk.tables.frame_columns import Series, as_array, read_series
 from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, find_columns, require_distinct
 
 _MOST_CELLS_MADE_DENSE = 10**9

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import prefetch
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import LANES, Vector, load, load_first
+from minrisk.core.compiled.simd import LANES, Vector, load, load_first
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 
@@ -168,20 +168,20 @@ def _add_powers(
                 values = (load_first(block[unsigned(i)], j, width - j) - origin) * scaling
                 values = values * values if of_squares else values
                 of_row = weights[unsigned(i)]
-                each_weight = load(of_row, j) if is_by_cell else vectors.filled(of_row[0])
+                each_weight = load(of_row, j) if is_by_cell else simd.filled(of_row[0])
                 by_lane = _with_values(by_lane, values, each_weight)
             for power, each in enumerate(by_lane):
-                vectors.store(sums[power], j, each)
+                simd.store(sums[power], j, each)
 
 
 @inlined
 def _with_values(sums: _Sums, given: Vector, weights: Vector) -> _Sums:
     """The weight that is missing, the weighted values and squares, and the plain sizes."""
     missing, firsts, seconds, sizes = sums
-    values = vectors.where((given == given) & (weights > 0), given, 0.0)
+    values = simd.where((given == given) & (weights > 0), given, 0.0)
     return (
-        missing + vectors.where(given == given, 0.0, weights),
+        missing + simd.where(given == given, 0.0, weights),
         firsts + weights * values,
-        vectors.multiply_add(weights * values, values, seconds),
-        sizes + vectors.absolute(values),
+        simd.multiply_add(weights * values, values, seconds),
+        sizes + simd.absolute(values),
     )

@@ -12,7 +12,7 @@ import numpy as np
 from minrisk.core.errors import InputError, listing, nearest, require, suggestion
 from minrisk.core.setting_checks import whole_number
 from minrisk.core.typing import Array, TableLike
-from minrisk.tables.derived.origins import Origin
+from minrisk.tables.derived.column_origins import Origin
 
 NUMBER, BOOLEAN, DATE, CATEGORY = KINDS = ("number", "boolean", "date", "category")
 #: Relative, so that a sentinel is known as a single or as a double.

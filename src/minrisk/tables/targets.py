@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.core.errors import InputError, listing, require
 from minrisk.core.typing import Array, VectorLike
 from minrisk.core.weighting import are_whole
-from minrisk.tables.column_reading import (
+from minrisk.tables.frame_columns import (
     Factor,
     as_array,
     is_arrow_vector,

@@ -13,11 +13,11 @@ from minrisk.core.errors import require
 from minrisk.core.setting_checks import is_real, is_word, refuse
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing.batches import RankedTable
+from minrisk.trees.fitted_tree import Tree
+from minrisk.trees.growing.tree_batches import RankedTable
 from minrisk.trees.pruning import PruningPath
 from minrisk.trees.rules import write_rules
 from minrisk.trees.settings import growth_settings
-from minrisk.trees.single_tree import Tree
 from minrisk.trees.size_tuning import SizeTuner, prune_tree
 
 if TYPE_CHECKING:

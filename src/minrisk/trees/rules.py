@@ -9,10 +9,10 @@ import numpy as np
 
 from minrisk.core.display import figure, printable
 from minrisk.core.typing import Array
-from minrisk.tables.column_reading import date_text
+from minrisk.tables.frame_columns import date_text
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, Schema
+from minrisk.trees.fitted_tree import Tree
 from minrisk.trees.growing.thresholds import LARGEST
-from minrisk.trees.single_tree import Tree
 from minrisk.trees.stored.decoded import DecodedTrees
 from minrisk.trees.stored.packed import PackedTrees
 

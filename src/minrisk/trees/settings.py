@@ -5,20 +5,20 @@ from typing import Any
 
 from minrisk.core.setting_checks import is_share, is_whole, one_of, refuse, whole_number
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing import records
-from minrisk.trees.growing.records import GrowthSettings
+from minrisk.trees.growing import record_types
+from minrisk.trees.growing.record_types import GrowthSettings
 
 NO_LIMIT = 2**31 - 1
 #: A category with more levels than this must beat chance to be split on.
 TRUSTED_LEVELS = 64
 
 _FOR_CLASSES = {
-    "gini": records.GINI,
-    "entropy": records.ENTROPY,
-    "log_loss": records.ENTROPY,
-    "misclassification": records.MISCLASSIFICATION,
+    "gini": record_types.GINI,
+    "entropy": record_types.ENTROPY,
+    "log_loss": record_types.ENTROPY,
+    "misclassification": record_types.MISCLASSIFICATION,
 }
-_FOR_NUMBERS = {"squared_error": records.VARIANCE, "variance": records.VARIANCE}
+_FOR_NUMBERS = {"squared_error": record_types.VARIANCE, "variance": record_types.VARIANCE}
 
 
 def growth_settings(

@@ -15,11 +15,11 @@ from minrisk.core.folds import Fold
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing.batches import RankedTable, growing_work, training_rows, tree_grower
-from minrisk.trees.growing.records import GrowthSettings
+from minrisk.trees.fitted_tree import Tree
+from minrisk.trees.growing.record_types import GrowthSettings
+from minrisk.trees.growing.tree_batches import RankedTable, growing_work, training_rows, tree_grower
 from minrisk.trees.pruning import PruningPath, split_strengths
 from minrisk.trees.settings import NO_LIMIT
-from minrisk.trees.single_tree import Tree
 from minrisk.trees.subtree_risks import FoldTree, risk_curve
 
 _SIZES_TRIED = 40

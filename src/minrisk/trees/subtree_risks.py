@@ -15,7 +15,7 @@ from minrisk.core.risk import copies_in, mean_over_tests, standard_error
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.single_tree import Tree
+from minrisk.trees.fitted_tree import Tree
 
 _MOST_CUTOFFS_TRIED = 40
 

@@ -7,8 +7,8 @@ from scipy.optimize import nnls
 from sklearn.base import clone
 
 import minrisk as mr
-from minrisk.assess.comparison.race.cross_fitting import calibration_parts
-from minrisk.assess.comparison.selection import choose
+from minrisk.assess.comparison.race.tuning_on_other_folds import calibration_parts
+from minrisk.assess.comparison.ties_and_optimism import choose
 from minrisk.assess.fold_losses import FoldLosses
 from minrisk.combine.blend_weights import Pooling
 from minrisk.core.losses import SquaredLog

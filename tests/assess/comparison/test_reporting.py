@@ -11,8 +11,8 @@ from sklearn.linear_model import LogisticRegression
 import minrisk as mr
 from minrisk.assess.comparison.reporting.report_contents import make_record
 from minrisk.report.charts import draw
+from minrisk.report.content_dataclasses import LINE, LOGS, Axis, Chart, Mark
 from minrisk.report.page import rounded
-from minrisk.report.records import LINE, LOGS, Axis, Chart, Mark
 
 
 def record_of(result):

@@ -5,7 +5,7 @@ import pytest
 
 import minrisk as mr
 from minrisk.assess.compiling import ahead
-from minrisk.assess.compiling.families import FAMILIES
+from minrisk.assess.compiling.warm_up_fits import FAMILIES
 from minrisk.assess.method_registry import METHODS
 
 METHODS_IN_ORDER = ["boosting", "svm", "knn", "tree", "ridge", "baseline"]

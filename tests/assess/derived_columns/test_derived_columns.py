@@ -7,7 +7,7 @@ import pytest
 from helpers import made_up
 
 import minrisk as mr
-from minrisk.assess.column_screening import screen
+from minrisk.assess.column_cleaning import screen
 from minrisk.assess.derived_columns.text_and_code_detection import is_code, is_free_text
 from minrisk.assess.method_registry import make_model
 from minrisk.tables.dataset import Dataset

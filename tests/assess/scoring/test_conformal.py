@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import minrisk as mr
-from minrisk.base.conformal import ScoreQuantiles
+from minrisk.base.conformal_quantiles import ScoreQuantiles
 
 
 def fanning(seed, n):

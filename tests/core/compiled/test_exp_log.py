@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from minrisk.core.compiled import exp_log, vectors
+from minrisk.core.compiled import exp_log, simd
 
 
 @pytest.mark.parametrize(
@@ -14,8 +14,8 @@ def test_against_numpy(name, values):
 
     @numba.njit
     def apply(values, out):
-        for i in range(0, len(values), vectors.LANES):
-            vectors.store(out, i, function(vectors.load(values, i)))
+        for i in range(0, len(values), simd.LANES):
+            simd.store(out, i, function(simd.load(values, i)))
 
     apply(values, out)
     assert out == pytest.approx(getattr(np, name)(values), rel=1e-15, abs=0)
@@ -27,8 +27,8 @@ def test_halving_in_single_precision():
 
     @numba.njit
     def apply(values, out):
-        for i in range(0, len(values), vectors.LANES):
-            vectors.store(out, i, exp_log.halved(vectors.load(values, i)))
+        for i in range(0, len(values), simd.LANES):
+            simd.store(out, i, exp_log.halved(simd.load(values, i)))
 
     apply(values, out)
     assert out == pytest.approx(np.exp2(-values.astype(float)), rel=3e-7, abs=0)

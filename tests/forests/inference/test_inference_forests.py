@@ -7,7 +7,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 import minrisk as mr
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.resamples import SET_ASIDE, Resampling
 from minrisk.forests.inference.honest import draw_halves, honest_sampler, little_bag_variances
 from minrisk.tables.dataset import Dataset

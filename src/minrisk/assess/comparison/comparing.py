@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from time import monotonic
 from typing import Any
 
-from minrisk.assess.column_screening import by_name, is_target_kept, screen
+from minrisk.assess.column_cleaning import by_name, is_target_kept, screen
 from minrisk.assess.comparison.folds.fold_plan import FoldPlan, plan_folds
 from minrisk.assess.comparison.folds.groups_and_time import find_structure
 from minrisk.assess.comparison.leak_detection import warnings_for
 from minrisk.assess.comparison.outlying_targets import find_outlying_targets
 from minrisk.assess.comparison.race.candidates import choose_candidates
 from minrisk.assess.comparison.race.racing import Race
+from minrisk.assess.comparison.refit_and_leaderboard import select_winner
 from minrisk.assess.comparison.results import Comparison
-from minrisk.assess.comparison.winner import select_winner
 from minrisk.assess.confusion_table import positive_class
 from minrisk.assess.derived_columns.deriver import Deriver, derivation_notes
 from minrisk.assess.derived_columns.text_dates import TextDates, read_text_dates
@@ -31,7 +31,7 @@ from minrisk.core.errors import require
 from minrisk.core.notes import Note
 from minrisk.core.setting_checks import is_real, is_whole, is_word, own_generator, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
-from minrisk.tables.unlabelled import settle_unlabelled
+from minrisk.tables.missing_targets import settle_unlabelled
 
 
 def compare(

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from minrisk.assess.comparison.finishing import finished
 from minrisk.assess.comparison.race.racing import Race
+from minrisk.assess.comparison.refit_and_leaderboard import finished
 from minrisk.assess.fold_losses import first_estimates
 from minrisk.assess.method_registry import METHODS
 from minrisk.core.atomic_write import PathLike

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from minrisk.assess.compiling.families import FAMILIES, fit_examples
+from minrisk.assess.compiling.warm_up_fits import FAMILIES, fit_examples
 from minrisk.core.compiled.numba_internals import cache_folder, is_cached, on_first_compilation
 from minrisk.core.running.processes import count_processes, end_with_parent, running
 

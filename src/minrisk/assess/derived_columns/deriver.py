@@ -17,12 +17,12 @@ from minrisk.core.errors import listing
 from minrisk.core.notes import Note
 from minrisk.core.typing import Array
 from minrisk.tables import derived_columns
-from minrisk.tables.column_reading import Series, as_levels, level_name
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
+from minrisk.tables.derived.column_origins import AS_GIVEN, CODE, TEXT_SCORE, Origin
 from minrisk.tables.derived.hashed_words import count_words
-from minrisk.tables.derived.origins import AS_GIVEN, CODE, TEXT_SCORE, Origin
-from minrisk.tables.parsing.dialect import Dialect
+from minrisk.tables.frame_columns import Series, as_levels, level_name
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.schema import DATE, Schema, level_codes, unused_name
 
 

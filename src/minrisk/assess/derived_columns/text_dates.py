@@ -9,10 +9,10 @@ import polars as pl
 
 from minrisk.core.errors import InputError, listing
 from minrisk.core.notes import Note
-from minrisk.tables.column_reading import read_series
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import read_series
+from minrisk.tables.parsing.column_dialect import Dialect
 from minrisk.tables.parsing.column_types import ColumnParser
-from minrisk.tables.parsing.dialect import Dialect
 from minrisk.tables.parsing.numbers_stored_as_text import quantities_in
 from minrisk.tables.schema import DATE, level_codes
 

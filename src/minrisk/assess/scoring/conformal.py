@@ -19,8 +19,8 @@ from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import is_whole, is_word
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.core.weighting import AUTO
-from minrisk.tables.column_reading import read_series
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import read_series
 from minrisk.tables.targets import (
     read_known_labels,
     read_labels,

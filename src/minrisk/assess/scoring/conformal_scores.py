@@ -15,7 +15,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from minrisk.assess.scoring.error_size_model import N_PERIODS, learn_spread
-from minrisk.base.conformal import ConformalIntervals, ConformalSets, ScoreQuantiles
+from minrisk.base.conformal_quantiles import ConformalIntervals, ConformalSets, ScoreQuantiles
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array
 from minrisk.core.weighting import weighted_quantile

@@ -10,7 +10,7 @@ from minrisk.boosting.bins.number_bins import find_thresholds, write_bins
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing.records import COLUMN
+from minrisk.trees.growing.record_types import COLUMN
 
 
 @dataclasses.dataclass(frozen=True)

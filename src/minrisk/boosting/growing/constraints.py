@@ -1,6 +1,6 @@
 """What a node may split on, and the limits that monotone columns put on its value."""
 
-from minrisk.boosting.growing.records import ALWAYS, BinnedTable, Constraints, Workspace, mixed
+from minrisk.boosting.growing.record_types import ALWAYS, BinnedTable, Constraints, Workspace, mixed
 from minrisk.core.compiled.jit import inlined, subroutine, unsigned
 from minrisk.core.typing import Array, Record
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.boosting.growing.packed_sums import pack, rounded
-from minrisk.boosting.growing.records import (
+from minrisk.boosting.growing.record_types import (
     LOGISTIC,
     POISSON,
     QUANTILE,
@@ -13,10 +13,10 @@ from minrisk.boosting.growing.records import (
     Rows,
     mixed,
 )
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.exp_log import exp
 from minrisk.core.compiled.jit import inlined, subroutine
-from minrisk.core.compiled.vectors import LANES, Vector, load, store, where
+from minrisk.core.compiled.simd import LANES, Vector, load, store, where
 from minrisk.core.typing import Array, Record
 
 _LARGEST_SCORE = 300.0
@@ -31,7 +31,7 @@ def update_means(rows: Rows, settings: Record, start: int, end: int) -> None:
             _softmax(rows.scores, rows.means, first)
         elif settings.objective == LOGISTIC or settings.objective == POISSON:
             for i in range(first, first + ROWS_A_BLOCK, LANES):
-                odds = exp(vectors.minimum(load(rows.scores[0], i), _LARGEST_SCORE))
+                odds = exp(simd.minimum(load(rows.scores[0], i), _LARGEST_SCORE))
                 is_logistic = settings.objective == LOGISTIC
                 store(rows.means[0], i, odds / (odds + 1.0) if is_logistic else odds)
         for output in range(len(rows.means)):
@@ -40,15 +40,15 @@ def update_means(rows: Rows, settings: Record, start: int, end: int) -> None:
 
 @inlined
 def _as_doubles(singles: Array, start: int) -> Vector:
-    return vectors.extend(load(singles, start), np.float64)
+    return simd.extend(load(singles, start), np.float64)
 
 
 @inlined
 def _softmax(scores: Array, means: Array, first: int) -> None:
     for i in range(first, first + ROWS_A_BLOCK, LANES):
-        greatest, total = load(scores[0], i), vectors.filled(0.0)
+        greatest, total = load(scores[0], i), simd.filled(0.0)
         for output in range(1, len(scores)):
-            greatest = vectors.maximum(greatest, load(scores[output], i))
+            greatest = simd.maximum(greatest, load(scores[output], i))
         for output in range(len(scores)):
             odds = exp(load(scores[output], i) - greatest)
             store(means[output], i, odds)
@@ -62,12 +62,12 @@ def _softmax(scores: Array, means: Array, first: int) -> None:
 def _derivatives(
     means: Vector, targets: Vector, objective: int, output: int, quantile: float
 ) -> tuple[Vector, Vector]:
-    ones = vectors.filled(1.0)
+    ones = simd.filled(1.0)
     if objective == SQUARED:
         return means - targets, ones
     if objective == QUANTILE:  # which has no curvature, so leaves get their values otherwise
         slopes = where(means >= targets, ones, 0.0) - quantile
-        return where(means == targets, vectors.filled(0.0), slopes), ones  # ties pull neither way
+        return where(means == targets, simd.filled(0.0), slopes), ones  # ties pull neither way
     if objective == POISSON:
         return means - targets, means
     if objective == SOFTMAX:
@@ -78,18 +78,18 @@ def _derivatives(
 @inlined
 def _sum_block(rows: Rows, settings: Record, output: int, first: int) -> None:
     objective, quantile, means = settings.objective, settings.quantile, rows.means[output]
-    gradients = hessians = greatest = vectors.filled(0.0)
+    gradients = hessians = greatest = simd.filled(0.0)
     for i in range(first, first + ROWS_A_BLOCK, LANES):
         weights, targets = _as_doubles(rows.weights, i), _as_doubles(rows.targets, i)
         gradient, hessian = _derivatives(load(means, i), targets, objective, output, quantile)
-        gradients += vectors.absolute(gradient) * weights
+        gradients += simd.absolute(gradient) * weights
         hessians += hessian * weights
-        greatest = vectors.maximum(greatest, where(weights > 0.0, hessian, 0.0))
+        greatest = simd.maximum(greatest, where(weights > 0.0, hessian, 0.0))
     sums = rows.block_sums[output, first // ROWS_A_BLOCK]
-    sums[0], sums[1] = vectors.total(gradients), vectors.total(hessians)
+    sums[0], sums[1] = simd.total(gradients), simd.total(hessians)
     sums[2] = 0.0
     for lane in range(LANES):
-        sums[2] = max(sums[2], vectors.lane_of(greatest, lane))
+        sums[2] = max(sums[2], simd.lane_of(greatest, lane))
 
 
 @inlined
@@ -123,5 +123,5 @@ def pack_rows(rows: Rows, settings: Record, state: Record, start: int, end: int)
                 gradient, hessian = rounded(gradient), rounded(hessian)
             offsets = load(rows.rounding, i + shift)
             gradient, hessian = gradient * weights + offsets, hessian * weights + offsets
-            sizes = vectors.minimum(vectors.maximum(weights, 1.0), min_size)
+            sizes = simd.minimum(simd.maximum(weights, 1.0), min_size)
             store(rows.amounts, i, pack(sizes, gradient, hessian, settings))

@@ -4,8 +4,9 @@ from minrisk.boosting.growing import thread_signals
 from minrisk.boosting.growing.constraints import bound_children, choose_features
 from minrisk.boosting.growing.gradients import choose_scales
 from minrisk.boosting.growing.leaf_quantiles import set_quantiles
-from minrisk.boosting.growing.records import FITTED, QUANTILE, mixed
-from minrisk.boosting.growing.shard_steps import (
+from minrisk.boosting.growing.record_types import FITTED, QUANTILE, mixed
+from minrisk.boosting.growing.split_search import keep_best, may_split, set_value, settle_split
+from minrisk.boosting.growing.thread_steps import (
     DIVIDE_ROWS,
     NO_STEP,
     SCAN,
@@ -16,7 +17,6 @@ from minrisk.boosting.growing.shard_steps import (
     Problem,
     take_step,
 )
-from minrisk.boosting.growing.split_search import keep_best, may_split, set_value, settle_split
 from minrisk.core.compiled.jit import inlined, kernel, signed
 from minrisk.core.typing import Array, Record
 

@@ -1,10 +1,10 @@
 """Sums a node's rows into the bins of every feature."""
 
-from minrisk.boosting.growing.records import BinnedTable
-from minrisk.core.compiled import vectors
+from minrisk.boosting.growing.record_types import BinnedTable
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import prefetch
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
-from minrisk.core.compiled.vectors import LANES, load, store
+from minrisk.core.compiled.simd import LANES, load, store
 from minrisk.core.typing import Array
 
 #: Rows are taken so many at a time, to stay in cache from one group of features to the next.
@@ -21,7 +21,7 @@ def sum_rows(
     `own` is scratch space for the amounts of a batch of rows.
     """
     for slot in range(0, len(histogram), LANES):
-        store(histogram, slot, vectors.filled(0))
+        store(histogram, slot, simd.filled(0))
     n_groups, total = (table.n_dense + LANES - 1) // LANES, 0
     for first in range(0, len(members), ROWS_AT_ONCE):
         batch = members[first : first + ROWS_AT_ONCE]
@@ -85,9 +85,9 @@ def subtract_group(histogram: Array, other: Array, start: int, end: int) -> None
 @inlined
 def fill_commonest_bins(table: BinnedTable, histogram: Array, group: int, total: int) -> None:
     """They hold whatever a sparse feature's other bins do not."""
-    start, rest = table.group_starts[group], vectors.filled(total)
+    start, rest = table.group_starts[group], simd.filled(total)
     for slot in range(start, table.group_starts[group + 1], LANES):
         rest -= load(histogram, slot)
     for lane in range(LANES):
         commonest = table.features[group * LANES + lane].commonest_bin
-        histogram[start + commonest * LANES + lane] = vectors.lane_of(rest, lane)
+        histogram[start + commonest * LANES + lane] = simd.lane_of(rest, lane)

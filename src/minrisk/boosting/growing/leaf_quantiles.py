@@ -1,7 +1,7 @@
 """For the absolute and quantile losses, a leaf's best value is a quantile of its residuals."""
 
 from minrisk.boosting.growing.constraints import bound_children
-from minrisk.boosting.growing.records import FITTED, Rows, Workspace, mixed
+from minrisk.boosting.growing.record_types import FITTED, Rows, Workspace, mixed
 from minrisk.core.compiled.jit import inlined, kernel
 from minrisk.core.typing import Array
 

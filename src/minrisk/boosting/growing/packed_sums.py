@@ -12,7 +12,7 @@ a node look too small, which a large Hessian disproves: rows that are too few ca
 import numpy as np
 
 from minrisk.core.compiled.jit import inlined, signed, unsigned
-from minrisk.core.compiled.vectors import Vector, narrow, reinterpret
+from minrisk.core.compiled.simd import Vector, narrow, reinterpret
 from minrisk.core.typing import Record
 
 _MOST_SIZE_BITS = 12  # unless leaves must be large

@@ -1,8 +1,8 @@
 """Keeps each node's rows together, and adds each leaf's value to their scores."""
 
-from minrisk.boosting.growing.records import FITTED, OTHERS, SCRATCH, mixed
+from minrisk.boosting.growing.record_types import FITTED, OTHERS, SCRATCH, mixed
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
-from minrisk.core.compiled.vectors import load_line, store
+from minrisk.core.compiled.simd import load_line, store
 from minrisk.core.typing import Array, Record
 
 _ROWS_A_STRETCH = 1 << 15

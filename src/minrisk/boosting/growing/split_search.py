@@ -12,11 +12,11 @@ of which a scan works out only the part that varies, in single precision.
 import numpy as np
 
 from minrisk.boosting.growing.packed_sums import gradient_factor, size_limits, unpack, unpack_one
-from minrisk.boosting.growing.records import ALWAYS, BinnedTable, slot_of
-from minrisk.core.compiled import vectors
+from minrisk.boosting.growing.record_types import ALWAYS, BinnedTable, slot_of
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, subroutine
-from minrisk.core.compiled.vectors import LANES, Vector, as_floats, load, where
+from minrisk.core.compiled.simd import LANES, Vector, as_floats, load, where
 from minrisk.core.typing import Array, Record
 
 _LARGEST_HESSIAN = 2.0**31 - 1
@@ -51,7 +51,7 @@ def scan_group(
 ) -> None:
     """Raise `best` to the group's best split, if that is better."""
     rate = load(rates, group * LANES)
-    if not (vectors.as_bits(rate > 0) and may_split(node, settings, state)):
+    if not (simd.as_bits(rate > 0) and may_split(node, settings, state)):
         return
     widths, penalty = (settings.gradient_bits, settings.hessian_bits), _penalty(settings, state)
     own, other, least = size_limits(node.sums, settings)
@@ -64,21 +64,21 @@ def scan_group(
     carried, is_monotone = 0 - load(table.is_cumulative, group * LANES), settings.is_monotone
     start, end = table.group_starts[group], table.group_starts[group + 1]
     is_sparse = group * LANES >= table.n_dense  # then most bins are empty, and worth skipping
-    is_drawn = vectors.as_bits((rate > 0) & (rate < ALWAYS)) > 0  # then few bins are tried
+    is_drawn = simd.as_bits((rate > 0) & (rate < ALWAYS)) > 0  # then few bins are tried
     for low in range(1 + table.has_missing[group]):  # missing values go left, and then right
-        phase, live_rate, left = load(phases, group * LANES), rate, vectors.filled(0)
-        best_gain = vectors.filled(np.float32(0))
-        best_bin = vectors.filled(np.int32(low))
+        phase, live_rate, left = load(phases, group * LANES), rate, simd.filled(0)
+        best_gain = simd.filled(np.float32(0))
+        best_bin = simd.filled(np.int32(low))
         is_tried = rate > 0
         for slot in range(start + low * LANES, end, LANES):
             sums = load(histogram, slot)
             left = (left & carried) + sums
             phase += live_rate
-            if is_sparse and not vectors.as_bits(sums != 0):
+            if is_sparse and not simd.as_bits(sums != 0):
                 continue
             if is_drawn:
                 is_tried = phase >= ALWAYS
-                if not vectors.as_bits(is_tried):
+                if not simd.as_bits(is_tried):
                     continue
                 phase &= ALWAYS - 1
                 live_rate = where(left == node.sums, 0, live_rate)  # its later bins are empty
@@ -96,18 +96,18 @@ def scan_group(
                 rest = total_gradient - gradient
                 gain = _clipped_gain(gradient, hessian, rest, other_hessian, *limits)
             else:
-                contrast = vectors.multiply_add(hessian, slope, gradient)
+                contrast = simd.multiply_add(hessian, slope, gradient)
                 gain = contrast * contrast / (hessian * other_hessian)
             gain = where(is_allowed, gain, 0.0)
             best_bin = where(gain > best_gain, (slot - start) // LANES, best_bin)
-            best_gain = vectors.maximum(gain, best_gain)
-        keys = vectors.reinterpret(best_gain, np.int32)  # which are in the same order
-        greatest = vectors.greatest(keys)
-        lane = trailing_zeros(vectors.as_bits(keys == greatest))
-        found = np.float64(vectors.lane_of(best_gain, lane))
+            best_gain = simd.maximum(gain, best_gain)
+        keys = simd.reinterpret(best_gain, np.int32)  # which are in the same order
+        greatest = simd.greatest(keys)
+        lane = trailing_zeros(simd.as_bits(keys == greatest))
+        found = np.float64(simd.lane_of(best_gain, lane))
         if found > best.gain:
             best.gain, best.feature = found, group * LANES + lane
-            best.low, best.high = low, vectors.lane_of(best_bin, lane)
+            best.low, best.high = low, simd.lane_of(best_bin, lane)
 
 
 @inlined
@@ -126,8 +126,8 @@ def _clipped_gain(
     upper: float,
     direction: Vector,
 ) -> Vector:
-    left_value = vectors.minimum(vectors.maximum((0.0 - left) / left_hessian, lower), upper)
-    right_value = vectors.minimum(vectors.maximum((0.0 - right) / right_hessian, lower), upper)
+    left_value = simd.minimum(simd.maximum((0.0 - left) / left_hessian, lower), upper)
+    right_value = simd.minimum(simd.maximum((0.0 - right) / right_hessian, lower), upper)
     rise = left_value * (2.0 * left + left_hessian * left_value)
     rise += right_value * (2.0 * right + right_hessian * right_value)
     return where(direction * (right_value - left_value) >= 0.0, 0.0 - rise, 0.0)

@@ -40,7 +40,7 @@ def fit(
 ) -> None:
     """Fit one method to a table, and save the model."""
     import minrisk
-    from minrisk.assess.column_screening import screen
+    from minrisk.assess.column_cleaning import screen
     from minrisk.assess.cross_validation import with_costs, with_loss
     from minrisk.assess.derived_columns.deriver import derivation_notes
     from minrisk.assess.method_registry import make_model

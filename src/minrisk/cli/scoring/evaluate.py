@@ -19,7 +19,7 @@ def evaluate(
     It gives the risk, with the AUC, errors and calibration.
     """
     import minrisk
-    from minrisk.assess.column_screening import sentinel_message
+    from minrisk.assess.column_cleaning import sentinel_message
     from minrisk.assess.evaluation import evaluate
     from minrisk.cli.inputs import labelled_rows_in
     from minrisk.cli.option_parsing import parse_label

@@ -135,7 +135,7 @@ def effects(
     import minrisk
     from minrisk.cli.inputs import model_rows_in
     from minrisk.core.display import Grid, as_text, figure
-    from minrisk.tables.column_reading import level_name
+    from minrisk.tables.frame_columns import level_name
 
     draw = _drawing("effects", plot, file, model_file)
     model = minrisk.load(model_file)

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numba.extending import overload
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined
-from minrisk.core.compiled.vectors import Vector, multiply_add, reinterpret
+from minrisk.core.compiled.simd import Vector, multiply_add, reinterpret
 
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest whole number in the low bits
 _LOG_2_HIGH = float(np.float32(math.log(2)))  # so that its multiples are exact
@@ -43,7 +43,7 @@ def exp(x: Vector) -> Vector:
     halvings = _ROUNDER - rounded
     rest = multiply_add(halvings, _LOG_2_LOW, multiply_add(halvings, _LOG_2_HIGH, x))
     power = reinterpret((reinterpret(rounded, np.int64) + 1023) << 52, np.float64)
-    return vectors.where(x < -708.0, 0.0, polynomial(rest, _EXP_SERIES) * power)
+    return simd.where(x < -708.0, 0.0, polynomial(rest, _EXP_SERIES) * power)
 
 
 @inlined
@@ -76,7 +76,6 @@ def log(x: Vector) -> Vector:
     rest = reinterpret(bits - (doublings << 52), np.float64)
     ratio = (rest - 1.0) / (rest + 1.0)
     whole = (
-        reinterpret(doublings + reinterpret(vectors.filled(_ROUNDER), np.int64), np.float64)
-        - _ROUNDER
+        reinterpret(doublings + reinterpret(simd.filled(_ROUNDER), np.int64), np.float64) - _ROUNDER
     )
     return multiply_add(whole, math.log(2), ratio * polynomial(ratio * ratio, _ARTANH_SERIES))

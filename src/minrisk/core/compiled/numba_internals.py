@@ -35,7 +35,7 @@ class _LoopsAsWritten(Compiler):
     """Stops LLVM from unrolling or vectorising loops of unknown length.
 
     Ours are mostly short, and each remainder loop that it adds is one more mispredicted branch and
-    more to compile. A loop that gains from vectors says so, with `minrisk.core.compiled.vectors`.
+    more to compile. A loop that gains from vectors says so, with `minrisk.core.compiled.simd`.
     """
 
     def __init__(self, *arguments: Any) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.vectors import LINE_BYTES
+from minrisk.core.compiled.simd import LINE_BYTES
 from minrisk.core.typing import Array
 from minrisk.exact.optimality_certificate import Clock
 from minrisk.exact.tree_search.cut_bounds import (

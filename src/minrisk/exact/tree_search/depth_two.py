@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import (
+from minrisk.core.compiled.simd import (
     Vector,
     lane_of,
     lanes_of,
@@ -90,9 +90,9 @@ def _mark_sides(cuts: Cuts, taken: Array, buffers: SweepBuffers) -> tuple[Vector
     """Also total each side's excess losses, and return its cost as a leaf."""
     excess_losses, is_left, by_class, _, _ = buffers
     lanes = lanes_of(buffers.is_left)
-    zeros = vectors.zeros_like(load_line(is_left, 0))
+    zeros = simd.zeros_like(load_line(is_left, 0))
     for point in cuts.order[0]:
-        vectors.store(is_left, point * lanes, zeros)
+        simd.store(is_left, point * lanes, zeros)
     for lane, each in enumerate(taken):
         for point in cuts.order[each.ordering, : cuts.sizes[each.ordering, each.middle]]:
             is_left[unsigned(point * lanes + lane)] = 1
@@ -103,8 +103,8 @@ def _mark_sides(cuts: Cuts, taken: Array, buffers: SweepBuffers) -> tuple[Vector
             excess_loss = excess_losses[unsigned(point), k]
             left = multiply_add(load_line(is_left, point * lanes), excess_loss, left)
             whole = whole + excess_loss
-        vectors.store(by_class[0], k * lanes, left)
-        vectors.store(by_class[1], k * lanes, whole - left)
+        simd.store(by_class[0], k * lanes, left)
+        simd.store(by_class[1], k * lanes, whole - left)
         least_left, least_right = minimum(left, least_left), minimum(whole - left, least_right)
     return least_left, least_right
 
@@ -114,7 +114,7 @@ def _sweep_two_classes(cuts: Cuts, buffers: SweepBuffers) -> tuple[Vector, Vecto
     """A stump switches class where the running gain is greatest, or least."""
     excess_losses, is_left, by_class, _, _ = buffers
     lanes = lanes_of(buffers.is_left)
-    zeros = vectors.zeros_like(load_line(is_left, 0))
+    zeros = simd.zeros_like(load_line(is_left, 0))
     most_left = least_left = most_right = least_right = zeros
     for ordering in range(len(cuts.order)):
         order = cuts.order[ordering]
@@ -146,7 +146,7 @@ def _sweep(
     excess_losses, is_left, by_class, _, _ = buffers
     lanes = lanes_of(buffers.is_left)
     best_left, best_right = leaves
-    zeros = vectors.zeros_like(leaves[0])
+    zeros = simd.zeros_like(leaves[0])
     for ordering in range(len(cuts.order)):
         by_class[2:] = 0
         for place in range(cuts.order.shape[1] if cuts.last_cuts[ordering] > 1 else 0):
@@ -160,8 +160,8 @@ def _sweep(
                 right = multiply_add(
                     1 - on_left, excess_losses[point, k], load_line(by_class[3], k * lanes)
                 )
-                vectors.store(by_class[2], k * lanes, left)
-                vectors.store(by_class[3], k * lanes, right)
+                simd.store(by_class[2], k * lanes, left)
+                simd.store(by_class[3], k * lanes, right)
                 a, b = minimum(left, a), minimum(load_line(by_class[0], k * lanes) - left, b)
                 c, d = minimum(right, c), minimum(load_line(by_class[1], k * lanes) - right, d)
             if cuts.is_last[ordering, place]:

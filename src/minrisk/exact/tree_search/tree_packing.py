@@ -4,9 +4,9 @@ import numpy as np
 
 from minrisk.core.typing import Array
 from minrisk.exact.tree_search.branch_and_bound import Subtree
-from minrisk.exact.tree_search.split_orderings import Orderings
-from minrisk.trees.growing.batches import RankedTable
+from minrisk.exact.tree_search.presorted_points import Orderings
 from minrisk.trees.growing.thresholds import place_thresholds
+from minrisk.trees.growing.tree_batches import RankedTable
 from minrisk.trees.stored.node_format import NODE, pack_link, pack_pair
 from minrisk.trees.stored.packed import PackedTrees, pure_shares
 

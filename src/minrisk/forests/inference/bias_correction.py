@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.errors import require
 from minrisk.core.running.executor import even_share, run_tasks
 from minrisk.core.setting_checks import is_whole
 from minrisk.core.typing import Array
 from minrisk.forests.inference.honest import HonestGrower, Stage, little_bag_variances
-from minrisk.forests.inference.level_effects import LevelEffects, fit_level_effects
+from minrisk.forests.inference.random_effects import LevelEffects, fit_level_effects
 from minrisk.tables.schema import Schema
 from minrisk.trees.stored.packed import PackedTrees
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from minrisk.base.dask_support import Clustered
+from minrisk.base.dask_client_setting import Clustered
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require
@@ -30,7 +30,7 @@ from minrisk.forests.sampling import count_trees
 from minrisk.forests.split_rule import random_split_rule
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
-from minrisk.trees.growing.batches import RankedTable
+from minrisk.trees.growing.tree_batches import RankedTable
 from minrisk.trees.settings import growth_settings
 
 _LEAST_UNITS = 4

@@ -12,19 +12,19 @@ from scipy.special import erfcx
 
 from minrisk.core.compiled.bits import bits_of
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import LANES, load, store
+from minrisk.core.compiled.simd import LANES, load, store
 from minrisk.core.resamples import OWN_BITS, SET_ASIDE, Resampling
 from minrisk.core.running.executor import count_threads, run_tasks
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing.batches import (
+from minrisk.trees.growing.record_types import GrowthSettings, Ranks
+from minrisk.trees.growing.tree_batches import (
     Grown,
     RankedTable,
     batch_grower,
     growing_work,
     training_rows,
 )
-from minrisk.trees.growing.records import GrowthSettings, Ranks
 from minrisk.trees.stored.node_format import unpack_link
 from minrisk.trees.stored.packed import PackedTrees
 

@@ -17,7 +17,8 @@ from minrisk.combine.ensemble_vote import Ensemble
 from minrisk.core.typing import Array
 from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.inference.estimators import InferenceForestClassifier, InferenceForestRegressor
-from minrisk.forests.random_forest import RandomForest
+from minrisk.forests.shared_fitting import RandomForest
+from minrisk.interpret.cell_replacement import dense_matrix
 from minrisk.interpret.shapley import tree_models
 from minrisk.interpret.shapley.attribution import (
     LOG_ODDS,
@@ -30,7 +31,6 @@ from minrisk.interpret.shapley.attribution import (
 )
 from minrisk.interpret.shapley.linear_models import linear_explainer
 from minrisk.interpret.shapley.permutation_sampling import sampled_explainer
-from minrisk.interpret.swappable_rows import dense_matrix
 from minrisk.linear.linear_model import LinearModel
 from minrisk.tables.column_matching import conform
 from minrisk.tables.encoding import Encoding

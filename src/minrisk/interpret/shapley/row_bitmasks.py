@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array
 from minrisk.trees.stored.decoded import DecodedTrees
 
@@ -94,5 +94,5 @@ def rows_going_right(splits: Splits, node: int, blocks: Blocks, block: int) -> i
         mask |= blocks.by_code[block, unsigned(splits.codes[unsigned(place)])]
     numbers = blocks.numbers[block]
     for first in range(0, blocks.sizes[block], LANES):  # nothing exceeds a category's NaN
-        mask |= vectors.as_bits(vectors.load(numbers, column * BLOCK + first) > threshold) << first
+        mask |= simd.as_bits(simd.load(numbers, column * BLOCK + first) > threshold) << first
     return mask

@@ -12,7 +12,7 @@ from minrisk.forests.centred import CentredForestRegressor
 from minrisk.forests.inference.bias_correction import CorrectedForest
 from minrisk.forests.inference.estimators import InferenceForestClassifier, InferenceForestRegressor
 from minrisk.forests.kerf import PooledLeaves
-from minrisk.forests.random_forest import RandomForest
+from minrisk.forests.shared_fitting import RandomForest
 from minrisk.interpret.shapley.attribution import (
     LOG_ODDS,
     PREDICTION,

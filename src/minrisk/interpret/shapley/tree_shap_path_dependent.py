@@ -17,9 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel
-from minrisk.core.compiled.vectors import LANES, Vector, load, multiply_add, store, where
+from minrisk.core.compiled.simd import LANES, Vector, load, multiply_add, store, where
 from minrisk.core.typing import Array
 from minrisk.interpret.shapley.row_bitmasks import BLOCK, Blocks, Splits, rows_going_right
 
@@ -93,7 +93,7 @@ class PathBuffers(NamedTuple):
     def of(cls, max_depth: int, quadrature: Quadrature) -> PathBuffers:
         n_levels, width = max_depth + 1, quadrature.points.shape[1]
         room = np.zeros(2 * n_levels * width * BLOCK + LANES)
-        first = -room.ctypes.data % vectors.LINE_BYTES // room.itemsize  # no vector straddles lines
+        first = -room.ctypes.data % simd.LINE_BYTES // room.itemsize  # no vector straddles lines
         products, sums = room[first : first - LANES].reshape(2, n_levels, -1)
         going_right, meeting = np.full((2, n_levels), -1, np.int64)
         return cls(products, sums, np.zeros((n_levels, 4, width)), going_right, meeting)
@@ -116,7 +116,7 @@ def add_by_training_shares(
             continue
         for place in range(n_points * BLOCK // LANES):
             weight = quadrature.weights[n_points, place % n_points]
-            store(path.products[0], place * LANES, vectors.filled(weight))
+            store(path.products[0], place * LANES, simd.filled(weight))
         points = quadrature.points[n_points, :n_points]
         for block in range(len(blocks.sizes)):
             for output in range(len(splits.values)):
@@ -180,19 +180,19 @@ def _set_terms(points: Array, cover: float, earlier_cover: float, terms: Array) 
 
 @inlined
 def _lanes(mask: int, first: int) -> Vector:
-    bits = vectors.filled(1) << vectors.widen(vectors.lane_numbers(), np.int64)
+    bits = simd.filled(1) << simd.widen(simd.lane_numbers(), np.int64)
     return (bits & (mask >> first)) != 0
 
 
 @inlined
 def _factor(terms: Array, point: int, is_met: Vector, was_met: Vector, share: float) -> Vector:
-    otherwise = where(was_met, vectors.filled(terms[_FACTOR_IF_FAILED, point]), share)
+    otherwise = where(was_met, simd.filled(terms[_FACTOR_IF_FAILED, point]), share)
     return where(is_met, terms[_FACTOR_IF_MET, point], otherwise)
 
 
 @inlined
 def _credit(terms: Array, point: int, is_met: Vector) -> Vector:
-    if_met = vectors.filled(terms[_CREDIT_IF_MET, point])
+    if_met = simd.filled(terms[_CREDIT_IF_MET, point])
     return where(is_met, if_met, terms[_CREDIT_IF_FAILED, point])
 
 
@@ -207,7 +207,7 @@ def _go_down(
         for point in range(n_points):
             at = first * n_points + point * LANES
             store(products, at, load(above, at) * _factor(terms, point, is_met, was_met, share))
-            store(sums, at, vectors.filled(0.0))
+            store(sums, at, simd.filled(0.0))
 
 
 @inlined
@@ -226,7 +226,7 @@ def _credit_leaf(
     terms, mask = path.terms[depth], path.meeting[depth]
     for first in range(0, n_rows, LANES):
         is_met, was_met = _lanes(mask, first), _lanes(earlier_mask, first)
-        credit = vectors.filled(0.0)
+        credit = simd.filled(0.0)
         for point in range(n_points):
             at = first * n_points + point * LANES
             product = load(above, at) * _factor(terms, point, is_met, was_met, share)
@@ -242,7 +242,7 @@ def _go_up(
     sums, sums_above = path.sums[depth], path.sums[depth - 1]
     terms, mask = path.terms[depth], path.meeting[depth]
     for first in range(0, n_rows, LANES):
-        is_met, credit = _lanes(mask, first), vectors.filled(0.0)
+        is_met, credit = _lanes(mask, first), simd.filled(0.0)
         for point in range(n_points):
             at = first * n_points + point * LANES
             below = load(sums, at)

@@ -5,10 +5,10 @@ They work a *tile* of rows at a time, which stays in the nearest cache from one 
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import prefetch
 from minrisk.core.compiled.jit import inlined, kernel, unsigned, vector_kernel
-from minrisk.core.compiled.vectors import LANES, Vector, load, load_first, multiply_add
+from minrisk.core.compiled.simd import LANES, Vector, load, load_first, multiply_add
 from minrisk.core.typing import Array
 
 TILE = 64
@@ -39,7 +39,7 @@ def add_scores(tile: Array, coefficients: Array, scores: Array) -> None:
         for j in range(0, last, LANES):
             fetch_ahead(row, j)
             score = multiply_add(load(row, j), load(coefficients, j), score)
-        scores[unsigned(i)] += vectors.total(score)
+        scores[unsigned(i)] += simd.total(score)
 
 
 @inlined
@@ -48,12 +48,12 @@ def add_sums(tile: Array, amounts: Array, sums: Array) -> None:
     width, last = tile.shape[1], len(tile) - 1
     for j in range(0, width, LANES):
         even = load(sums, j)
-        odd = vectors.filled(0.0)
+        odd = simd.filled(0.0)
         for i in range(0, len(tile), 2):
             first, second = tile[unsigned(i)], tile[unsigned(min(i + 1, last))]
             even = multiply_add(load_first(first, j, width - j), amounts[unsigned(i)], even)
             odd = multiply_add(load_first(second, j, width - j), amounts[unsigned(i + 1)], odd)
-        vectors.store(sums, j, even + odd)
+        simd.store(sums, j, even + odd)
 
 
 def room_for_strips(width: int) -> Array:
@@ -64,7 +64,7 @@ def room_for_strips(width: int) -> Array:
 @inlined
 def write_roots(weights: Array, roots: Array) -> None:
     for i in range(0, TILE, LANES):
-        vectors.store(roots, i, vectors.root(load_first(weights, i, len(weights) - i)))
+        simd.store(roots, i, simd.root(load_first(weights, i, len(weights) - i)))
 
 
 @kernel
@@ -81,7 +81,7 @@ def add_lower_grams(dense: Array, weights: Array, strips: Array, grams: Array) -
                 for i in range(len(tile)):
                     row, root = tile[unsigned(i)], roots[unsigned(i)]
                     fetch_ahead(row, j)
-                    vectors.store(strip, n_rows * LANES, load_first(row, j, width - j) * root)
+                    simd.store(strip, n_rows * LANES, load_first(row, j, width - j) * root)
                     n_rows += root != 0  # a row that a fold holds out is written over
             add_tile_products(strips, n_rows, width, grams[which])
 
@@ -157,7 +157,7 @@ def _load_four(rows: Array, strip: int) -> _Four:
 @inlined
 def _store_four(sums: _Four, rows: Array, strip: int) -> None:
     for row, each in enumerate(sums):
-        vectors.store(rows[row], strip * LANES, each)
+        simd.store(rows[row], strip * LANES, each)
 
 
 @inlined

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from minrisk.linear.bases.splines_and_cosines import SplineBasis
-from minrisk.linear.design.predictors import Predictors
-from minrisk.linear.formulas.curves import clamped_b_splines
+from minrisk.linear.design.from_table import Predictors
 from minrisk.linear.formulas.formula import Formula
+from minrisk.linear.formulas.spline_terms import clamped_b_splines
 from minrisk.linear.formulas.variables import SECONDS_A_DAY, CategoricalVariable, Variable
 from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import Encoding

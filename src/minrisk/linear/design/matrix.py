@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse
 
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.running.executor import run_tasks, stop_flag
 from minrisk.core.typing import Array
 from minrisk.linear.design.dense_products import mirror_lower, whole_vectors

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import LANES, load, load_first, multiply_add
+from minrisk.core.compiled.simd import LANES, load, load_first, multiply_add
 from minrisk.core.typing import Array
 
 
@@ -45,12 +45,12 @@ def add_scores(rows: SparseRows, coefficients: Array, scores: Array) -> None:
         return
     for i in range(len(starts) - 1):
         for k in range(0, n_outputs, LANES):
-            several = vectors.filled(0.0)
+            several = simd.filled(0.0)
             for entry in range(starts[i], starts[i + 1]):
                 own = load_first(coefficients[terms[unsigned(entry)]], k, n_outputs - k)
                 several = multiply_add(own, values[unsigned(entry)], several)
             for lane in range(min(LANES, n_outputs - k)):
-                scores[unsigned(k + lane), i] += vectors.lane_of(several, lane)
+                scores[unsigned(k + lane), i] += simd.lane_of(several, lane)
 
 
 @kernel
@@ -62,14 +62,14 @@ def add_sums(rows: SparseRows, amounts: Array, is_squared: bool, sums: Array) ->
         return
     for i in range(len(starts) - 1):
         for k in range(0, len(amounts), LANES):
-            several = vectors.filled(0.0)
+            several = simd.filled(0.0)
             for lane in range(LANES):
                 amount = amounts[unsigned(min(k + lane, len(amounts) - 1)), i]
-                several = vectors.with_lane(several, amount, lane)
+                several = simd.with_lane(several, amount, lane)
             for entry in range(starts[i], starts[i + 1]):
                 value, own = values[unsigned(entry)], sums[terms[unsigned(entry)]]
                 value = value * value if is_squared else value
-                vectors.store(own, k, multiply_add(several, value, load(own, k)))
+                simd.store(own, k, multiply_add(several, value, load(own, k)))
 
 
 @kernel
@@ -85,7 +85,7 @@ def add_lower_grams(rows: SparseRows, dense: Array, weights: Array, grams: Array
                 weighted = weight * values[unsigned(entry)]
                 for j in range(0, n_dense, LANES):
                     own = load_first(dense[i], j, n_dense - j)
-                    vectors.store(row, j, multiply_add(own, weighted, load(row, j)))
+                    simd.store(row, j, multiply_add(own, weighted, load(row, j)))
                 row = row[n_dense:]
                 for other in range(starts[i], entry + 1):
                     row[terms[unsigned(other)]] += weighted * values[unsigned(other)]

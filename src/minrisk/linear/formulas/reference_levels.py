@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from minrisk.core.errors import InputError, require, suggestion
-from minrisk.tables.column_reading import level_name
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import find_columns, match_spellings
 
 

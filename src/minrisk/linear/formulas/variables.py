@@ -6,19 +6,19 @@ import numpy as np
 
 from minrisk.core.errors import InputError, UnseenLevelWarning, listing, require, warn
 from minrisk.core.typing import Array
-from minrisk.linear.formulas import curves
-from minrisk.linear.formulas.curves import PiecewisePolynomial
+from minrisk.linear.formulas import spline_terms
 from minrisk.linear.formulas.parsing import VariableSpec
-from minrisk.tables.column_reading import date_text, level_name
+from minrisk.linear.formulas.spline_terms import PiecewisePolynomial
 from minrisk.tables.dummy_variables import Indicators
 from minrisk.tables.encoding import MOST_LEVELS
+from minrisk.tables.frame_columns import date_text, level_name
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER, Schema, Table
 
 SECONDS_A_DAY = 86_400
 _CURVES = {
-    "ns": curves.natural_splines,
-    "bs": curves.b_splines,
-    "poly": curves.orthogonal_polynomials,
+    "ns": spline_terms.natural_splines,
+    "bs": spline_terms.b_splines,
+    "poly": spline_terms.orthogonal_polynomials,
 }
 
 

@@ -7,10 +7,10 @@ and return the weighted loss.
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.exp_log import exp, log
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import LANES, Vector, load, store, where
+from minrisk.core.compiled.simd import LANES, Vector, load, store, where
 from minrisk.core.typing import Array
 from minrisk.linear.design import dense_products
 from minrisk.linear.design.dense_products import TILE
@@ -29,20 +29,20 @@ def many_classes(
     means are then averaged over the fits that it weighs in.
     """
     first_label, n_fits = 0.0 if is_symmetric else 1.0, len(weights)
-    losses = vectors.filled(0.0)
+    losses = simd.filled(0.0)
     for i in range(0, scores.shape[1], LANES):
-        label, all_weight = load(labels, start + i), vectors.filled(0.0)
+        label, all_weight = load(labels, start + i), simd.filled(0.0)
         for fit in range(n_fits):
             all_weight += load(weights[fit], start + i)
         per_weight = 1.0 / all_weight
         for fit in range(n_fits):
             weight = load(weights[fit], start + i)
-            top, own = vectors.filled(-np.inf if is_symmetric else 0.0), vectors.filled(0.0)
+            top, own = simd.filled(-np.inf if is_symmetric else 0.0), simd.filled(0.0)
             for k in range(len(means)):
                 score = load(scores[unsigned(k * n_fits + fit)], i)
-                top = vectors.maximum(top, score)
+                top = simd.maximum(top, score)
                 own = where(label == first_label + k, score, own)
-            total = vectors.filled(0.0) if is_symmetric else exp(0.0 - top)
+            total = simd.filled(0.0) if is_symmetric else exp(0.0 - top)
             for k in range(len(means)):
                 line = scores[unsigned(k * n_fits + fit)]
                 odds = exp(load(line, i) - top)
@@ -53,10 +53,10 @@ def many_classes(
             for k in range(len(means)):
                 line = scores[unsigned(k * n_fits + fit)]
                 mean = load(line, i) * (1.0 / total)
-                before = load(means[k], start + i) if fit else vectors.filled(0.0)
+                before = load(means[k], start + i) if fit else simd.filled(0.0)
                 store(means[k], start + i, where(share == 1.0, mean, before + share * mean))
                 store(line, i, weight * where(label == first_label + k, mean - 1.0, mean))
-    return vectors.total(losses)
+    return simd.total(losses)
 
 
 @kernel
@@ -69,17 +69,17 @@ def two_classes(
     means: Array,
     sums: Array,
 ) -> float:
-    losses = vectors.filled(0.0)
+    losses = simd.filled(0.0)
     for start in range(0, len(dense), TILE):
         tile = dense[start : start + TILE]
         end = min(start + TILE, len(dense))
         dense_products.add_scores(tile, coefficients, scores[start:])
         for i in range(start, end, LANES):  # short loops let more rows overlap
-            store(means, i, exp(vectors.minimum(load(scores, i), 0.0 - load(scores, i))))
+            store(means, i, exp(simd.minimum(load(scores, i), 0.0 - load(scores, i))))
         for i in range(start, end, LANES):
             losses += _finish_two_classes(i, scores, labels, weights, means)
         dense_products.add_sums(tile, scores[start:], sums)
-    return vectors.total(losses)
+    return simd.total(losses)
 
 
 @inlined
@@ -107,7 +107,7 @@ def squared_errors(
     means: Array,
     sums: Array,
 ) -> float:
-    losses = vectors.filled(0.0)
+    losses = simd.filled(0.0)
     for start in range(0, len(dense), TILE):
         tile = dense[start : start + TILE]
         dense_products.add_scores(tile, coefficients, scores[start:])
@@ -115,9 +115,9 @@ def squared_errors(
             errors = load(scores, i) - load(response, i)
             store(means, i, load(scores, i))
             store(scores, i, errors * load(weights, i))
-            losses = vectors.multiply_add(errors, load(scores, i), losses)
+            losses = simd.multiply_add(errors, load(scores, i), losses)
         dense_products.add_sums(tile, scores[start:], sums)
-    return vectors.total(losses) / 2
+    return simd.total(losses) / 2
 
 
 @kernel
@@ -132,15 +132,15 @@ def counts(
     sums: Array,
 ) -> float:
     """The loss is half the Poisson deviance."""
-    losses = vectors.filled(0.0)
+    losses = simd.filled(0.0)
     for start in range(0, len(dense), TILE):
         tile = dense[start : start + TILE]
         dense_products.add_scores(tile, coefficients, scores[start:])
         for i in range(start, start + len(tile), LANES):
-            score = vectors.minimum(load(scores, i), vectors.filled(GREATEST_LOG_MEAN))
+            score = simd.minimum(load(scores, i), simd.filled(GREATEST_LOG_MEAN))
             mean, count, weight = exp(score), load(response, i), load(weights, i)
             store(means, i, mean)
             store(scores, i, weight * (mean - count))
             losses += weight * (mean - count + count * (load(log_response, i) - score))
         dense_products.add_sums(tile, scores[start:], sums)
-    return vectors.total(losses)
+    return simd.total(losses)

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import kernel, unsigned
-from minrisk.core.compiled.vectors import LANES, load, load_first
+from minrisk.core.compiled.simd import LANES, load, load_first
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 from minrisk.linear.design.dense_products import (
@@ -87,12 +87,12 @@ def _add_products(
         write_roots(weights[start:], roots)
         for strip in range(len(strips) - 1):
             j = strip * LANES
-            lanes = vectors.lane_numbers() + j
-            shifts = vectors.where(lanes == width + 1, 1.0, 0.0 - load(origins, j))
+            lanes = simd.lane_numbers() + j
+            shifts = simd.where(lanes == width + 1, 1.0, 0.0 - load(origins, j))
             for i in range(n_rows):
                 row = unsigned(start + i)
                 fetch_ahead(block[row], j)
                 values = load_first(block[row], j, width - j)
-                values = vectors.where(lanes == width, response[row], values) + shifts
-                vectors.store(strips[strip], i * LANES, values * roots[unsigned(i)])
+                values = simd.where(lanes == width, response[row], values) + shifts
+                simd.store(strips[strip], i * LANES, values * roots[unsigned(i)])
         add_tile_products(strips, n_rows, width + 2, sums)

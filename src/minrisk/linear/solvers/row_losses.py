@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array
 from minrisk.linear.design.dense_products import whole_vectors
 from minrisk.linear.design.row_blocks import Block

@@ -11,7 +11,7 @@ from minrisk.core.typing import Array
 from minrisk.distances.smoothing_kernels import GAUSSIAN
 from minrisk.smoothers import bandwidths
 from minrisk.smoothers.densities.base import ColumnSummary, Density, read_bounds
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate, KernelMarginals
+from minrisk.smoothers.densities.density_evaluation import KernelEstimate, KernelMarginals
 from minrisk.smoothers.densities.likelihood_tuning import HeldOutLikelihood, WidthRule
 from minrisk.smoothers.encoded_rows import (
     coordinates,

@@ -10,7 +10,7 @@ from minrisk.base.tuning import Curve
 from minrisk.core.typing import Array
 from minrisk.distances.smoothing_kernels import GAUSSIAN, spread
 from minrisk.smoothers import bandwidths
-from minrisk.smoothers.densities.kernel_estimate import KernelEstimate
+from minrisk.smoothers.densities.density_evaluation import KernelEstimate
 from minrisk.smoothers.encoded_rows import rows_to_test, units_of
 from minrisk.smoothers.kernels.estimators import KernelSettings
 from minrisk.smoothers.kernels.smoother import Smoother, should_merge

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.exp_log import exp, halved
 from minrisk.core.compiled.jit import inlined, kernel, subroutine, unsigned, writable
-from minrisk.core.compiled.vectors import LANES, Vector, load_first, load_like
+from minrisk.core.compiled.simd import LANES, Vector, load_first, load_like
 from minrisk.core.errors import require
 from minrisk.core.running.executor import run_aside, stop_flag
 from minrisk.core.typing import Array
@@ -111,8 +111,8 @@ def _cell_of(grid: _Grid, value: float) -> float:
 @inlined
 def _window(grid: _Grid, cell: float) -> tuple[int, Vector]:
     """Where the nodes round this place start, and their heights."""
-    gaps = vectors.load_line(_NODES, 0) - (cell - np.floor(cell))
-    heights = vectors.extend(halved(gaps * gaps * _HALVINGS), np.float64)
+    gaps = simd.load_line(_NODES, 0) - (cell - np.floor(cell))
+    heights = simd.extend(halved(gaps * gaps * _HALVINGS), np.float64)
     return int(np.floor(cell) - grid.low) + _WINDOW, heights
 
 
@@ -125,13 +125,13 @@ def _spread(points: Array, shares: Array, nodes: Array) -> _Grid:
     high = min(np.floor(_cell_of(grid, points[-1])) + _WINDOW // 2, furthest)
     grid = _Grid(nodes, grid.centre, low, high)
     for node in range(0, int(high - low) + 3 * _WINDOW, LANES):
-        vectors.store(nodes, node, vectors.filled(0.0))
+        simd.store(nodes, node, simd.filled(0.0))
     for i in range(len(points)):
         cell = _cell_of(grid, points[i])
         if low - _WINDOW <= cell < high + _WINDOW:
             first, heights = _window(grid, cell)
             before = load_like(nodes, first, heights)
-            vectors.store(nodes, first, vectors.multiply_add(heights, shares[i], before))
+            simd.store(nodes, first, simd.multiply_add(heights, shares[i], before))
     return grid
 
 
@@ -142,7 +142,7 @@ def _read(grid: _Grid, query: float) -> float:
     if not grid.low <= cell < grid.high:
         return 0.0
     first, heights = _window(grid, cell)
-    return _AREA * vectors.total(heights * load_like(grid.nodes, first, heights))
+    return _AREA * simd.total(heights * load_like(grid.nodes, first, heights))
 
 
 @subroutine
@@ -168,9 +168,9 @@ def _log_direct_sum(query: float, points: Array, shares: Array) -> float:
         while -LANES < start < len(points):
             first, end = max(start, 0), min(start + LANES, len(points))
             gaps = load_first(points, first, end - first) - query
-            heights = exp(vectors.minimum(least - gaps * gaps, 0.0) * 0.5)
-            total += vectors.total(heights * load_first(shares, first, end - first))
-            if vectors.lane_of(heights, 0 if step < 0 else LANES - 1) <= _NEGLIGIBLE * total:
+            heights = exp(simd.minimum(least - gaps * gaps, 0.0) * 0.5)
+            total += simd.total(heights * load_first(shares, first, end - first))
+            if simd.lane_of(heights, 0 if step < 0 else LANES - 1) <= _NEGLIGIBLE * total:
                 break
             start += step
     return math.log(total) - least / 2

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from minrisk.core.compiled.jit import vector_kernel
-from minrisk.core.compiled.vectors import LINE_BYTES
+from minrisk.core.compiled.simd import LINE_BYTES
 from minrisk.core.running.executor import even_share, run_tasks, stop_flag
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import (

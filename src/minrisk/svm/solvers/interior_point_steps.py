@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel
-from minrisk.core.compiled.vectors import LANES, Vector, load, store, where
+from minrisk.core.compiled.simd import LANES, Vector, load, store, where
 from minrisk.core.typing import Array
 from minrisk.linear.design import dense_products, sparse_products
 from minrisk.linear.design.dense_products import TILE
@@ -37,7 +37,7 @@ def start_centred(rows: Rows, product: float) -> None:
     """From the scores, the state in which λr and μξ are both this times C."""
     for i in range(0, len(rows.signs), LANES):
         half = (load(rows.signs, i) * load(rows.scores, i) - 1.0) * 0.5
-        greater = vectors.root(half * half + product**2) + vectors.absolute(half)
+        greater = simd.root(half * half + product**2) + simd.absolute(half)
         lesser = product**2 / greater
         excess = where(half > 0.0, greater, lesser) + product
         slack = where(half > 0.0, lesser, greater) + product
@@ -86,7 +86,7 @@ def take_steps(
 @inlined
 def _clear(values: Array) -> None:
     for i in range(0, len(values), LANES):
-        store(values, i, vectors.filled(0.0))
+        store(values, i, simd.filled(0.0))
 
 
 @inlined
@@ -149,7 +149,7 @@ def _aim(rows: Rows, target: float, is_corrector: int) -> None:
     change = rows.change
     for i in range(0, len(rows.signs), LANES):
         signs, bounds, share = load(rows.signs, i), load(rows.bounds, i), load(rows.state[0], i)
-        excess = slack = vectors.filled(0.0)
+        excess = slack = simd.filled(0.0)
         if is_corrector:
             rise, inverse = bounds * load(change[0], i), load(rows.inverses, i)
             excess = (target - rise * load(change[1], i)) * load(rows.state[1], i) * inverse
@@ -167,7 +167,7 @@ def _complete_change(rows: Rows) -> tuple[float, float]:
 
     Return the longest step, up to 1, that keeps the state positive, and the gap's quadratic term.
     """
-    change, steepest, curvatures = rows.change, vectors.filled(-1.0), vectors.filled(0.0)
+    change, steepest, curvatures = rows.change, simd.filled(-1.0), simd.filled(0.0)
     for i in range(0, len(rows.signs), LANES):
         share, rest, excess, slack = _load_state(rows, i)
         inverse = load(rows.inverses, i)
@@ -181,18 +181,18 @@ def _complete_change(rows: Rows) -> tuple[float, float]:
         store(change[1], i, of_excess)
         store(change[2], i, of_slack)
         curvatures += rise * (of_excess - of_slack)
-        steepest = vectors.minimum(
-            vectors.minimum(vectors.minimum(growth, 0.0 - shrinkage), steepest),
-            vectors.minimum(of_excess * slack, of_slack * excess) / (excess * slack),
+        steepest = simd.minimum(
+            simd.minimum(simd.minimum(growth, 0.0 - shrinkage), steepest),
+            simd.minimum(of_excess * slack, of_slack * excess) / (excess * slack),
         )
-    return -1 / _least(steepest), vectors.total(curvatures)
+    return -1 / _least(steepest), simd.total(curvatures)
 
 
 @inlined
 def _advance(rows: Rows, length: float) -> tuple[float, float, float]:
     """Return the gap, Σ Cξ, and half the scores' range, up to 1."""
-    gaps = losses = vectors.filled(0.0)
-    lows = highs = vectors.filled(np.inf)
+    gaps = losses = simd.filled(0.0)
+    lows = highs = simd.filled(np.inf)
     for i in range(0, len(rows.signs), LANES):
         share, rest, excess, slack = _load_state(rows, i)
         share += load(rows.change[0], i) * length
@@ -203,28 +203,28 @@ def _advance(rows: Rows, length: float) -> tuple[float, float, float]:
         scores = load(rows.scores, i) + load(rows.spare, i) * length
         store(rows.scores, i, scores)
         takes_part = load(rows.bounds, i) > 0.0
-        lows = where(takes_part, vectors.minimum(scores, lows), lows)
-        highs = where(takes_part, vectors.minimum(0.0 - scores, highs), highs)
+        lows = where(takes_part, simd.minimum(scores, lows), lows)
+        highs = where(takes_part, simd.minimum(0.0 - scores, highs), highs)
         gaps += load(rows.bounds, i) * (share * excess + rest * slack)
         losses += load(rows.bounds, i) * slack
     reach = min(-(_least(lows) + _least(highs)) / 2, 1.0)
-    return vectors.total(gaps), vectors.total(losses), reach
+    return simd.total(gaps), simd.total(losses), reach
 
 
 @inlined
 def _least(values: Vector) -> float:
     least = np.inf
     for lane in range(LANES):
-        least = min(least, vectors.lane_of(values, lane))
+        least = min(least, simd.lane_of(values, lane))
     return least
 
 
 @inlined
 def _dot(left: Array, right: Array, length: int) -> float:
-    sums = vectors.filled(0.0)
+    sums = simd.filled(0.0)
     for j in range(0, length, LANES):
-        sums += vectors.load_first(left, j, length - j) * vectors.load_first(right, j, length - j)
-    return vectors.total(sums)
+        sums += simd.load_first(left, j, length - j) * simd.load_first(right, j, length - j)
+    return simd.total(sums)
 
 
 @inlined
@@ -246,4 +246,4 @@ def _solve(factor: Array, size: int, values: Array) -> None:
         values[i] /= factor[i, i]
         known = values[i]
         for j in range(0, i, LANES):
-            store(values, j, load(values, j) - vectors.load_first(factor[i], j, i - j) * known)
+            store(values, j, load(values, j) - simd.load_first(factor[i], j, i - j) * known)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.exp_log import halved
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
-from minrisk.core.compiled.vectors import Vector, lanes_of, load_line
+from minrisk.core.compiled.simd import Vector, lanes_of, load_line
 from minrisk.core.typing import Array
 from minrisk.distances.distance_tile import POINTS_AT_ONCE, fill_batch, fill_tile
 
@@ -28,7 +28,7 @@ def write_matrix(batches: Array, points: Array, formula: int, tile: Array, out: 
         for number in range(len(batches)):
             fill_tile(batches[number], points[first:], n_rows, formula, tile)
             for i in range(n_rows):
-                vectors.store(out[unsigned(first + i)], number * lanes, _values(tile, i))
+                simd.store(out[unsigned(first + i)], number * lanes, _values(tile, i))
 
 
 @kernel
@@ -50,19 +50,19 @@ def add_scores(
         n_rows = min(ROWS_A_TILE, len(multipliers) - first)
         for number in range(0 if stop[0] else len(batches)):
             fill_tile(batches[number], points[first:], n_rows, formula, tile)
-            sums = vectors.load_like(scores, number * lanes, load_line(tile, 0))
+            sums = simd.load_like(scores, number * lanes, load_line(tile, 0))
             for start in range(
                 0, n_rows, POINTS_AT_ONCE
             ):  # so few can be summed in their own precision
                 few = _values(tile, start) * multipliers[unsigned(first + start)]
                 for i in range(1, POINTS_AT_ONCE):
-                    few = vectors.multiply_add(
+                    few = simd.multiply_add(
                         _values(tile, start + i), multipliers[unsigned(first + start + i)], few
                     )
-                sums += vectors.extend(few, np.float64)
-            vectors.store(scores, number * lanes, sums)
+                sums += simd.extend(few, np.float64)
+            simd.store(scores, number * lanes, sums)
 
 
 @inlined
 def _values(tile: Array, i: int) -> Vector:
-    return halved(vectors.minimum(load_line(tile, i * lanes_of(tile)), _FURTHEST))
+    return halved(simd.minimum(load_line(tile, i * lanes_of(tile)), _FURTHEST))

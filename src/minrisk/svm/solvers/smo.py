@@ -6,10 +6,10 @@ most by going *down* (Fan, Chen and Lin, 2005), and solves for the two.
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import bits_of
 from minrisk.core.compiled.jit import inlined, kernel, subroutine
-from minrisk.core.compiled.vectors import LANES, Vector, load
+from minrisk.core.compiled.simd import LANES, Vector, load
 from minrisk.core.typing import Array
 from minrisk.svm.solvers.kernel_rows import NOT_COMPUTED, KernelRows, compute_pending, request_row
 
@@ -89,13 +89,13 @@ def _compute_rows(row: int, residuals: Array, workspace: Array, kernel_rows: Ker
 
 @inlined
 def _most_violating(sign: float, residuals: Array, mask: Array, other_mask: Array) -> int:
-    best = vectors.filled(-np.inf)
-    numbers = vectors.widen(vectors.lane_numbers(), np.int64)
+    best = simd.filled(-np.inf)
+    numbers = simd.widen(simd.lane_numbers(), np.int64)
     for i in range(0, len(residuals), LANES):
-        violations = vectors.multiply_add(
+        violations = simd.multiply_add(
             load(residuals, i), sign, load(mask, i) + load(other_mask, i)
         )
-        best = vectors.maximum(_with_row_numbers(violations, numbers), best)
+        best = simd.maximum(_with_row_numbers(violations, numbers), best)
         numbers = numbers + LANES
     return _row_of_greatest(best)
 
@@ -113,14 +113,14 @@ def _shift_and_choose(
     up_row: Array, down_row: Array, move: float, up_mask: Array, residuals: Array
 ) -> int:
     """Apply a step, and return the next row to rise."""
-    best = vectors.filled(-np.inf)
-    numbers = vectors.widen(vectors.lane_numbers(), np.int64)
+    best = simd.filled(-np.inf)
+    numbers = simd.widen(simd.lane_numbers(), np.int64)
     for i in range(0, len(residuals), LANES):
-        change = vectors.extend(load(down_row, i), np.float64)
-        change -= vectors.extend(load(up_row, i), np.float64)
-        now = vectors.multiply_add(change, move, load(residuals, i))
-        vectors.store(residuals, i, now)
-        best = vectors.maximum(_with_row_numbers(now + load(up_mask, i), numbers), best)
+        change = simd.extend(load(down_row, i), np.float64)
+        change -= simd.extend(load(up_row, i), np.float64)
+        now = simd.multiply_add(change, move, load(residuals, i))
+        simd.store(residuals, i, now)
+        best = simd.maximum(_with_row_numbers(now + load(up_mask, i), numbers), best)
         numbers = numbers + LANES
     return _row_of_greatest(best)
 
@@ -130,28 +130,26 @@ def _choose_partner(
     up: int, row: Array, diagonal: Array, down_mask: Array, residuals: Array
 ) -> tuple[int, float]:
     """The row to fall, and the greatest gap to any that can."""
-    best = widest = vectors.filled(-np.inf)
-    numbers = vectors.widen(vectors.lane_numbers(), np.int64)
+    best = widest = simd.filled(-np.inf)
+    numbers = simd.widen(simd.lane_numbers(), np.int64)
     own_residual = residuals[up]
     own_size = diagonal[up]
     for i in range(0, len(residuals), LANES):
         gaps = own_residual - load(residuals, i) + load(down_mask, i)
-        curvatures = vectors.multiply_add(
-            vectors.extend(load(row, i), np.float64), -2.0, load(diagonal, i) + own_size
+        curvatures = simd.multiply_add(
+            simd.extend(load(row, i), np.float64), -2.0, load(diagonal, i) + own_size
         )
-        usable = vectors.maximum(gaps, 0.0)
-        gains = vectors.multiply_add(usable, usable / vectors.maximum(curvatures, 1e-12), 1e-300)
-        best = vectors.maximum(_with_row_numbers(gains, numbers), best)
+        usable = simd.maximum(gaps, 0.0)
+        gains = simd.multiply_add(usable, usable / simd.maximum(curvatures, 1e-12), 1e-300)
+        best = simd.maximum(_with_row_numbers(gains, numbers), best)
         numbers = numbers + LANES
-        widest = vectors.maximum(gaps, widest)
+        widest = simd.maximum(gaps, widest)
     return _row_of_greatest(best), _greatest(widest)
 
 
 @inlined
 def _with_row_numbers(values: Vector, numbers: Vector) -> Vector:
-    return vectors.reinterpret(
-        vectors.reinterpret(values, np.int64) & -MOST_ROWS | numbers, np.float64
-    )
+    return simd.reinterpret(simd.reinterpret(values, np.int64) & -MOST_ROWS | numbers, np.float64)
 
 
 @inlined
@@ -163,6 +161,6 @@ def _row_of_greatest(numbered: Vector) -> int:
 def _greatest(values: Vector) -> float:
     greatest = -np.inf
     for lane in range(LANES):
-        value = vectors.lane_of(values, lane)
+        value = simd.lane_of(values, lane)
         greatest = value if value > greatest else greatest
     return greatest

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from minrisk.core.setting_checks import flag, one_of
-from minrisk.tables.parsing.dialect import MARKS
+from minrisk.tables.parsing.column_dialect import MARKS
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,16 +12,16 @@ from minrisk.core.atomic_write import PathLike
 from minrisk.core.errors import naming, require
 from minrisk.tables.files.arff import is_arff, read_arff
 from minrisk.tables.files.delimited import read_cells
+from minrisk.tables.files.file_cells import TableFile
 from minrisk.tables.files.layout_finder import SEPARATORS
 from minrisk.tables.files.libsvm import is_libsvm, read_libsvm
 from minrisk.tables.files.options import ReadOptions
 from minrisk.tables.files.parquet_and_arrow import is_columnar, read_columnar
 from minrisk.tables.files.stata_spss_sas import READERS, read_statistical
-from minrisk.tables.files.table_file import TableFile
 from minrisk.tables.files.text_decoding import read_blocks
 from minrisk.tables.files.workbooks import WORKBOOKS, read_sheet
+from minrisk.tables.parsing.column_dialect import COMMA
 from minrisk.tables.parsing.column_types import ColumnParser
-from minrisk.tables.parsing.dialect import COMMA
 from minrisk.tables.schema import CATEGORY
 
 BYTES_A_CHUNK = 1 << 25

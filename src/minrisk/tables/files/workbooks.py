@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from minrisk.core.errors import InputError, listing, require, suggestion
 from minrisk.core.running.memory_guard import require_memory
-from minrisk.tables.column_reading import level_name
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import match_spellings
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")

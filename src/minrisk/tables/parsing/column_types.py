@@ -12,8 +12,8 @@ import polars as pl
 from minrisk.core.errors import DriftWarning, InputError, listing
 from minrisk.core.notes import Note
 from minrisk.tables.parsing import dates, numerals, stray_cells, times
+from minrisk.tables.parsing.column_dialect import COMMA, MARKS, PERCENT, PLAIN, POINT, TIME, Dialect
 from minrisk.tables.parsing.decimal_marks import MarkEvidence, require_same_mark, with_marks
-from minrisk.tables.parsing.dialect import COMMA, MARKS, PERCENT, PLAIN, POINT, TIME, Dialect
 from minrisk.tables.parsing.missing_and_booleans import (
     BOOLEANS,
     MISSING_AMONG_NUMBERS,

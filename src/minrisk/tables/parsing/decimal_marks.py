@@ -8,7 +8,7 @@ import polars as pl
 
 from minrisk.core.errors import InputError, require
 from minrisk.tables.parsing import numerals
-from minrisk.tables.parsing.dialect import COMMA, MARKS, POINT, Dialect
+from minrisk.tables.parsing.column_dialect import COMMA, MARKS, POINT, Dialect
 
 _REMEDY = "Name the decimal mark (decimal=, --decimal)."
 _FIRST_ROWS = 20

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from minrisk.tables.parsing import dates, numerals, times
-from minrisk.tables.parsing.dialect import MARKS
+from minrisk.tables.parsing.column_dialect import MARKS
 from minrisk.tables.parsing.number_like_codes import are_digit_codes, mostly
 
 _FEW_LEVELS, _LEVELS_SAMPLED = 20, 200

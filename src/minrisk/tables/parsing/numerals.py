@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from minrisk.tables.parsing.dialect import COMMA, POINT
+from minrisk.tables.parsing.column_dialect import COMMA, POINT
 
 #: A plain number whose point, if it has one, could set thousands apart.
 COULD_GROUP = re.compile(r"^[-+]?[1-9]\d{0,2}\.\d{3}$|^[^.]*$")

@@ -12,7 +12,7 @@ from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.leaves import leaf_payload
 from minrisk.trees.growing.node_sums import load_node, load_sample, range_of, units_in
 from minrisk.trees.growing.partition import apply_split
-from minrisk.trees.growing.records import (
+from minrisk.trees.growing.record_types import (
     ColumnDraws,
     Frontier,
     GrowthSettings,

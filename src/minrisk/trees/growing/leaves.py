@@ -4,7 +4,7 @@ from minrisk.core.compiled.bits import bits_of
 from minrisk.core.compiled.jit import inlined, signed, subroutine
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import second_class_weight, unpack_response
-from minrisk.trees.growing.records import GrowthSettings, TrainingRows
+from minrisk.trees.growing.record_types import GrowthSettings, TrainingRows
 from minrisk.trees.stored.node_format import pack_pair
 
 

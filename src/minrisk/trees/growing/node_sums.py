@@ -13,7 +13,7 @@ import numpy as np
 from minrisk.core.compiled.bits import bit_length, prefetch, trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import (
+from minrisk.trees.growing.record_types import (
     TALLIES,
     GrowthSettings,
     NodeSums,

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import units_in
-from minrisk.trees.growing.records import GrowthSettings, LevelBuffers, Ranks, TreeSample
+from minrisk.trees.growing.record_types import GrowthSettings, LevelBuffers, Ranks, TreeSample
 from minrisk.trees.growing.splits.binning import gather_ranks, is_inside
-from minrisk.trees.growing.splits.cuts import gain_of, unpack_cut
+from minrisk.trees.growing.splits.cut_scoring import gain_of, unpack_cut
 from minrisk.trees.stored.node_format import pack_pair
 
 
@@ -73,23 +73,23 @@ def _side_by_rank(
     """
     lowering = signed(missing_right)  # taking one from every rank wraps missing round to the top
     first_right = last_left + 1 - lowering
-    below = left_row = right_row = missing = vectors.filled(np.uint32(0))
+    below = left_row = right_row = missing = simd.filled(np.uint32(0))
     above = below - 1
     for start in range(0, len(rows), LANES):
-        keys = vectors.load(ranks, start) - lowering
+        keys = simd.load(ranks, start) - lowering
         inside = is_inside(start, len(rows))
-        vectors.store(ranks, start, vectors.widen(keys >= first_right, np.uint32))
-        missing |= vectors.widen(inside & (keys == -lowering), np.uint32)
+        simd.store(ranks, start, simd.widen(keys >= first_right, np.uint32))
+        missing |= simd.widen(inside & (keys == -lowering), np.uint32)
         beyond = keys - first_right  # wraps round for rows on the left
         is_below = inside & (beyond > below)
         is_above = inside & (beyond < above)
-        below = vectors.where(is_below, beyond, below)
-        above = vectors.where(is_above, beyond, above)
-        left_row = vectors.where(is_below, vectors.load(rows, start), left_row)
-        right_row = vectors.where(is_above, vectors.load(rows, start), right_row)
-    low = vectors.greatest(vectors.where(below == vectors.greatest(below), left_row, 0))
-    high = vectors.greatest(vectors.where(above == vectors.least(above), right_row, 0))
-    return pack_pair(signed(low), signed(high)), vectors.union(missing) != 0
+        below = simd.where(is_below, beyond, below)
+        above = simd.where(is_above, beyond, above)
+        left_row = simd.where(is_below, simd.load(rows, start), left_row)
+        right_row = simd.where(is_above, simd.load(rows, start), right_row)
+    low = simd.greatest(simd.where(below == simd.greatest(below), left_row, 0))
+    high = simd.greatest(simd.where(above == simd.least(above), right_row, 0))
+    return pack_pair(signed(low), signed(high)), simd.union(missing) != 0
 
 
 @inlined

@@ -15,7 +15,7 @@ from minrisk.core.compiled.bits import (
 from minrisk.core.compiled.jit import inlined, kernel, signed, subroutine, unsigned
 from minrisk.core.running.executor import PerThread, even_share, run_tasks
 from minrisk.core.typing import Array
-from minrisk.trees.growing.records import BLOCK, COLUMN, Ranks
+from minrisk.trees.growing.record_types import BLOCK, COLUMN, Ranks
 from minrisk.trees.growing.thresholds import note_decimals
 
 _VALUES_PER_TASK = 1 << 15

@@ -6,10 +6,10 @@ place, and every few steps those are set aside. Only a split on a wide category,
 levels is searched, is a branch.
 """
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import float_of, prefetch
 from minrisk.core.compiled.jit import inlined, kernel, signed, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array
 from minrisk.trees.stored.node_format import pack_pair, unpack_link, unpack_pair
 from minrisk.trees.stored.row_layout import RowLayout, encode_row
@@ -155,7 +155,7 @@ def _is_listed(level: int, levels: Array, payload: int) -> bool:
         half = length >> 1
         first += half & ((levels[unsigned(first + half)] - level - 1) >> 63)
         length -= half
-    matches = vectors.as_bits(vectors.load_first(levels, first, length) == level)
+    matches = simd.as_bits(simd.load_first(levels, first, length) == level)
     return matches & ((1 << length) - 1) != 0
 
 

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import float_of, trailing_zeros
 from minrisk.core.compiled.jit import inlined, kernel, signed, unsigned
-from minrisk.core.compiled.vectors import LANES, Vector
+from minrisk.core.compiled.simd import LANES, Vector
 from minrisk.core.typing import Array
 from minrisk.trees.stored.node_format import unpack_link
 from minrisk.trees.stored.row_layout import RowLayout, encode_row
@@ -92,11 +92,11 @@ def sum_small_trees(
 @inlined
 def _find_leaves(splits: Array, words: Array, has_masks: bool, leaves: Array) -> None:
     # Named one by one, so that they stay in registers.
-    a = b = c = d = vectors.filled(-1)
+    a = b = c = d = simd.filled(-1)
     for i in range(len(splits)):
         keys = words[unsigned(splits[i, 0] * (1 + has_masks) * ROWS_AT_ONCE) :]
         payload, cleared = splits[i, 1], splits[i, 2]
-        e = f = g = h = vectors.filled(payload ^ _SIGN)
+        e = f = g = h = simd.filled(payload ^ _SIGN)
         if has_masks:
             masks = keys[ROWS_AT_ONCE:]
             e, f = _masked(payload, masks, 0), _masked(payload, masks, 1)
@@ -104,15 +104,15 @@ def _find_leaves(splits: Array, words: Array, has_masks: bool, leaves: Array) ->
         a, b = _try(e, keys, 0, cleared, a), _try(f, keys, 1, cleared, b)
         c, d = _try(g, keys, 2, cleared, c), _try(h, keys, 3, cleared, d)
     for place, bits in enumerate((a, b, c, d)):
-        vectors.store(leaves, place * LANES, bits)
+        simd.store(leaves, place * LANES, bits)
 
 
 @inlined
 def _masked(payload: int, masks: Array, place: int) -> Vector:
-    return (payload & vectors.load(masks, place * LANES)) + _SIGN
+    return (payload & simd.load(masks, place * LANES)) + _SIGN
 
 
 @inlined
 def _try(tested: Vector, keys: Array, place: int, cleared: int, bits: Vector) -> Vector:
-    goes_right = tested > vectors.load(keys, place * LANES)
-    return bits & (-1 - vectors.where(goes_right, vectors.filled(cleared), 0))
+    goes_right = tested > simd.load(keys, place * LANES)
+    return bits & (-1 - simd.where(goes_right, simd.filled(cleared), 0))

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse
 
-from minrisk.assess.column_screening import leave_out
-from minrisk.assess.comparison.folds.split_dates import date_parts, in_order_of
+from minrisk.assess.column_cleaning import leave_out
+from minrisk.assess.comparison.folds.dates_in_several_columns import date_parts, in_order_of
 from minrisk.assess.derived_columns.text_and_code_detection import is_key_name, words_of
 from minrisk.base.model_adapter import fit_copy
 from minrisk.core.errors import InputError, listing, require
@@ -22,8 +22,8 @@ from minrisk.core.notes import Note
 from minrisk.core.setting_checks import is_word
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
-from minrisk.tables.column_reading import Series, read_series
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import Series, read_series
 from minrisk.tables.schema import CATEGORY, DATE, NUMBER, Table, level_codes
 from minrisk.tables.targets import flatten, number_groups, require_length
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from minrisk.assess.comparison.race.candidates import Candidate
-from minrisk.assess.comparison.race.cross_fitting import (
+from minrisk.assess.comparison.race.fold_fitting import Trial
+from minrisk.assess.comparison.race.tuning_on_other_folds import (
     calibration_parts,
     stopped_by,
     stopped_by_other_folds,
 )
-from minrisk.assess.comparison.race.fold_fitting import Trial
 from minrisk.assess.derived_columns.deriver import Deriver
 from minrisk.assess.fold_losses import FoldLosses
 from minrisk.core.folds import Fold

@@ -3,7 +3,7 @@
 import numpy as np
 
 from minrisk.core.display import figure
-from minrisk.tables.column_reading import Series, date_text
+from minrisk.tables.frame_columns import Series, date_text
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
 
 _LONGEST_TEXT = 60

@@ -10,9 +10,9 @@ from minrisk.assess.comparison.race.racing import Race
 from minrisk.base.model_adapter import estimates_of
 from minrisk.core.losses import Loss, Quantile
 from minrisk.core.typing import Array
+from minrisk.interpret.cell_replacement import ModelRows
 from minrisk.interpret.permutation_importance import judging_loss, rises_in_risk
-from minrisk.interpret.swappable_rows import ModelRows
-from minrisk.report.records import Driver
+from minrisk.report.content_dataclasses import Driver
 from minrisk.tables.dataset import Dataset
 
 #: Folds are refitted until so many rows, and so many of each of two classes, have been held out.

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.stats import rankdata
 
 from minrisk.core.typing import Array
-from minrisk.interpret.swappable_rows import ModelRows
+from minrisk.interpret.cell_replacement import ModelRows
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import BOOLEAN, NUMBER
 

@@ -8,12 +8,12 @@ import numpy as np
 from minrisk.assess.comparison.reporting.cell_text import cell_text
 from minrisk.assess.comparison.reporting.correlated_columns import in_step
 from minrisk.core.typing import Array
+from minrisk.interpret.cell_replacement import ModelRows, columns_of, takes_our_matrix
 from minrisk.interpret.partial_dependence import partial_dependence
-from minrisk.interpret.swappable_rows import ModelRows, columns_of, takes_our_matrix
-from minrisk.report import records
-from minrisk.report.records import Axis, Chart, Effect, Level, Mark
-from minrisk.tables.column_reading import level_name
+from minrisk.report import content_dataclasses
+from minrisk.report.content_dataclasses import Axis, Chart, Effect, Level, Mark
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
 
 _MOST_EFFECTS, _MOST_LEVELS, _MOST_LINES = 6, 8, 3
@@ -49,7 +49,9 @@ def effects_of(
             found.append(effect)
     # On one scale, a steeper curve is a larger effect.
     heights = [y for each in found if each.curve for mark in each.curve.marks for y in mark.ys]
-    up = Axis("", records.SHARES if data.n_classes else records.NUMBERS, heights)
+    up = Axis(
+        "", content_dataclasses.SHARES if data.n_classes else content_dataclasses.NUMBERS, heights
+    )
     return [each._replace(curve=each.curve and each.curve._replace(y=up)) for each in found]
 
 
@@ -77,8 +79,15 @@ def _effect(rows: ModelRows, j: int, data: Dataset, positive: int | None) -> Eff
         levels = [Level(cell_text(column, values[i]), estimates[i]) for i in order]
         return Effect(rows.names[j], labels[outputs[0]], None, levels, int(shares[order].argmax()))
     marks = [
-        Mark(records.LINE, values.tolist(), curves[k].tolist(), labels[k] * (len(outputs) > 1))
+        Mark(
+            content_dataclasses.LINE,
+            values.tolist(),
+            curves[k].tolist(),
+            labels[k] * (len(outputs) > 1),
+        )
         for k in sorted(outputs[:_MOST_LINES])
     ]
-    across = Axis("", records.DATES if column.kind == DATE else records.NUMBERS)
+    across = Axis(
+        "", content_dataclasses.DATES if column.kind == DATE else content_dataclasses.NUMBERS
+    )
     return Effect(rows.names[j], "", Chart(across, Axis(""), marks), [], 0)

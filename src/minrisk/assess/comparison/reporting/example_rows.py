@@ -6,11 +6,11 @@ from minrisk.assess.comparison.reporting.cell_text import cell_text
 from minrisk.assess.comparison.reporting.column_importance import UnseenRows
 from minrisk.base.model_adapter import estimates_of
 from minrisk.core.typing import Array
+from minrisk.interpret.cell_replacement import takes_our_matrix
 from minrisk.interpret.explanation import explain
-from minrisk.interpret.swappable_rows import takes_our_matrix
-from minrisk.report.records import Example, Reason
-from minrisk.tables.column_reading import level_name
+from minrisk.report.content_dataclasses import Example, Reason
 from minrisk.tables.derived_columns import column_of
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.frames import as_table
 
 _MOST_REASONS, _BACKGROUND_ROWS = 5, 100

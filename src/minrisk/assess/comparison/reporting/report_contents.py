@@ -15,7 +15,7 @@ from minrisk.assess.comparison.reporting.summary_tree import rules_of
 from minrisk.assess.method_registry import METHODS
 from minrisk.core.losses import Quantile
 from minrisk.core.notes import in_report
-from minrisk.report.records import Method, Mistakes, Record
+from minrisk.report.content_dataclasses import Method, Mistakes, Record
 from minrisk.tables.dataset import Dataset
 
 _LEAST_MAIN_COLUMNS = 3

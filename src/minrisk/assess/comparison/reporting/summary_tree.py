@@ -6,9 +6,9 @@ import re
 import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import number_text
-from minrisk.report.records import Rule
-from minrisk.tables.column_reading import level_name
+from minrisk.report.content_dataclasses import Rule
 from minrisk.tables.dataset import Dataset
+from minrisk.tables.frame_columns import level_name
 from minrisk.tables.frames import as_table
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 from minrisk.trees.rules import walk

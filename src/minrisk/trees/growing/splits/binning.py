@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import bit_length, count_ones, read_four_bytes, trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
-from minrisk.core.compiled.vectors import LANES, Vector
+from minrisk.core.compiled.simd import LANES, Vector
 from minrisk.core.typing import Array
-from minrisk.trees.growing.records import RankBuffers, Ranks
+from minrisk.trees.growing.record_types import RankBuffers, Ranks
 
 #: A node whose rows span fewer of a column's coarse bins reads its fine ranks instead.
 ENOUGH_COARSE_BINS = 8
@@ -16,15 +16,15 @@ ENOUGH_COARSE_BINS = 8
 @inlined
 def is_inside(start: int, n_rows: int) -> Vector:
     """Which of the eight positions from `start` hold a row of the node."""
-    return vectors.lane_numbers() < n_rows - start
+    return simd.lane_numbers() < n_rows - start
 
 
 @inlined
 def gather_eight(buffer: Array, rank_bytes: int, rows: Array, start: int) -> Vector:
-    ranks = vectors.filled(np.uint32(0))
+    ranks = simd.filled(np.uint32(0))
     for lane in range(LANES):
-        row = vectors.lane_of(vectors.load(rows, start), lane)
-        ranks = vectors.with_lane(ranks, read_four_bytes(buffer, row * rank_bytes), lane)
+        row = simd.lane_of(simd.load(rows, start), lane)
+        ranks = simd.with_lane(ranks, read_four_bytes(buffer, row * rank_bytes), lane)
     return ranks & (1 << 8 * rank_bytes) - 1
 
 
@@ -33,16 +33,16 @@ def gather_ranks(table: Ranks, j: int, rows: Array, out: Array) -> tuple[int, in
     """Copy out the rows' ranks. Return the lowest and highest, missing values aside."""
     buffer = table.fine[unsigned(j)]
     rank_bytes = table.columns[unsigned(j)].rank_bytes
-    below_lowest, highest = vectors.filled(np.uint32(2**31)), vectors.filled(np.uint32(1))
+    below_lowest, highest = simd.filled(np.uint32(2**31)), simd.filled(np.uint32(1))
     for start in range(0, len(rows), LANES):
-        ranks = vectors.where(
+        ranks = simd.where(
             is_inside(start, len(rows)), gather_eight(buffer, rank_bytes, rows, start), 0
         )
-        vectors.store(out, start, ranks)
-        below_lowest = vectors.minimum(below_lowest, ranks - 1)  # missing wraps round to the top
-        highest = vectors.maximum(highest, ranks)
-    top = signed(vectors.greatest(highest))
-    return min(signed(vectors.least(below_lowest)) + 1, top), top
+        simd.store(out, start, ranks)
+        below_lowest = simd.minimum(below_lowest, ranks - 1)  # missing wraps round to the top
+        highest = simd.maximum(highest, ranks)
+    top = signed(simd.greatest(highest))
+    return min(signed(simd.least(below_lowest)) + 1, top), top
 
 
 @inlined

@@ -10,7 +10,7 @@ from minrisk.core.compiled import heap
 from minrisk.core.compiled.bits import trailing_zeros
 from minrisk.core.compiled.jit import inlined, subroutine, unsigned
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import BLOCK, LevelBuffers
+from minrisk.trees.growing.record_types import BLOCK, LevelBuffers
 from minrisk.trees.growing.splits.histogram import occupied_bins
 
 _MOST_POWER_STEPS = 50

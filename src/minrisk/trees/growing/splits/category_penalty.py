@@ -14,7 +14,7 @@ import numpy as np
 from minrisk.core.compiled.jit import inlined, subroutine
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import units_in, unpack_response
-from minrisk.trees.growing.records import GrowthSettings, LevelBuffers
+from minrisk.trees.growing.record_types import GrowthSettings, LevelBuffers
 from minrisk.trees.growing.splits.category_order import find_deviations
 
 _STANDARD_DEVIATIONS = 3

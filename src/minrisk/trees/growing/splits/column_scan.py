@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from minrisk.core.compiled.bits import bit_length, count_ones, trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import range_of
-from minrisk.trees.growing.records import (
+from minrisk.trees.growing.record_types import (
     BLOCK,
     COARSE_WORD_STRIDE,
     CUTS_AT_ONCE,
@@ -21,7 +21,7 @@ from minrisk.trees.growing.records import (
     Ranks,
     SearchBuffers,
 )
-from minrisk.trees.growing.splits import category_order, cuts
+from minrisk.trees.growing.splits import category_order, cut_scoring
 from minrisk.trees.growing.splits.binning import (
     ENOUGH_COARSE_BINS,
     close_gaps,
@@ -93,23 +93,25 @@ def list_column(
             _score_levels(settings, search, state, row_stats, column, j, histogram, stride, binning)
             break
         if first_bin == 0:
-            has_missing = cuts.start_column(histogram, stride, candidates, state)
+            has_missing = cut_scoring.start_column(histogram, stride, candidates, state)
         for block in range(0, min(stride, n_bins - first_bin), BLOCK):
             if not is_coarse:
                 occupied = occupied_bins(histogram[block:], stride, state)
             n_before = state.n_cuts
-            code = cuts.pack_cut(j, is_coarse, lowest - 1 + ((first_bin + block) << shift))
-            cuts.list_block(histogram[block:], stride, occupied, code, shift, candidates, state)
+            code = cut_scoring.pack_cut(j, is_coarse, lowest - 1 + ((first_bin + block) << shift))
+            cut_scoring.list_block(
+                histogram[block:], stride, occupied, code, shift, candidates, state
+            )
             if has_closed_gaps:
                 for cut in range(n_before, state.n_cuts):
-                    bin_index = cuts.last_left_of(candidates.codes[unsigned(cut)])
+                    bin_index = cut_scoring.last_left_of(candidates.codes[unsigned(cut)])
                     candidates.codes[unsigned(cut)] += (
                         search.bins.rank_of_bin[bin_index] - bin_index
                     )
             if has_missing:
-                cuts.list_again_with_missing_right(n_before, candidates, state)
+                cut_scoring.list_again_with_missing_right(n_before, candidates, state)
             if state.n_cuts > CUTS_AT_ONCE:
-                cuts.score_cuts(settings.criterion, 1.0, sums.fields, candidates, state)
+                cut_scoring.score_cuts(settings.criterion, 1.0, sums.fields, candidates, state)
         first_bin += stride
     return True
 
@@ -172,16 +174,18 @@ def _score_levels(
     category_order.put_in_order(histogram, stride, levels, state)
 
     if state.n_cuts:
-        cuts.score_cuts(settings.criterion, 1.0, fields, candidates, state)
-    cuts.start_column(histogram, stride, candidates, state)
+        cut_scoring.score_cuts(settings.criterion, 1.0, fields, candidates, state)
+    cut_scoring.start_column(histogram, stride, candidates, state)
     is_best = False
     for block in range(0, state.n_entries, BLOCK):
         filled = signed(unsigned(-1) >> unsigned(max(0, block + BLOCK - state.n_entries)))
-        code = cuts.pack_cut(j, column.n_values < BLOCK, block)
-        cuts.list_block(histogram[block:], stride, filled, code, 0, candidates, state)
-        is_best |= cuts.score_cuts(settings.criterion, credit, fields, candidates, state)
+        code = cut_scoring.pack_cut(j, column.n_values < BLOCK, block)
+        cut_scoring.list_block(histogram[block:], stride, filled, code, 0, candidates, state)
+        is_best |= cut_scoring.score_cuts(settings.criterion, credit, fields, candidates, state)
     if is_best:
-        category_order.list_smaller_side(n_levels, cuts.last_left_of(state.cut), levels, state)
+        category_order.list_smaller_side(
+            n_levels, cut_scoring.last_left_of(state.cut), levels, state
+        )
         for i in range(state.n_right_levels):  # from bins back to levels
             bin_index = signed(levels.going_right[i])
             rank = (

@@ -2,12 +2,17 @@
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import BLOCK, COARSE_COLUMN_STRIDE, COARSE_WORD_STRIDE, NodeSums
+from minrisk.trees.growing.record_types import (
+    BLOCK,
+    COARSE_COLUMN_STRIDE,
+    COARSE_WORD_STRIDE,
+    NodeSums,
+)
 from minrisk.trees.growing.splits.binning import is_inside
 
 _FourColumns = tuple[Array, Array, Array, Array]
@@ -89,19 +94,19 @@ def fill_fine_histogram(
 ) -> None:
     """Sum the rows in up to `stride` bins from `first_bin`. Bin 1 starts at `lowest`."""
     histogram, row_bins, n_words = sums.histogram, sums.row_bins, state.n_words
-    overflow = vectors.lane_numbers() + (len(histogram) - LANES)  # for rows that belong in no bin
+    overflow = simd.lane_numbers() + (len(histogram) - LANES)  # for rows that belong in no bin
     for start in range(0, len(ranks), LANES):
-        above = vectors.reinterpret(vectors.load(ranks, start), np.int32) + ((1 << shift) - lowest)
-        bins = (vectors.where(above > 0, above, 0) >> shift) - first_bin
-        is_counted = is_inside(start, len(ranks)) & (vectors.reinterpret(bins, np.uint32) < stride)
+        above = simd.reinterpret(simd.load(ranks, start), np.int32) + ((1 << shift) - lowest)
+        bins = (simd.where(above > 0, above, 0) >> shift) - first_bin
+        is_counted = is_inside(start, len(ranks)) & (simd.reinterpret(bins, np.uint32) < stride)
         if n_words > 1:
-            bins += vectors.load(sums.words, start) * stride
-        vectors.store(row_bins, start, vectors.where(is_counted, bins, overflow))
+            bins += simd.load(sums.words, start) * stride
+        simd.store(row_bins, start, simd.where(is_counted, bins, overflow))
     # A loop of its own runs faster, because it knows its addresses early.
     for start in range(0, len(ranks), LANES):
         for lane in range(LANES):
             bin_index = np.uint32(row_bins[unsigned(start + lane)])
-            histogram[bin_index] += vectors.lane_of(vectors.load(amounts, start), lane)
+            histogram[bin_index] += simd.lane_of(simd.load(amounts, start), lane)
     if state.has_sizes:
         for i in range(len(ranks)):
             if row_bins[i] < len(histogram) - LANES:
@@ -115,8 +120,8 @@ def occupied_bins(histogram: Array, stride: int, state: Record) -> int:
     for word in range(state.n_words):
         empty_here = 0
         for start in range(0, BLOCK, LANES):
-            is_empty = vectors.load(histogram, word * stride + start) == 0
-            empty_here |= vectors.as_bits(is_empty) << start
+            is_empty = simd.load(histogram, word * stride + start) == 0
+            empty_here |= simd.as_bits(is_empty) << start
         empty &= empty_here
     return ~empty
 

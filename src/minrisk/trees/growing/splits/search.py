@@ -4,7 +4,7 @@ from minrisk.core.compiled.jit import inlined, subroutine, unsigned
 from minrisk.core.resamples import random_below
 from minrisk.core.typing import Array, Record
 from minrisk.trees.growing.node_sums import lies_in, range_of
-from minrisk.trees.growing.records import (
+from minrisk.trees.growing.record_types import (
     CENTRED,
     COARSE_COLUMN_STRIDE,
     COLUMNS_A_PASS,
@@ -17,7 +17,7 @@ from minrisk.trees.growing.records import (
 )
 from minrisk.trees.growing.splits.binning import gather_ranks
 from minrisk.trees.growing.splits.column_scan import list_column
-from minrisk.trees.growing.splits.cuts import pack_cut, score_cuts
+from minrisk.trees.growing.splits.cut_scoring import pack_cut, score_cuts
 from minrisk.trees.growing.splits.histogram import fill_coarse_histogram
 from minrisk.trees.growing.splits.small_nodes import FEW_ROWS, list_by_pairs
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import count_ones
 from minrisk.core.compiled.jit import inlined, signed, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import BLOCK, CandidateCuts, GrowthSettings, Ranks
+from minrisk.trees.growing.record_types import BLOCK, CandidateCuts, GrowthSettings, Ranks
 from minrisk.trees.growing.splits.binning import ENOUGH_COARSE_BINS, gather_eight, is_inside
-from minrisk.trees.growing.splits.cuts import list_again_with_missing_right, pack_cut
+from minrisk.trees.growing.splits.cut_scoring import list_again_with_missing_right, pack_cut
 
 FEW_ROWS = 16
 
@@ -40,12 +40,12 @@ def list_by_pairs(
 
     n_before = state.n_cuts
     for start in range(0, len(rows), LANES):
-        last_left = vectors.widen(vectors.load(keys, start), np.int64)
-        left = vectors.filled(0)
+        last_left = simd.widen(simd.load(keys, start), np.int64)
+        left = simd.filled(0)
         for i in range(len(rows)):
-            left += vectors.where(last_left >= keys[i], vectors.filled(amounts[i]), 0)
-        vectors.store(cuts.left[0], n_before + start, left)
-        vectors.store(cuts.codes, n_before + start, last_left | pack_cut(j, is_coarse, 0))
+            left += simd.where(last_left >= keys[i], simd.filled(amounts[i]), 0)
+        simd.store(cuts.left[0], n_before + start, left)
+        simd.store(cuts.codes, n_before + start, last_left | pack_cut(j, is_coarse, 0))
     if settings.is_exact:
         _sort_cuts(keys, n_before, cuts)
     state.n_cuts += len(rows) * varies
@@ -66,12 +66,12 @@ def _sort_cuts(keys: Array, first: int, cuts: CandidateCuts) -> None:
     """
     lefts, codes = cuts.left[0, unsigned(first) :], cuts.codes[unsigned(first) :]
     for start in range(0, FEW_ROWS, LANES):
-        vectors.store(lefts, FEW_ROWS + start, vectors.load(lefts, start))
-        vectors.store(codes, FEW_ROWS + start, vectors.load(codes, start))
-        vectors.store(lefts, start, vectors.filled(0))
-    low, high = vectors.load(keys, 0), vectors.load(keys, LANES)
+        simd.store(lefts, FEW_ROWS + start, simd.load(lefts, start))
+        simd.store(codes, FEW_ROWS + start, simd.load(codes, start))
+        simd.store(lefts, start, simd.filled(0))
+    low, high = simd.load(keys, 0), simd.load(keys, LANES)
     for i in range(len(keys)):
-        below = vectors.as_bits(low < keys[i]) | vectors.as_bits(high < keys[i]) << LANES
+        below = simd.as_bits(low < keys[i]) | simd.as_bits(high < keys[i]) << LANES
         place = unsigned(count_ones(below & (1 << len(keys)) - 1))
         lefts[place], codes[place] = lefts[FEW_ROWS + i], codes[FEW_ROWS + i]
 
@@ -86,9 +86,9 @@ def _gather_keys(
     beyond_reach = 0
     for start in range(0, len(rows), LANES):
         eight = gather_eight(buffer, width, rows, start)
-        vectors.store(keys, start, eight)
-        first = first if start else vectors.lane_of(eight, 0)
-        steps = vectors.where(is_inside(start, len(rows)), eight - first, 0)
-        differing |= vectors.as_bits(steps != 0)
-        beyond_reach |= vectors.as_bits(steps + reach > 2 * reach)  # those below wrap round
+        simd.store(keys, start, eight)
+        first = first if start else simd.lane_of(eight, 0)
+        steps = simd.where(is_inside(start, len(rows)), eight - first, 0)
+        differing |= simd.as_bits(steps != 0)
+        beyond_reach |= simd.as_bits(steps + reach > 2 * reach)  # those below wrap round
     return differing != 0, beyond_reach != 0

@@ -5,7 +5,7 @@ import numpy as np
 from minrisk.core.errors import InputError, require
 from minrisk.core.setting_checks import one_of
 from minrisk.core.typing import Array, VectorLike
-from minrisk.tables.column_reading import as_levels, read_series
+from minrisk.tables.frame_columns import as_levels, read_series
 from minrisk.tables.targets import flatten
 
 _MISSING_CLASS = "(missing)"

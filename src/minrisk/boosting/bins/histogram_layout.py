@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from minrisk.boosting.growing.records import FEATURE, BinnedTable
+from minrisk.boosting.growing.record_types import FEATURE, BinnedTable
 from minrisk.core.compiled.jit import kernel, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.running.executor import run_tasks
 from minrisk.core.typing import Array
 

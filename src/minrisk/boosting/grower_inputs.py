@@ -6,7 +6,7 @@ import numpy as np
 
 from minrisk.boosting.growing.histograms import ROWS_AT_ONCE
 from minrisk.boosting.growing.packed_sums import field_widths
-from minrisk.boosting.growing.records import (
+from minrisk.boosting.growing.record_types import (
     ALWAYS,
     CANDIDATE,
     QUANTILE,
@@ -22,7 +22,7 @@ from minrisk.boosting.growing.records import (
 from minrisk.boosting.growing.thread_signals import new_signals
 from minrisk.boosting.objectives import Objective
 from minrisk.boosting.settings import BoostingSettings
-from minrisk.core.compiled.vectors import LANES, LINE_BYTES
+from minrisk.core.compiled.simd import LANES, LINE_BYTES
 from minrisk.core.running.executor import count_threads
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array

@@ -6,12 +6,12 @@ that differ only by rounding tie, so the first of them wins in any units.
 
 import numpy as np
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import float_of, trailing_zeros
 from minrisk.core.compiled.jit import inlined, signed, unsigned
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array, Record
-from minrisk.trees.growing.records import GINI, VARIANCE, CandidateCuts
+from minrisk.trees.growing.record_types import GINI, VARIANCE, CandidateCuts
 from minrisk.trees.growing.splits.impurity import as_floats, gini_gain, other_gain, variance_gain
 
 _MISSING_RIGHT, _COARSE = 1 << 32, 1 << 33
@@ -106,10 +106,10 @@ def score_cuts(
     least = state.min_size
     most = state.max_size
     for word in range(n_words):  # cuts with nothing on the left fill out the last eight
-        vectors.store(cuts.left[word], n_cuts, vectors.filled(0))
-    best = vectors.filled(-1.0)
+        simd.store(cuts.left[word], n_cuts, simd.filled(0))
+    best = simd.filled(-1.0)
     # A cut's place in the list rides in the dropped bits, so one maximum finds both.
-    places = vectors.widen(vectors.lane_numbers(), np.int64)
+    places = simd.widen(simd.lane_numbers(), np.int64)
     for start in range(0, n_cuts, LANES):
         if criterion == VARIANCE:
             size, gain = variance_gain(cuts.left, start, fields, state)
@@ -118,15 +118,15 @@ def score_cuts(
         else:
             size, gain = other_gain(criterion, cuts.left, start, fields, state)
         if state.has_sizes:
-            size = as_floats(vectors.load(cuts.left[unsigned(n_words - 1)], start))
+            size = as_floats(simd.load(cuts.left[unsigned(n_words - 1)], start))
         # The floor keeps scores off the subnormal numbers, which are slow.
-        bits = vectors.reinterpret(vectors.where(gain > 1e-300, gain, 1e-300) * credit, np.int64)
-        scores = vectors.reinterpret(((bits + _OFF_ROUND_NUMBERS) | _DROPPED) - places, np.float64)
-        is_allowed = vectors.minimum(size - least, most - size) >= 0
-        best = vectors.maximum(vectors.where(is_allowed, scores, -1.0), best)
+        bits = simd.reinterpret(simd.where(gain > 1e-300, gain, 1e-300) * credit, np.int64)
+        scores = simd.reinterpret(((bits + _OFF_ROUND_NUMBERS) | _DROPPED) - places, np.float64)
+        is_allowed = simd.minimum(size - least, most - size) >= 0
+        best = simd.maximum(simd.where(is_allowed, scores, -1.0), best)
         places += LANES
     state.n_cuts = 0
-    top = vectors.greatest(vectors.reinterpret(best, np.int64))
+    top = simd.greatest(simd.reinterpret(best, np.int64))
     if top | _DROPPED <= state.score:
         return False
     state.score, state.cut = top | _DROPPED, cuts.codes[~top & _DROPPED]

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from minrisk.boosting.growing import histograms, partition, thread_signals
 from minrisk.boosting.growing.gradients import pack_rows, update_means
-from minrisk.boosting.growing.records import FITTED, BinnedTable, Constraints, Rows, Workspace
+from minrisk.boosting.growing.record_types import FITTED, BinnedTable, Constraints, Rows, Workspace
 from minrisk.boosting.growing.split_search import scan_group
 from minrisk.core.compiled.jit import inlined
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array
 
 NO_STEP, UPDATE_MEANS, START_TREE, SUM_SMALLER, SCAN, DIVIDE_ROWS, UPDATE_SCORES = range(7)

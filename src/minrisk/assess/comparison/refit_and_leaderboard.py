@@ -10,12 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from minrisk.assess.comparison.finishing import finished
 from minrisk.assess.comparison.learning_curve import gain_from_all_rows
 from minrisk.assess.comparison.race.candidates import holds_rows
 from minrisk.assess.comparison.race.racing import Race
-from minrisk.assess.comparison.selection import choose, estimate_optimism, paired_test, selected_se
+from minrisk.assess.comparison.ties_and_optimism import (
+    choose,
+    estimate_optimism,
+    paired_test,
+    selected_se,
+)
 from minrisk.assess.fold_losses import FoldLosses
+from minrisk.assess.scoring.conformal_scores import learn_conformal
 from minrisk.core.losses import AUC, Absolute, Squared, ZeroOne
 from minrisk.core.notes import Note
 from minrisk.core.typing import Array
@@ -75,6 +80,15 @@ def _fit_winner(
         except Exception as error:
             race.record({winner: error})
     raise next(iter(race.errors.values()))
+
+
+def finished(model: Any, race: Race, name: Any) -> Any:
+    """With intervals or sets from its held-out estimates, and a summary to measure drift by."""
+    data = race.deriver.from_all_rows
+    held_out = race.calibrated(name)
+    model.conformal_ = learn_conformal(model, data, held_out, race.folds, n_jobs=race.n_jobs)
+    model.dialects_ = race.deriver.dialects
+    return model._summarise(data)
 
 
 def _other_measures(race: Race, name: str, estimates: list[Array]) -> dict[str, float]:

@@ -6,18 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
 from minrisk.core.running.executor import PerThread, even_share, run_tasks, stop_flag
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing import records
+from minrisk.trees.growing import record_types
 from minrisk.trees.growing.buffers import allocate_search, reserve
 from minrisk.trees.growing.grower import grow_trees
 from minrisk.trees.growing.ranks import rank_columns
-from minrisk.trees.growing.records import GrowthSettings, Ranks, TrainingRows, TreeBuffers
+from minrisk.trees.growing.record_types import GrowthSettings, Ranks, TrainingRows, TreeBuffers
 from minrisk.trees.growing.thresholds import place_thresholds
 from minrisk.trees.stored.node_format import NODE, SHARE
 from minrisk.trees.stored.packed import PackedTrees, join_records, pure_shares
@@ -122,14 +122,14 @@ class _Grower:
         n_rows = len(table.matrix)
         most_leaves = min(n_rows, settings.max_leaves or n_rows, 1 << min(settings.max_depth, 40))
         self.table, self.settings = table, settings
-        self.sample = records.TreeSample(
+        self.sample = record_types.TreeSample(
             counts=np.empty(n_rows, np.int32),
             rows=np.zeros((2, n_rows + LANES), np.uint32),
             row_stats=np.empty((2, n_rows + LANES), np.int64),
         )
         self.search = allocate_search(table.ranks.columns, n_rows, settings)
-        self.frontier = records.Frontier(
-            nodes=reserve(most_leaves + 1, records.NODE_IN_GROWTH),
+        self.frontier = record_types.Frontier(
+            nodes=reserve(most_leaves + 1, record_types.NODE_IN_GROWTH),
             to_visit=reserve(most_leaves + 1, np.int64),
             priorities=reserve(most_leaves, float),
             waiting=reserve(most_leaves, np.int64),
@@ -149,7 +149,7 @@ class _Grower:
     def grow(self, data: TrainingRows, resampling: Resampling, seeds: Array) -> Grown:
         table = self.table
         layout = self.table.layout
-        states = np.zeros(1, records.STATE)
+        states = np.zeros(1, record_types.STATE)
         while True:
             self.output.gains[:] = 0
             grow_trees(

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core.compiled.jit import inlined
-from minrisk.core.compiled.vectors import LANES
+from minrisk.core.compiled.simd import LANES
 from minrisk.core.typing import Array
-from minrisk.trees.growing.records import record_of
+from minrisk.trees.growing.record_types import record_of
 
 #: Objectives.
 SQUARED, QUANTILE, POISSON, LOGISTIC, SOFTMAX = range(5)

@@ -20,9 +20,9 @@ from minrisk.combine.calibrated import Calibrated
 from minrisk.combine.ensemble_vote import Ensemble
 from minrisk.core.errors import naming, require
 from minrisk.core.typing import Array, TableLike
-from minrisk.tables.column_reading import Series, as_array, as_levels
-from minrisk.tables.derived.origins import CODE
+from minrisk.tables.derived.column_origins import CODE
 from minrisk.tables.derived_columns import column_of
+from minrisk.tables.frame_columns import Series, as_array, as_levels
 from minrisk.tables.frames import as_table
 from minrisk.tables.schema import Table, find_columns
 

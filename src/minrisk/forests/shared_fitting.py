@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from minrisk.base.dask_support import Clustered
+from minrisk.base.dask_client_setting import Clustered
 from minrisk.base.tuning import Tuned, tune_in_turn
 from minrisk.core.display import Section
 from minrisk.core.errors import require
@@ -35,8 +35,8 @@ from minrisk.forests.sampling import NO_DIGEST, digest_of, row_sampler, tree_see
 from minrisk.forests.split_rule import random_split_rule
 from minrisk.forests.tuning_grids import TUNABLE, tuning_grids
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.growing.batches import Grown, RankedTable, grow_forest, training_rows
-from minrisk.trees.growing.records import GrowthSettings
+from minrisk.trees.growing.record_types import GrowthSettings
+from minrisk.trees.growing.tree_batches import Grown, RankedTable, grow_forest, training_rows
 from minrisk.trees.settings import growth_settings
 from minrisk.trees.stored.packed import PackedTrees
 

@@ -11,9 +11,9 @@ from minrisk.core.errors import InputError, require
 from minrisk.core.notes import Note
 from minrisk.tables.arrow import as_level_names
 from minrisk.tables.files.stata_spss_sas import ValueLabels, with_labels
+from minrisk.tables.parsing.column_dialect import PLAIN, TIME, Dialect
 from minrisk.tables.parsing.column_types import ColumnParser
-from minrisk.tables.parsing.dialect import PLAIN, TIME, Dialect
-from minrisk.tables.parsing.missing_marks import without_marks
+from minrisk.tables.parsing.user_missing_marks import without_marks
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, NUMBER, find_columns, match_spellings
 
 

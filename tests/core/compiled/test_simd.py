@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from minrisk.core.compiled import vectors
+from minrisk.core.compiled import simd
 
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 FLOATS = [np.float32, np.float64]
@@ -22,8 +22,8 @@ def operands(kind):
 def test_integers_narrow_to_their_low_bits_and_become_floats():
     @numba.njit
     def converted(wide, out):
-        low = vectors.narrow(vectors.load(wide, 0), np.int32)
-        vectors.store(out, 0, vectors.as_floats(low, np.float32))
+        low = simd.narrow(simd.load(wide, 0), np.int32)
+        simd.store(out, 0, simd.as_floats(low, np.float32))
 
     wide, out = np.arange(-4, 4) * (2**32 + 3), np.empty(8, np.float32)
     converted(wide, out)
@@ -32,19 +32,19 @@ def test_integers_narrow_to_their_low_bits_and_become_floats():
 
 @numba.njit
 def shared(a, b, out, line):
-    x, y = vectors.load(a, 0), vectors.load(b, 0)
+    x, y = simd.load(a, 0), simd.load(b, 0)
     results = (
-        x + y, x - y, x * y, 3 - x, vectors.minimum(x, y), vectors.maximum(x, y),
-        vectors.where(x < y, x, 7), vectors.zeros_like(x), vectors.filled(a[2]),
-        vectors.with_lane(x, vectors.lane_of(y, 5), 1), vectors.load_first(a, 1, 3),
+        x + y, x - y, x * y, 3 - x, simd.minimum(x, y), simd.maximum(x, y),
+        simd.where(x < y, x, 7), simd.zeros_like(x), simd.filled(a[2]),
+        simd.with_lane(x, simd.lane_of(y, 5), 1), simd.load_first(a, 1, 3),
     )  # fmt: skip
     for i in range(len(results)):
-        vectors.store(out, 8 * i, results[i])
-    whole = vectors.load_line(a, 1)
-    vectors.store(line, 0, whole + vectors.load_like(b, 0, whole))
-    bits = vectors.as_bits
+        simd.store(out, 8 * i, results[i])
+    whole = simd.load_line(a, 1)
+    simd.store(line, 0, whole + simd.load_like(b, 0, whole))
+    bits = simd.as_bits
     tests = bits(x < y), bits(x <= y), bits(x == y), bits(x != y), bits(x >= y), bits(x > y)
-    return vectors.lanes_of(a), tests
+    return simd.lanes_of(a), tests
 
 
 @pytest.mark.parametrize("kind", INTEGERS + FLOATS)
@@ -58,19 +58,19 @@ def test_what_every_type_does(kind):
         np.where(np.arange(8) == 1, y[5], x), np.where(np.arange(8) < 3, a[1:9], 0),
     ]  # fmt: skip
     assert np.array_equal(out, expected)
-    assert n_lanes * a.itemsize == vectors.LINE_BYTES
+    assert n_lanes * a.itemsize == simd.LINE_BYTES
     assert np.array_equal(line, np.where(np.arange(80) < n_lanes, np.roll(a, -1) + b, 0))
     assert list(tests) == list([x < y, x <= y, x == y, x != y, x >= y, x > y] @ LANE_BITS)
 
 
 @numba.njit
 def on_integers(a, b, out, wide):
-    x, y = vectors.load(a, 0), vectors.load(b, 0)
+    x, y = simd.load(a, 0), simd.load(b, 0)
     results = x & y, x | y, x << 2, x >> 1
     for i in range(len(results)):
-        vectors.store(out, 8 * i, results[i])
-    vectors.store(wide, 0, vectors.widen(x, np.uint64))
-    return vectors.least(x), vectors.greatest(x), vectors.union(x)
+        simd.store(out, 8 * i, results[i])
+    simd.store(wide, 0, simd.widen(x, np.uint64))
+    return simd.least(x), simd.greatest(x), simd.union(x)
 
 
 @pytest.mark.parametrize("kind", INTEGERS)
@@ -84,17 +84,17 @@ def test_integers_respect_their_sign_but_shift_and_widen_with_zeros(kind):
 
 @numba.njit
 def on_floats(a, b, out, doubles):
-    x, y = vectors.load(a, 0), vectors.load(b, 0)
-    size = vectors.absolute(x)
+    x, y = simd.load(a, 0), simd.load(b, 0)
+    size = simd.absolute(x)
     results = (
-        x / y, size, vectors.root(size), vectors.log(size),
-        vectors.multiply_add(x, y, 0.5), vectors.lesser(x, y),
+        x / y, size, simd.root(size), simd.log(size),
+        simd.multiply_add(x, y, 0.5), simd.lesser(x, y),
     )  # fmt: skip
     for i in range(len(results)):
-        vectors.store(out, 8 * i, results[i])
-    vectors.store(doubles, 0, vectors.extend(x, np.float64))
-    vectors.store_rounded(out, 8 * len(results), vectors.load(doubles, 0) / 3)
-    return vectors.total(x), vectors.as_bits((x < np.nan) | (x >= np.nan) | (x != np.nan))
+        simd.store(out, 8 * i, results[i])
+    simd.store(doubles, 0, simd.extend(x, np.float64))
+    simd.store_rounded(out, 8 * len(results), simd.load(doubles, 0) / 3)
+    return simd.total(x), simd.as_bits((x < np.nan) | (x >= np.nan) | (x != np.nan))
 
 
 @pytest.mark.parametrize("kind", FLOATS)
@@ -110,7 +110,7 @@ def test_floats(kind):
 def test_reinterpreting_keeps_the_bits():
     @numba.njit
     def lane_numbers_as_floats(out):
-        vectors.store(out, 0, vectors.reinterpret(vectors.lane_numbers() << 27, np.float32))
+        simd.store(out, 0, simd.reinterpret(simd.lane_numbers() << 27, np.float32))
 
     out = np.empty(8, np.float32)
     lane_numbers_as_floats(out)

@@ -12,7 +12,7 @@ from minrisk.core.risk import HINGE, Risk, mean_and_se
 from minrisk.core.setting_checks import is_word
 from minrisk.core.typing import Array, Costs, VectorLike
 from minrisk.core.weighting import COUNTS, kind_of_weights
-from minrisk.tables.column_reading import as_array, narrowest, read_series
+from minrisk.tables.frame_columns import as_array, narrowest, read_series
 from minrisk.tables.schema import BOOLEAN, NUMBER, loose
 from minrisk.tables.targets import (
     FEW_VALUES,

@@ -10,8 +10,8 @@ from minrisk.exporting.encoding import indicator_values
 from minrisk.exporting.graph_builder import Value, side_by_side
 from minrisk.exporting.input_columns import Columns
 from minrisk.exporting.level_matching import codes_of_numbers
-from minrisk.linear.formulas.curves import PiecewisePolynomial
 from minrisk.linear.formulas.formula import ExpandedColumn, Formula
+from minrisk.linear.formulas.spline_terms import PiecewisePolynomial
 from minrisk.linear.formulas.variables import (
     SECONDS_A_DAY,
     CategoricalVariable,

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 import minrisk as mr
-from minrisk import compiling
+from minrisk import precompiling
 
 # In a new process, as other tests load kernels into this one.
 SCRIPT = """
@@ -43,6 +43,6 @@ def test_after_compile_a_comparison_its_report_and_reasons_need_no_new_kernel(
 
 
 def test_with_nowhere_to_write_it_says_so(monkeypatch):
-    monkeypatch.setattr(compiling, "cache_folder", lambda kernel: None)
+    monkeypatch.setattr(precompiling, "cache_folder", lambda kernel: None)
     with pytest.raises(mr.InputError, match="NUMBA_CACHE_DIR"):
         mr.compile()

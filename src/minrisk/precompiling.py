@@ -13,7 +13,7 @@ from scipy import sparse
 
 from minrisk.assess.bootstrap.resampling import bootstrap
 from minrisk.assess.comparison.comparing import compare
-from minrisk.assess.compiling.families import FAMILIES, example, fit_examples
+from minrisk.assess.compiling.warm_up_fits import FAMILIES, example, fit_examples
 from minrisk.boosting.estimators import BoostingRegressor
 from minrisk.core.compiled.numba_internals import cache_folder, is_cached
 from minrisk.core.errors import require
