@@ -122,6 +122,7 @@ def _neighbours() -> None:
 def _svm() -> None:
     X, y = example(2)
     SVMClassifier(kernel="poly", C=1).fit(X, y).predict(X)
+    SVMClassifier(C=1).fit(*example(2, 3000))
     y = example(2, 1500)[1]
     SVMClassifier(kernel="linear", C=1).fit(_wide_and_sparse(len(y)), y)
 

@@ -34,7 +34,7 @@ def ctrl_c_raises():
 def test_ctrl_c_lands_at_once_and_stops_the_workers(model):
     # Alternating labels make a tree as deep as it has rows, which is slow.
     X, y = np.arange(100_000.0)[:, None], np.arange(100_000) % 2
-    model.fit(X[:1500], y[:1500])
+    model.fit(X[:3000], y[:3000])  # enough to compile what a large fit uses
     threading.Timer(0.5, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
     started = time.perf_counter()
     with pytest.raises(KeyboardInterrupt):
