@@ -1,6 +1,7 @@
 import math
 import threading
 import time
+import weakref
 
 import pytest
 
@@ -64,6 +65,22 @@ def test_fits_to_a_huge_table_take_turns_and_share_their_parts():
 
     assert side_by_side(fit, range(3), n_cells=10**9) == [0, 1, 2]
     assert crowd.most == 1
+
+
+def test_finished_parts_are_freed_while_every_thread_is_busy():
+    both = threading.Barrier(2, timeout=10)
+
+    def is_freed(_):
+        both.wait()
+        crowd = Crowd()
+        reference = weakref.ref(crowd)
+        in_parts(crowd.work)
+        del crowd
+        is_gone = reference() is None
+        both.wait()
+        return is_gone
+
+    assert side_by_side(is_freed, [0, 1]) == [True, True]
 
 
 def test_an_error_in_a_part_reaches_the_caller():

@@ -37,8 +37,11 @@ class _SharedPool(ThreadPoolExecutor):
         self.n_threads = n_threads
         self.unfinished: set[Future[Any]] = set()
 
-    def submit(self, *arguments: Any, **keywords: Any) -> Future[Any]:
-        future = super().submit(*arguments, **keywords)
+    def submit(self, function: Any, /, *arguments: Any, **keywords: Any) -> Future[Any]:
+        # A cancelled call stays queued until a thread is free, and must not keep its arrays alive.
+        held = [functools.partial(function, *arguments, **keywords)]
+        future = super().submit(lambda: held[0]())
+        future.add_done_callback(lambda _: held.clear())
         self.unfinished.add(future)
         future.add_done_callback(self.unfinished.discard)
         return future
