@@ -24,7 +24,7 @@ from minrisk.tables.derived.column_origins import CODE
 from minrisk.tables.derived_columns import column_of
 from minrisk.tables.frame_columns import Series, as_array, as_levels
 from minrisk.tables.frames import as_table
-from minrisk.tables.schema import Table, find_columns
+from minrisk.tables.schema import DATE, Table, find_columns
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,6 +66,8 @@ class ModelRows:
         names, columns = columns_of(shown)
         for j in (origin.source for origin in schema.origins if origin.rule == CODE):
             columns[j] = as_levels(columns[j])
+        for j in (j for j, kind in enumerate(schema.as_given.kinds) if kind == DATE):
+            columns[j] = Series(DATE, matrix[:, j])  # though X may hold them as text
         with naming("background"):
             others = None if background is None else dense_matrix(model, background)
         return cls(matrix, schema.sources, model._estimate, names, columns, classes, others)

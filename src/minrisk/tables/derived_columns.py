@@ -40,8 +40,9 @@ def with_derived_columns(
 
     @functools.cache  # one date gives several parts
     def as_trained(j: int) -> Array:
-        column = table.select(np.array([j]))
-        return conform(column, inputs.select([j]), model_name, dialects=dialects)[:, 0]
+        # By itself, an array's column would be named as the first, and read in that one's dialect.
+        trained = dataclasses.replace(inputs.select([j]), names=(inputs.name(j),))
+        return conform(table.select(np.array([j])), trained, model_name, dialects=dialects)[:, 0]
 
     def derive(origin: Origin) -> Series:
         j = origin.source

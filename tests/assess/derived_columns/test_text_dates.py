@@ -25,6 +25,21 @@ def test_dates_as_text_give_the_answer_of_dates(spelling, tmp_path):
         assert model.predict(new) == pytest.approx(10, abs=1)
 
 
+def test_each_column_of_an_array_keeps_its_own_spelling():
+    others = np.random.default_rng(0).permutation(DAYS.strftime("%m/%d/%Y"))
+    X = np.column_stack([others, DAYS.strftime("%d/%m/%Y")])
+    model = mr.compare(X, SALES, methods=["linear"], repeats=1).best_
+    saturday = np.array([["01/01/2025", "06/09/2025"]], object)  # 9 June is a Monday
+    assert model.predict(saturday) == pytest.approx(10, abs=1)
+
+
+def test_a_curve_follows_dates_as_text_in_their_order():
+    text = DAYS.strftime("%d/%m/%Y")
+    model = compared(text).best_
+    curves = [mr.effects(model, {"day": days, "shop": ["a"] * 240}, "day") for days in (text, DAYS)]
+    assert curves[0].equals(curves[1])
+
+
 def test_a_kept_column_stays_text():
     result = compared(DAYS.strftime("%Y-%m-%d"), keep="day", time=None)
     assert result.best_.schema_.kinds[0] == "category"
