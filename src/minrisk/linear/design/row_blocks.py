@@ -53,13 +53,8 @@ class Block(NamedTuple):
         self.add_sparse_sums(amounts, sums, is_squared)
 
     def add_sparse_sums(self, amounts: Array, sums: Array, is_squared: bool = False) -> None:
-        if not self.sparse:
-            return
-        own = sums[self.dense.shape[1] :]
-        padded = own if len(amounts) == 1 else np.zeros((len(own), whole_vectors(len(amounts))))
-        sparse_products.add_sums(self.sparse, amounts, is_squared, padded)
-        if padded is not own:
-            own += padded[:, : len(amounts)]
+        if self.sparse:
+            sparse_products.add_sums(self.sparse, amounts, is_squared, sums[self.dense.shape[1] :])
 
     def add_lower_grams(self, weights: Array, grams: Array) -> None:
         """Add at least the lower triangle of Xᵀ·diag(w)·X, for each row w ≥ 0 of `weights`.

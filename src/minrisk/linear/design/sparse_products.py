@@ -55,21 +55,13 @@ def add_scores(rows: SparseRows, coefficients: Array, scores: Array) -> None:
 
 @kernel
 def add_sums(rows: SparseRows, amounts: Array, is_squared: bool, sums: Array) -> None:
-    """With several outputs, each row of `sums` is padded."""
     starts, terms, values = rows
-    if len(amounts) == 1:
-        add_sums_of_one(rows, amounts[0], is_squared, sums[:, 0])
-        return
     for i in range(len(starts) - 1):
-        for k in range(0, len(amounts), LANES):
-            several = simd.filled(0.0)
-            for lane in range(LANES):
-                amount = amounts[unsigned(min(k + lane, len(amounts) - 1)), i]
-                several = simd.with_lane(several, amount, lane)
+        for k in range(len(amounts)):
+            amount = amounts[k, i]
             for entry in range(starts[i], starts[i + 1]):
-                value, own = values[unsigned(entry)], sums[terms[unsigned(entry)]]
-                value = value * value if is_squared else value
-                simd.store(own, k, multiply_add(several, value, load(own, k)))
+                value = values[unsigned(entry)]
+                sums[terms[unsigned(entry)], k] += amount * (value * value if is_squared else value)
 
 
 @kernel
