@@ -1,9 +1,6 @@
 """From a finished race to the table, the winner and its figure."""
 
 import math
-import operator
-from collections.abc import Callable
-from functools import partial
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -43,14 +40,16 @@ def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winn
     measured = dict(zip(race.trials, race.side_by_side(measure, [*race.trials]), strict=True))
     losses = {name: each for name, (each, _) in measured.items()}
     others = {name: each for name, (_, each) in measured.items()}
-    winner, leader, model, gain = _fit_winner(race, losses, deadline)
+    winner, leader, model = _fit_winner(race, losses)
     model = finished(model, race, winner)
     survivors = {name: losses[name] for name in race.survivors}
     optimism = estimate_optimism(survivors, leader, rng)
-    is_smaller = holds_rows(race.candidates[leader].model)
-    reason = ("it holds no training rows" if is_smaller else "a mix is steadier") * (
-        winner != leader
-    )
+    has_time = monotonic() + sum(each.seconds for each in race.trials[winner]) < deadline
+    gain = gain_from_all_rows(race, winner, losses[winner]) if has_time else 0.0
+    reason = ""
+    if winner != leader:
+        is_smaller = holds_rows(race.candidates[leader].model)
+        reason = "it holds no training rows" if is_smaller else "a mix is steadier"
     return Winner(
         _table(race, winner, losses, others),
         model,
@@ -62,21 +61,15 @@ def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winn
     )
 
 
-def _fit_winner(
-    race: Race, losses: dict[str, FoldLosses], deadline: float
-) -> tuple[str, str, Any, float]:
-    """With the leader, and its gain from all the rows. One that fails on them leaves the race."""
+def _fit_winner(race: Race, losses: dict[str, FoldLosses]) -> tuple[str, str, Any]:
+    """With the leader. One that fails on all the rows leaves the race."""
     holding_rows = [name for name in losses if holds_rows(race.candidates[name].model)]
     blends = [name for name in race.members if name in losses and len(race.weights(name)) > 1]
     while race.trials:
         survivors = {name: losses[name] for name in race.survivors}
         winner, leader = choose(survivors, holding_rows, blends)
-        jobs: list[Callable[[], Any]] = [partial(race.fit, winner)]
-        if monotonic() + 2 * sum(each.seconds for each in race.trials[winner]) < deadline:
-            jobs.append(partial(gain_from_all_rows, race, winner, losses[winner]))
         try:
-            model, *gain = race.side_by_side(operator.call, jobs)
-            return winner, leader, model, sum(gain)
+            return winner, leader, race.fit(winner)
         except Exception as error:
             race.record({winner: error})
     raise next(iter(race.errors.values()))

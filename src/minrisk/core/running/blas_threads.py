@@ -26,12 +26,8 @@ if hasattr(os, "register_at_fork"):  # a child must not start with the lock take
 @contextlib.contextmanager
 def single_threaded_blas() -> Iterator[None]:
     """It holds in the tasks that the block runs too."""
-    token = _is_limited.set(True)
-    try:
-        with _limiting_the_process(), limiting_this_thread():
-            yield
-    finally:
-        _is_limited.reset(token)
+    with _is_limited.set(True), _limiting_the_process(), limiting_this_thread():
+        yield
 
 
 def limiting_this_thread() -> contextlib.AbstractContextManager[None]:

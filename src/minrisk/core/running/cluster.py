@@ -47,12 +47,8 @@ class Caller:
             f"A worker has minrisk {_version()}, and the client {self.version}. Install the same "
             "on each.",
         )
-        token = is_on_a_worker.set(has_one_core)
-        try:
-            with configured(self.configuration):
-                yield
-        finally:
-            is_on_a_worker.reset(token)
+        with is_on_a_worker.set(has_one_core), configured(self.configuration):
+            yield
 
 
 @dataclasses.dataclass

@@ -189,7 +189,8 @@ def run_side_by_side[Task, Result](
 ) -> list[Result]:
     """For fits that divide their own work too, each to a table of `n_cells`.
 
-    Each takes one thread. A thread that finds no fit left to start helps with the others.
+    Each takes one thread. A thread that finds no fit left to start helps with the others. But one
+    that waits for an inner call helps with nothing, so long fits should not be run two deep.
     """
     if len(tasks) == 1 and client is None:
         return [function(tasks[0])]

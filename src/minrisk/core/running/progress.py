@@ -57,10 +57,9 @@ def progress(label: str, total: int, is_brief: bool = False) -> Iterator[Progres
     finished = threading.Event()
     painter = threading.Thread(target=job.draw_until, args=(finished,), daemon=True)
     painter.start()
-    token = _inside_a_job.set(True)
     try:
-        yield job
+        with _inside_a_job.set(True):
+            yield job
     finally:
-        _inside_a_job.reset(token)
         finished.set()
         painter.join()
