@@ -10,6 +10,7 @@ from minrisk.boosting.bins.number_bins import MOST_BINS
 from minrisk.boosting.constraint_settings import interaction_sets, monotone_directions
 from minrisk.core.setting_checks import (
     count_of,
+    is_amount,
     is_real,
     is_share,
     is_word,
@@ -108,7 +109,7 @@ def _checked(values: dict[str, Any], data: Dataset) -> BoostingSettings:
     )
     if not (is_real(rate) and 0 < rate <= 2):
         raise refuse("learning_rate", rate, "above 0 and at most 2, such as 0.1")
-    if not (is_real(l2) and 0 <= l2 < math.inf):
+    if not is_amount(l2):
         raise refuse("l2_regularization", l2, "a number, at least 0")
     if is_share(least_rows):
         least_rows = math.ceil(least_rows * data.sizes.sum())

@@ -11,6 +11,7 @@ from minrisk.core.losses import Log, ZeroOne
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.setting_checks import (
     flag,
+    is_amount,
     is_real,
     is_word,
     one_of,
@@ -136,7 +137,7 @@ class SVMClassifier(FittedSVM):
         for setting in "tol", "cache_size":
             if not (is_real(value := getattr(self, setting)) and 0 < value < np.inf):
                 raise refuse(setting, value, "a positive number")
-        if not (is_real(self.coef0) and 0 <= self.coef0 < np.inf):
+        if not is_amount(self.coef0):
             raise refuse("coef0", self.coef0, "a number, at least 0")
         degree = whole_number("degree", self.degree, 1, MOST_DEGREE)
         is_calibrated = flag("probability", self.probability)

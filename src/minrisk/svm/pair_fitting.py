@@ -101,10 +101,8 @@ def _fit_pair(pair: Pair, solver: DualSolver, C: float) -> _Fitted:
     slopes = None
     size = dual_size = max(0.0, float(multipliers @ solution.scores))
     if solver.function.name == LINEAR:
-        slopes, from_dual = (
-            solver.slopes(solution),
-            solver.slopes(solution._replace(coefficients=None)),
-        )
+        slopes = solver.slopes(solution)
+        from_dual = solver.slopes(solution._replace(coefficients=None))
         size, dual_size = float(np.vdot(slopes, slopes)), float(np.vdot(from_dual, from_dual))
     # A hard margin is met exactly by stretching the solution a little.
     objective = (

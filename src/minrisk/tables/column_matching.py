@@ -110,7 +110,7 @@ def _is_one_row_of_numbers(X: TableLike, schema: Schema) -> bool:
     return (
         type(X) is np.ndarray
         and (X.shape, X.dtype, schema.kinds.count(NUMBER)) == ((1, width), float, width)
-        and True not in np.isinf(X).tobytes()
+        and True not in np.isinf(X).tobytes()  # `any` is slow on so few values
     )
 
 

@@ -119,10 +119,8 @@ class _GreedyTree(FittedTree):
         prune: Any = self.prune
         if not (prune is None or is_word(prune, "1se", "min") or (is_real(prune) and prune >= 0)):
             raise refuse("prune", prune, "'1se', 'min', a penalty of at least 0, or None")
-        tunes_size, tunes_leaves = (
-            is_word(self.min_samples_split, "cv"),
-            is_word(self.max_leaf_nodes, "cv"),
-        )
+        tunes_size = is_word(self.min_samples_split, "cv")
+        tunes_leaves = is_word(self.max_leaf_nodes, "cv")
         settings = growth_settings(
             data,
             self.criterion,

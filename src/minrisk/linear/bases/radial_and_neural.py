@@ -13,7 +13,7 @@ from minrisk.core.errors import require
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.running.executor import run_aside, run_tasks
 from minrisk.core.running.memory_guard import require_memory
-from minrisk.core.setting_checks import generator, is_real, is_word, refuse, whole_number
+from minrisk.core.setting_checks import generator, is_amount, is_real, is_word, refuse, whole_number
 from minrisk.core.typing import Array, VectorLike
 from minrisk.linear.bases.basis import Basis
 from minrisk.tables.dataset import Dataset
@@ -287,7 +287,7 @@ class NeuralBasis(_NetworkBasis):
         sizes = _layer_sizes(self.hidden_layer_sizes)
         y = data.target.values
         require(sizes, "hidden_layer_sizes is empty.")
-        if not (is_real(self.alpha) and 0 <= self.alpha < np.inf):
+        if not is_amount(self.alpha):
             raise refuse("alpha", self.alpha, "a number, at least 0")
         # scikit-learn sets its penalty against the loss of one batch.
         settings = {"hidden_layer_sizes": sizes, "alpha": self.alpha * _BATCH / data.sizes.sum()}

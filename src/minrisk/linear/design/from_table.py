@@ -74,10 +74,8 @@ class Predictors:
         logged = set()
         if self.formula is not None:
             numbers = [v for v in self.formula.variables if isinstance(v, NumericVariable)]
-            columns, logged = (
-                {v.column for v in numbers},
-                {v.column for v in numbers if v.is_logged},
-            )
+            columns = {v.column for v in numbers}
+            logged = {v.column for v in numbers if v.is_logged}
         return {j: 0.0 if j in logged else _typical_difference(matrix[:, j]) for j in columns}
 
     def columns_in_products(self, terms: Array) -> set[int]:

@@ -27,13 +27,12 @@ def add_scores_of_one(rows: SparseRows, coefficients: Array, scores: Array) -> N
 
 
 @inlined
-def add_sums_of_one(rows: SparseRows, amounts: Array, is_squared: bool, sums: Array) -> None:
+def add_sums_of_one(rows: SparseRows, amounts: Array, sums: Array) -> None:
     starts, terms, values = rows
     for i in range(len(starts) - 1):
         amount = amounts[i]
         for entry in range(starts[i], starts[i + 1]):
-            value = values[unsigned(entry)]
-            sums[terms[unsigned(entry)]] += amount * (value * value if is_squared else value)
+            sums[terms[unsigned(entry)]] += amount * values[unsigned(entry)]
 
 
 @kernel

@@ -110,7 +110,7 @@ def _find_change(
             move[j] = -coefficients[j]
         for start in range(0, len(dense), TILE):
             dense_products.add_sums(dense[start : start + TILE], rows.spare[start:], move)
-        sparse_products.add_sums_of_one(sparse, rows.spare, False, move[n_dense:])
+        sparse_products.add_sums_of_one(sparse, rows.spare, move[n_dense:])
         _solve(factor, n_terms, move)
         _clear(rows.spare)
         dense_products.add_scores(dense, move, rows.spare)

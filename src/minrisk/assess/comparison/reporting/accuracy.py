@@ -7,8 +7,25 @@ from minrisk.assess.scoring.gains import gains
 from minrisk.assess.task_detection import is_positive_and_skewed
 from minrisk.core.typing import Array
 from minrisk.core.weighting import weighted_quantile
-from minrisk.report import content_dataclasses
-from minrisk.report.content_dataclasses import Axis, Chart, Gain, Mark, Misses, Mistakes, Ranking
+from minrisk.report.content_dataclasses import (
+    BAND,
+    DATES,
+    DOTS,
+    LINE,
+    LOGS,
+    NUMBERS,
+    ORDER,
+    POINTS,
+    REFERENCE,
+    SHARES,
+    Axis,
+    Chart,
+    Gain,
+    Mark,
+    Misses,
+    Mistakes,
+    Ranking,
+)
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import DATE
@@ -44,29 +61,25 @@ def _bins(scores: Array) -> list[Array]:
 
 def _against_actual(actual: Array, predicted: Array, weights: Array) -> Chart:
     is_logged = min(actual.min(), predicted.min()) > 0 and is_positive_and_skewed(actual)
-    kind = (
-        content_dataclasses.LOGS
-        if is_logged and actual.max() > 10 * actual.min()
-        else content_dataclasses.NUMBERS
-    )
+    kind = LOGS if is_logged and actual.max() > 10 * actual.min() else NUMBERS
     shown = np.random.default_rng(0).permutation(len(actual))[:_MOST_POINTS]
     ends = [predicted[shown].min(), predicted[shown].max()]
     marks = [
-        Mark(content_dataclasses.POINTS, predicted[shown].tolist(), actual[shown].tolist()),
-        Mark(content_dataclasses.REFERENCE, ends, ends, "a perfect prediction"),
+        Mark(POINTS, predicted[shown].tolist(), actual[shown].tolist()),
+        Mark(REFERENCE, ends, ends, "a perfect prediction"),
     ]
     if len(bins := _bins(predicted)) > 1:
         middles = np.array([np.median(predicted[rows]) for rows in bins])
         # Errors are measured from each row's own prediction, as those differ within a bin.
-        errors = actual / predicted if kind == content_dataclasses.LOGS else actual - predicted
+        errors = actual / predicted if kind == LOGS else actual - predicted
         lows, highs = (
-            (np.multiply if kind == content_dataclasses.LOGS else np.add)(
+            (np.multiply if kind == LOGS else np.add)(
                 middles, [weighted_quantile(errors[rows], level, weights[rows]) for rows in bins]
             )
             for level in (0.05, 0.95)
         )
         outline = [*middles, *middles[::-1]], [*lows, *highs[::-1]]
-        marks.insert(0, Mark(content_dataclasses.BAND, *outline, "nine in ten rows"))
+        marks.insert(0, Mark(BAND, *outline, "nine in ten rows"))
     return Chart(Axis("Predicted", kind), Axis("Actual", kind), marks)
 
 
@@ -83,14 +96,8 @@ def _through_time(data: Dataset, predicted: Array, column: str | None) -> Chart 
     marks = []
     for values, label in (data.target.values, "actual"), (predicted, "predicted"):
         means = np.bincount(places, data.weights * values) / np.bincount(places, data.weights)
-        marks.append(
-            Mark(content_dataclasses.LINE, times[latest].tolist(), means[latest].tolist(), label)
-        )
-    across = (
-        Axis("", content_dataclasses.DATES)
-        if is_date
-        else Axis("Earlier to later", content_dataclasses.ORDER)
-    )
+        marks.append(Mark(LINE, times[latest].tolist(), means[latest].tolist(), label))
+    across = Axis("", DATES) if is_date else Axis("Earlier to later", ORDER)
     return Chart(across, Axis("The mean at each time" * (len(times) < len(data))), marks)
 
 
@@ -115,22 +122,16 @@ def mistakes_of(data: Dataset, held_out: Array, positive: int | None) -> Mistake
     tops = np.linspace(0, 1, 201)
     caught = np.interp(tops * found.acted_on[-1], found.acted_on, recalls)
     marks = [
-        Mark(content_dataclasses.LINE, tops.tolist(), caught.tolist(), "the model"),
-        Mark(
-            content_dataclasses.DOTS, found.table["top"].to_list(), found.table["recall"].to_list()
-        ),
-        Mark(content_dataclasses.REFERENCE, [0, 1], [0, 1], "at random"),
+        Mark(LINE, tops.tolist(), caught.tolist(), "the model"),
+        Mark(DOTS, found.table["top"].to_list(), found.table["recall"].to_list()),
+        Mark(REFERENCE, [0, 1], [0, 1], "at random"),
     ]
     ranking = Ranking(
         labels[positive],
         found.base_rate,
         float(np.trapezoid(recalls, alarms / alarms[-1])),
         [Gain(*row) for row in found.table.select(Gain._fields).rows()],
-        Chart(
-            Axis("Rows acted on", content_dataclasses.SHARES),
-            Axis("Cases caught", content_dataclasses.SHARES),
-            marks,
-        ),
+        Chart(Axis("Rows acted on", SHARES), Axis("Cases caught", SHARES), marks),
         table.sensitivity,
         table.specificity,
         table.precision,
@@ -145,11 +146,6 @@ def _calibration(chances: Array, happened: Array, weights: Array, bins: list[Arr
         for values in (chances, happened)
     )
     ends = [0, min(1, 1.1 * max(*said, *seen))]
-    marks = [
-        Mark(content_dataclasses.REFERENCE, ends, ends),
-        Mark(content_dataclasses.DOTS, said, seen),
-    ]
+    marks = [Mark(REFERENCE, ends, ends), Mark(DOTS, said, seen)]
     across, up = "The chance it gave", "How often that came true"
-    return Chart(
-        Axis(across, content_dataclasses.SHARES), Axis(up, content_dataclasses.SHARES), marks
-    )
+    return Chart(Axis(across, SHARES), Axis(up, SHARES), marks)

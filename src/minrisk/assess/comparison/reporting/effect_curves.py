@@ -10,8 +10,17 @@ from minrisk.assess.comparison.reporting.correlated_columns import in_step
 from minrisk.core.typing import Array
 from minrisk.interpret.cell_replacement import ModelRows, columns_of, takes_our_matrix
 from minrisk.interpret.partial_dependence import partial_dependence
-from minrisk.report import content_dataclasses
-from minrisk.report.content_dataclasses import Axis, Chart, Effect, Level, Mark
+from minrisk.report.content_dataclasses import (
+    DATES,
+    LINE,
+    NUMBERS,
+    SHARES,
+    Axis,
+    Chart,
+    Effect,
+    Level,
+    Mark,
+)
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
@@ -49,9 +58,7 @@ def effects_of(
             found.append(effect)
     # On one scale, a steeper curve is a larger effect.
     heights = [y for each in found if each.curve for mark in each.curve.marks for y in mark.ys]
-    up = Axis(
-        "", content_dataclasses.SHARES if data.n_classes else content_dataclasses.NUMBERS, heights
-    )
+    up = Axis("", SHARES if data.n_classes else NUMBERS, heights)
     return [each._replace(curve=each.curve and each.curve._replace(y=up)) for each in found]
 
 
@@ -79,15 +86,8 @@ def _effect(rows: ModelRows, j: int, data: Dataset, positive: int | None) -> Eff
         levels = [Level(cell_text(column, values[i]), estimates[i]) for i in order]
         return Effect(rows.names[j], labels[outputs[0]], None, levels, int(shares[order].argmax()))
     marks = [
-        Mark(
-            content_dataclasses.LINE,
-            values.tolist(),
-            curves[k].tolist(),
-            labels[k] * (len(outputs) > 1),
-        )
+        Mark(LINE, values.tolist(), curves[k].tolist(), labels[k] * (len(outputs) > 1))
         for k in sorted(outputs[:_MOST_LINES])
     ]
-    across = Axis(
-        "", content_dataclasses.DATES if column.kind == DATE else content_dataclasses.NUMBERS
-    )
+    across = Axis("", DATES if column.kind == DATE else NUMBERS)
     return Effect(rows.names[j], "", Chart(across, Axis(""), marks), [], 0)
