@@ -83,6 +83,16 @@ def test_integers_respect_their_sign_but_shift_and_widen_with_zeros(kind):
 
 
 @numba.njit
+def float_extremes(a):
+    return simd.least(simd.load(a, 0)), simd.greatest(simd.load(a, 0))
+
+
+@pytest.mark.parametrize("kind", FLOATS)
+def test_the_extremes_of_floats_pass_over_nan(kind):
+    assert float_extremes(np.array([np.nan, 2, -3, 0, 7, np.nan, -1, 1], kind)) == (-3, 7)
+
+
+@numba.njit
 def on_floats(a, b, out, doubles):
     x, y = simd.load(a, 0), simd.load(b, 0)
     size = simd.absolute(x)

@@ -310,9 +310,16 @@ def _library_call(name: Callable[[Any], str], is_reduction: bool) -> Any:
     return intrinsic(declare)
 
 
-# The reductions take integers.
-least = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u'}min", True)
-greatest = _library_call(lambda dtype: f"vector.reduce.{'s' if dtype.signed else 'u'}max", True)
+def _extreme(word: str) -> Any:
+    def name(dtype: Any) -> str:
+        letter = "f" if dtype in types.real_domain else "s" if dtype.signed else "u"
+        return f"vector.reduce.{letter}{word}"
+
+    return _library_call(name, True)
+
+
+#: They pass over NaN.
+least, greatest = _extreme("min"), _extreme("max")
 union = _library_call(lambda _: "vector.reduce.or", True)
 log = _library_call(lambda _: "log", False)
 root = _library_call(lambda _: "sqrt", False)

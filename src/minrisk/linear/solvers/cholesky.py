@@ -3,8 +3,33 @@
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from minrisk.core.compiled.jit import vector_kernel, writable
+from minrisk.core.compiled.lapack import factorise_in_place
 from minrisk.core.errors import ConvergenceError
 from minrisk.core.typing import Array
+
+_LEAST_JITTER, _MOST_JITTER = 1e-14, 1e20
+
+
+@vector_kernel
+def factorise(hessian: Array, lower: Array) -> float:
+    """Fill the lower triangle with the factor of as much of the Hessian as it has room for.
+
+    Rounding can leave a Hessian short of positive, and a step need only go downhill. So the
+    diagonal is raised by a share, the *jitter*, until it will do. Return that share.
+    """
+    size, jitter, largest = len(lower), 0.0, 1e-100
+    for i in range(size):
+        largest = max(largest, hessian[i, i])
+    while size and jitter <= _MOST_JITTER:
+        for i in range(size):
+            for j in range(i + 1):
+                lower[i, j] = hessian[i, j]
+            lower[i, i] += jitter * (hessian[i, i] + jitter * largest)
+        if factorise_in_place(lower):
+            break
+        jitter = max(100 * jitter, _LEAST_JITTER)
+    return jitter
 
 
 class Cholesky:
@@ -16,16 +41,12 @@ class Cholesky:
         self.free = slice(None) if free is None else free
         part = hessian if free is None else hessian[free][:, free]
         part = part + ridge * np.eye(len(part)) if ridge else part
-        self._diagonal = diagonal = part.diagonal()
-        jitter = 1e-14
-        self.lower, failed = lapack.dpotrf(part.T, lower=True)
-        self.is_exact = not failed
-        while failed:  # rounding can leave it short of positive; a step need only go downhill
-            if jitter > 1e20:
-                raise ConvergenceError("The fit overflowed. Rescale the columns or the weights.")
-            added = np.diag(jitter * (diagonal + jitter * max(diagonal.max(), 1e-100)))
-            self.lower, failed = lapack.dpotrf(part + added, lower=True)
-            jitter *= 100
+        self._diagonal = part.diagonal()
+        self.lower = np.zeros(part.shape)
+        jitter = factorise(writable(part, float), self.lower)
+        if jitter > _MOST_JITTER:
+            raise ConvergenceError("The fit overflowed. Rescale the columns or the weights.")
+        self.is_exact = not jitter
 
     @property
     def least_pivot(self) -> float:
@@ -37,10 +58,10 @@ class Cholesky:
         columns = gradient.reshape(self._size, -1)[self.free]
         out = np.zeros((self._size, columns.shape[1]))
         if columns.shape[1] == 1:  # LAPACK would first copy the factor
-            halfway = blas.dtrsv(self.lower, columns[:, 0], lower=True)
-            out[self.free, 0] = blas.dtrsv(self.lower, halfway, lower=True, trans=True)
+            halfway = blas.dtrsv(self.lower.T, columns[:, 0], trans=True)
+            out[self.free, 0] = blas.dtrsv(self.lower.T, halfway)
         else:
-            out[self.free], _ = lapack.dpotrs(self.lower, columns, lower=True)
+            out[self.free], _ = lapack.dpotrs(self.lower.T, columns)
         return out.reshape(gradient.shape)
 
     def log_determinant(self) -> float:
@@ -48,9 +69,9 @@ class Cholesky:
 
     def inverse(self) -> Array:
         """With zeros for the coefficients that are not free."""
-        lower, _ = lapack.dpotri(self.lower, lower=True)
-        inverse = lower + lower.T
-        np.fill_diagonal(inverse, lower.diagonal())
+        upper, _ = lapack.dpotri(self.lower.T)
+        inverse = upper + upper.T
+        np.fill_diagonal(inverse, upper.diagonal())
         if isinstance(self.free, slice):
             return inverse
         out = np.zeros((self._size, self._size))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from minrisk.core.compiled.elimination import eliminate
 from minrisk.core.compiled.jit import kernel
 from minrisk.core.errors import require
 from minrisk.core.typing import Array
@@ -34,43 +35,38 @@ def slope_corrections(sums: Array, numbers: Array, bandwidths: Array) -> Array:
     out = np.empty(sums.shape[:2])
     n_slopes = numbers.shape[1]
     sums, numbers = np.ascontiguousarray(sums), np.ascontiguousarray(numbers)
-    _write_corrections(sums, numbers, bandwidths, np.empty((n_slopes + 3, n_slopes)), out)
+    system, workspace = np.empty((n_slopes, n_slopes + 2)), np.empty((2, n_slopes))
+    _write_corrections(sums, numbers, bandwidths, system, workspace, out)
     return out
 
 
 @kernel
 def _write_corrections(
-    sums: Array, numbers: Array, bandwidths: Array, workspace: Array, out: Array
+    sums: Array, numbers: Array, bandwidths: Array, system: Array, workspace: Array, out: Array
 ) -> None:
-    """By elimination. A direction in which the nearby rows do not spread gets no slope."""
-    n_slopes = numbers.shape[1]
-    covariances = workspace[:n_slopes]
-    means = workspace[-3]
-    with_response = workspace[-2]
-    gaps = workspace[-1]
+    """A direction in which the nearby rows do not spread gets no slope.
+
+    `system` takes the numbers' covariances, then those with the response, and then the query's gaps
+    from their means.
+    """
+    n_slopes, means, least_pivots = len(system), workspace[0], workspace[1]
     for query in range(len(sums)):
         for b in range(len(bandwidths)):
             moments, place = sums[query, b], 2 + 2 * n_slopes
             for j in range(n_slopes):
                 means[j] = moments[2 + j] / moments[0]
-                with_response[j] = (moments[2 + n_slopes + j] - means[j] * moments[1]) / moments[0]
-                gaps[j] = numbers[query, j] - means[j]
+                system[j, -2] = (moments[2 + n_slopes + j] - means[j] * moments[1]) / moments[0]
+                system[j, -1] = numbers[query, j] - means[j]
             for j in range(n_slopes):
+                square = moments[place] / moments[0]
+                least_pivots[j] = _NO_SPREAD * (square + 1e3 * min(bandwidths[b] ** 2, square))
                 for later in range(j, n_slopes):
-                    covariances[j, later] = moments[place] / moments[0] - means[j] * means[later]
+                    system[j, later] = moments[place] / moments[0] - means[j] * means[later]
                     place += 1
-            correction, mahalanobis_square, place = 0.0, 0.0, 2 + 2 * n_slopes
+            eliminate(system, least_pivots)
+            correction = mahalanobis_square = 0.0
             for j in range(n_slopes):
-                pivot, mean_square = covariances[j, j], moments[place] / moments[0]
-                place += n_slopes - j
-                if pivot <= _NO_SPREAD * (mean_square + 1e3 * min(bandwidths[b] ** 2, mean_square)):
-                    continue
-                correction += gaps[j] * with_response[j] / pivot
-                mahalanobis_square += gaps[j] ** 2 / pivot
-                for later in range(j + 1, n_slopes):
-                    share = covariances[j, later] / pivot
-                    with_response[later] -= share * with_response[j]
-                    gaps[later] -= share * gaps[j]
-                    for last in range(later, n_slopes):
-                        covariances[later, last] -= share * covariances[j, last]
+                scaled_gap = system[j, -1] / system[j, j]
+                correction += scaled_gap * system[j, -2]
+                mahalanobis_square += scaled_gap * system[j, -1]
             out[query, b] = correction / max(1.0, mahalanobis_square / _TRUSTED_REACH**2)

@@ -74,6 +74,7 @@ class _Search:
         design, n_terms = self.design, self.design.n_terms
         move = np.empty(whole_vectors(n_terms))
         gram, strips = np.zeros((1, len(move), len(move))), room_for_strips(design.dense.shape[1])
+        factor = np.empty((n_terms, n_terms))
         is_large = len(design.blocks) > 1 or n_terms > _FEW_TERMS
         for _ in range(most_steps if is_large else 1):
             if stop_flag()[0]:
@@ -81,8 +82,8 @@ class _Search:
             if is_large:
                 gram[0, :n_terms, :n_terms] = design.gram(self.rows.weights)
             if take_steps(
-                design.dense, design.sparse_rows, self.rows, strips, gram, is_large, gap_share,
-                1 if is_large else most_steps, self.progress, self.coefficients, move,
+                design.dense, design.sparse_rows, self.rows, strips, gram, is_large, factor,
+                gap_share, 1 if is_large else most_steps, self.progress, self.coefficients, move,
             ):  # fmt: skip
                 return True
         return False

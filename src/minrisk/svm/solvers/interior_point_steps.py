@@ -9,14 +9,16 @@ import numpy as np
 
 from minrisk.core.compiled import simd
 from minrisk.core.compiled.jit import inlined, kernel
+from minrisk.core.compiled.lapack import solve_in_place
 from minrisk.core.compiled.simd import LANES, Vector, load, store, where
 from minrisk.core.typing import Array
 from minrisk.linear.design import dense_products, sparse_products
 from minrisk.linear.design.dense_products import TILE
 from minrisk.linear.design.sparse_products import SparseRows
+from minrisk.linear.solvers.cholesky import factorise
 
 _FRACTION_TO_BOUNDARY = 0.995
-_TIGHT, _ROUNDING = 1e-12, 1e-15
+_TIGHT = 1e-12
 
 
 class Rows(NamedTuple):
@@ -52,6 +54,7 @@ def take_steps(
     strips: Array,
     gram: Array,
     has_gram: bool,
+    factor: Array,
     gap_share: float,
     most_steps: int,
     progress: Array,
@@ -70,8 +73,10 @@ def take_steps(
             weights = rows.weights.reshape(1, len(rows.weights))
             dense_products.add_lower_grams(dense, weights, strips, gram)
             sparse_products.add_lower_grams(sparse, dense, weights, gram)
-        _factorise(gram[0], len(coefficients))
-        length = _find_change(dense, sparse, gram[0], rows, progress, coefficients, move)
+        for j in range(1, len(coefficients)):
+            gram[0, j, j] += 1  # the penalty
+        factorise(gram[0], factor)
+        length = _find_change(dense, sparse, factor, rows, progress, coefficients, move)
         gap, objective, reach = _advance(rows, length)
         for j in range(len(coefficients)):
             coefficients[j] += length * move[j]
@@ -111,7 +116,7 @@ def _find_change(
         for start in range(0, len(dense), TILE):
             dense_products.add_sums(dense[start : start + TILE], rows.spare[start:], move)
         sparse_products.add_sums_of_one(sparse, rows.spare, move[n_dense:])
-        _solve(factor, n_terms, move)
+        solve_in_place(factor, move)
         _clear(rows.spare)
         dense_products.add_scores(dense, move, rows.spare)
         sparse_products.add_scores_of_one(sparse, move[n_dense:], rows.spare)
@@ -171,9 +176,8 @@ def _complete_change(rows: Rows) -> tuple[float, float]:
     for i in range(0, len(rows.signs), LANES):
         share, rest, excess, slack = _load_state(rows, i)
         inverse = load(rows.inverses, i)
-        rise = load(change[0], i) - load(rows.signs, i) * load(rows.weights, i) * load(
-            rows.spare, i
-        )
+        fall = load(rows.signs, i) * load(rows.weights, i) * load(rows.spare, i)
+        rise = load(change[0], i) - fall
         growth, shrinkage = rise * inverse * rest, rise * inverse * share  # of λ, and of μ
         of_excess = where(inverse > 0.0, load(change[1], i) - excess * (1.0 + growth), 0.0)
         of_slack = where(inverse > 0.0, load(change[2], i) - slack * (1.0 - shrinkage), 0.0)
@@ -185,7 +189,7 @@ def _complete_change(rows: Rows) -> tuple[float, float]:
             simd.minimum(simd.minimum(growth, 0.0 - shrinkage), steepest),
             simd.minimum(of_excess * slack, of_slack * excess) / (excess * slack),
         )
-    return -1 / _least(steepest), simd.total(curvatures)
+    return -1 / simd.least(steepest), simd.total(curvatures)
 
 
 @inlined
@@ -207,43 +211,5 @@ def _advance(rows: Rows, length: float) -> tuple[float, float, float]:
         highs = where(takes_part, simd.minimum(0.0 - scores, highs), highs)
         gaps += load(rows.bounds, i) * (share * excess + rest * slack)
         losses += load(rows.bounds, i) * slack
-    reach = min(-(_least(lows) + _least(highs)) / 2, 1.0)
+    reach = min(-(simd.least(lows) + simd.least(highs)) / 2, 1.0)
     return simd.total(gaps), simd.total(losses), reach
-
-
-@inlined
-def _least(values: Vector) -> float:
-    least = np.inf
-    for lane in range(LANES):
-        least = min(least, simd.lane_of(values, lane))
-    return least
-
-
-@inlined
-def _dot(left: Array, right: Array, length: int) -> float:
-    sums = simd.filled(0.0)
-    for j in range(0, length, LANES):
-        sums += simd.load_first(left, j, length - j) * simd.load_first(right, j, length - j)
-    return simd.total(sums)
-
-
-@inlined
-def _factorise(gram: Array, size: int) -> None:
-    """Add the penalty, and leave the Cholesky factor in the lower triangle."""
-    for i in range(size):
-        row = gram[i]
-        for j in range(i):
-            row[j] = (row[j] - _dot(row, gram[j], j)) / gram[j, j]
-        # Rounding can leave a pivot short of positive, and a step need only go downhill.
-        row[i] = np.sqrt(max(row[i] - _dot(row, row, i), _ROUNDING * row[i]) + (i > 0))
-
-
-@inlined
-def _solve(factor: Array, size: int, values: Array) -> None:
-    for i in range(size):
-        values[i] = (values[i] - _dot(factor[i], values, i)) / factor[i, i]
-    for i in range(size - 1, -1, -1):
-        values[i] /= factor[i, i]
-        known = values[i]
-        for j in range(0, i, LANES):
-            store(values, j, load(values, j) - simd.load_first(factor[i], j, i - j) * known)

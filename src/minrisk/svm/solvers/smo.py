@@ -144,7 +144,7 @@ def _choose_partner(
         best = simd.maximum(_with_row_numbers(gains, numbers), best)
         numbers = numbers + LANES
         widest = simd.maximum(gaps, widest)
-    return _row_of_greatest(best), _greatest(widest)
+    return _row_of_greatest(best), simd.greatest(widest)
 
 
 @inlined
@@ -154,13 +154,4 @@ def _with_row_numbers(values: Vector, numbers: Vector) -> Vector:
 
 @inlined
 def _row_of_greatest(numbered: Vector) -> int:
-    return bits_of(_greatest(numbered)) & (MOST_ROWS - 1)
-
-
-@inlined
-def _greatest(values: Vector) -> float:
-    greatest = -np.inf
-    for lane in range(LANES):
-        value = simd.lane_of(values, lane)
-        greatest = value if value > greatest else greatest
-    return greatest
+    return bits_of(simd.greatest(numbered)) & (MOST_ROWS - 1)
