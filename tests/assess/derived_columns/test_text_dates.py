@@ -50,3 +50,33 @@ def test_dates_in_doubt_stay_text():
     result = compared(days, groups=None)
     assert result.best_.schema_.kinds[0] == "category"
     assert any("'day' is text, though its values are mostly dates" in each for each in result.notes)
+
+
+@pytest.mark.parametrize("step", [1, 20])  # 12 dates are too few to be read as dates unasked
+def test_day_first_text_gives_the_order_in_time_however_it_is_passed(step):
+    days = DAYS[::step].repeat(step)
+    text, X = days.strftime("%d/%m/%Y"), np.arange(240.0)[:, None] % 7
+
+    def held_out(X, **settings):
+        return mr.compare(X, SALES, methods=["baseline"], groups=None, **settings).held_out()
+
+    expected = held_out(X, time=days)
+    np.testing.assert_array_equal(held_out(X, time=text), expected)
+    np.testing.assert_array_equal(held_out({"day": text}, time="day", keep="day"), expected)
+    real, written = (mr.conformal(mr.BaselineRegressor(), X, SALES, time=t) for t in (days, text))
+    assert np.array_equal(real.prediction_interval(X), written.prediction_interval(X))
+
+
+def test_a_few_day_first_dates_are_found_as_the_time():
+    days = DAYS[::20].repeat(20).strftime("%d/%m/%Y")
+    X = {"day": days, "x": np.random.default_rng(1).normal(size=240)}
+    assert mr.compare(X, SALES + np.arange(240), methods=["baseline"]).time == "day"
+
+
+@pytest.mark.parametrize(
+    ("time", "complaint"),
+    [(["01/02/2025", "02/01/2025"], "in another order"), (["a", "b"], "must be dates or numbers")],
+)
+def test_text_that_gives_no_sure_order_is_refused(time, complaint):
+    with pytest.raises(mr.InputError, match=complaint):
+        compared(DAYS, time=time * 120)

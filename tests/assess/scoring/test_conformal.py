@@ -152,8 +152,9 @@ def test_bad_input():
     X, y = fanning(0, 40)
     for settings, message in [
         ({"cv": "prefit"}, "must be fitted"),
-        ({"time": "day"}, "must be a vector"),
-        ({"time": ["a"] * 40}, "a date or a number"),
+        ({"time": "day"}, "not a name"),
+        ({"time": ["a"] * 40}, "must be dates or numbers"),
+        ({"time": [np.nan] * 40}, "a date or a number for every row"),
         ({"time": [1, 2]}, "time"),
     ]:
         with pytest.raises(mr.InputError, match=message):

@@ -4,17 +4,14 @@ import dataclasses
 from collections.abc import Collection
 from typing import NamedTuple
 
-import numpy as np
-import polars as pl
-
+from minrisk.assess.row_times import parse_dates
 from minrisk.core.errors import InputError, listing
 from minrisk.core.notes import Note
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frame_columns import read_series
+from minrisk.tables.derived_columns import column_of
 from minrisk.tables.parsing.column_dialect import Dialect
-from minrisk.tables.parsing.column_types import ColumnParser
 from minrisk.tables.parsing.numbers_stored_as_text import quantities_in
-from minrisk.tables.schema import DATE, level_codes
+from minrisk.tables.schema import DATE
 
 
 class TextDates(NamedTuple):
@@ -32,22 +29,19 @@ def read_text_dates(data: Dataset, kept: Collection[str]) -> TextDates:
     """By the rules for a file. A column that those would refuse or doubt stays text."""
     table, dialects = data.table, {}
     for j, levels in table.schema.nominal_levels.items():
-        name, parser = table.schema.name(j), ColumnParser()
+        name = table.schema.name(j)
         if name in kept or quantities_in(levels) != "dates":
             continue
         try:
-            dates = read_series(parser.parse(pl.DataFrame({name: levels}), {name: None})[name])
+            dates, dialects[name] = parse_dates(column_of(table, j), name)
         except InputError:
             continue
-        if dates.kind != DATE:
-            continue
         schema, matrix = table.schema, table.matrix.astype(float, order="K")
-        matrix[:, j] = np.append(dates.values, np.nan)[level_codes(matrix[:, j])]
+        matrix[:, j] = dates
         schema = dataclasses.replace(
             schema,
             kinds=(*schema.kinds[:j], DATE, *schema.kinds[j + 1 :]),
             levels={k: each for k, each in schema.levels.items() if k != j},
         )
         table = dataclasses.replace(table, matrix=matrix, schema=schema)
-        dialects[name] = parser.found[name]
     return TextDates(dataclasses.replace(data, table=table), dialects)

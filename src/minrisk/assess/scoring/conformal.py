@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from minrisk.assess.cross_validation import predicts_classes
+from minrisk.assess.row_times import read_times
 from minrisk.assess.scoring.conformal_scores import learn_conformal
 from minrisk.base.estimators import Model
 from minrisk.base.model_adapter import estimates_of, fit_copy, graded_estimates_of, opaque_table
@@ -20,12 +21,10 @@ from minrisk.core.setting_checks import is_whole, is_word
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.core.weighting import AUTO
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frame_columns import read_series
 from minrisk.tables.targets import (
     read_known_labels,
     read_labels,
     read_response,
-    require_length,
 )
 
 #: No more folds are run once so many rows, and so many of each class, have been held out.
@@ -99,7 +98,9 @@ def conformal(
         data = data.weighed(getattr(model, "weighting", AUTO) if weighting == AUTO else weighting)
     if time is not None:
         require(is_whole(cv, at_least=2) or is_word(cv, "prefit"), "With time, cv must be a count.")
-        data = dataclasses.replace(data, times=_read_times(time, data.is_kept))
+        times = read_times(time, data.is_kept)
+        require(not np.isnan(times).any(), "time must hold a date or a number for every row.")
+        data = dataclasses.replace(data, times=times)
     if isinstance(model, Model):
         bounded = copy.copy(model) if is_fitted else fit_copy(model, data)._summarise(data)
     else:
@@ -153,18 +154,6 @@ def _is_fitted(model: Any) -> bool:
     except NotFittedError:
         return False
     return True
-
-
-def _read_times(time: VectorLike, is_kept: Array) -> Array:
-    require(not isinstance(time, str), f"time must be a vector, such as X[{time!r}].")
-    series = read_series(time)
-    require_length(series.values, len(is_kept), "time")
-    times = series.values[is_kept]
-    require(
-        not series.levels and not np.isnan(times).any(),
-        "time must hold a date or a number for every row.",
-    )
-    return times
 
 
 def _wrapped(fitted: Any, data: Dataset) -> Model:

@@ -15,6 +15,7 @@ import scipy.sparse
 from minrisk.assess.column_cleaning import leave_out
 from minrisk.assess.comparison.folds.dates_in_several_columns import date_parts, in_order_of
 from minrisk.assess.derived_columns.text_and_code_detection import is_key_name, words_of
+from minrisk.assess.row_times import as_times, read_times
 from minrisk.base.model_adapter import fit_copy
 from minrisk.core.errors import InputError, listing, require
 from minrisk.core.losses import loss_for
@@ -23,9 +24,9 @@ from minrisk.core.setting_checks import is_word
 from minrisk.core.typing import Array
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.frame_columns import Series, read_series
-from minrisk.tables.schema import CATEGORY, DATE, NUMBER, Table, level_codes
-from minrisk.tables.targets import flatten, number_groups, require_length
+from minrisk.tables.derived_columns import column_of
+from minrisk.tables.schema import CATEGORY, NUMBER, Table
+from minrisk.tables.targets import number_groups
 
 _SUBJECT = re.compile(
     r"(patient|subject|subj|participant|person|respondent|individual|user|customer|client|"
@@ -34,7 +35,6 @@ _SUBJECT = re.compile(
 _PLACE = re.compile(r"\b(zip|zipcode|postcode|postal|city|town|county|neighbou?rhood|district)\b")
 _TIME_WORDS = "year|date|day|week|month|quarter|period|time|timestamp|datetime"
 _TIME = re.compile(rf"(.* )?({_TIME_WORDS})|t")
-_YEAR_FIRST = re.compile(r"(19|20)\d\d([-/][01]\d([-/][0-3]\d([ T]\d\d:.*)?)?|[- ]?(Q[1-4]|W\d\d))")
 _BIRTH = re.compile(r"birth|\b(dob|born)\b")
 _LEAST_ROWS, _LEAST_SUBJECTS, _LEAST_TIMES = 30, 10, 10
 _MOST_CELLS, _MOST_ROWS, _MOST_CLASSES, _MOST_TRIED = 400_000, 10_000, 8, 3
@@ -66,11 +66,13 @@ def find_structure(
     require(
         not (is_named and data.table.is_sparse), "With a sparse X, pass groups and time as vectors."
     )
-    subject = time_column = None
+    subject = time_column = times = None
     if is_word(time, "auto"):
         time_column = _find_time(data, rng) if can_search else None
     elif isinstance(time, str):
         [time_column] = schema.places(time)
+    elif time is not None:
+        times = read_times(time, data.is_kept)
     if is_word(groups, "auto"):
         subject = _find_subject(data, time_column, rng) if can_search else None
     elif isinstance(groups, str):
@@ -78,16 +80,10 @@ def find_structure(
 
     if time_column is not None:
         name = listing([schema.name(j) for j in date_parts(schema, time_column)])
-        values = _times_in(data.table, time_column)
-        data = _in_time_order(data, values, name)
-        assert values is not None
-        notes.append(_time_note(name, is_word(time, "auto"), int(np.isnan(values).sum())))
-    elif time is not None and not isinstance(time, str):
-        series = read_series(flatten(time, "time"))
-        require_length(series.values, len(data.is_kept), "time")
-        data = _in_time_order(
-            data, _as_times(series._replace(values=series.values[data.is_kept])), "time"
-        )
+        times = _times_in(data.table, time_column)
+        notes.append(_time_note(name, is_word(time, "auto"), int(np.isnan(times).sum())))
+    if times is not None:
+        data = dataclasses.replace(data, times=np.where(np.isnan(times), -np.inf, times))
     if subject is not None:
         data = dataclasses.replace(data, groups=_as_groups(data.table.matrix[:, subject]))
         if keep is not True and schema.name(subject) not in keep:
@@ -119,27 +115,10 @@ def _subject_note(name: str, is_found: bool, data: Dataset) -> str:
     )
 
 
-def _times_in(table: Table, j: int) -> Array | None:
+def _times_in(table: Table, j: int) -> Array:
     if len(parts := date_parts(table.schema, j)) > 1:
         return in_order_of(table, parts)
-    return _as_times(
-        Series(table.schema.kinds[j], table.matrix[:, j], table.schema.levels.get(j, ()))
-    )
-
-
-def _as_times(series: Series) -> Array | None:
-    """Numbers in the order of time. Dates as text sort rightly if they start with the year."""
-    if series.kind in (NUMBER, DATE):
-        return series.values
-    if not (series.levels and all(map(_YEAR_FIRST.fullmatch, series.levels))):
-        return None
-    return np.append(np.argsort(series.levels).argsort(), np.nan)[level_codes(series.values)]
-
-
-def _in_time_order(data: Dataset, values: Array | None, what: str) -> Dataset:
-    if values is None:
-        raise InputError(f"To give the order in time, {what} must be dates or numbers.")
-    return dataclasses.replace(data, times=np.where(np.isnan(values), -np.inf, values))
+    return as_times(column_of(table, j), table.schema.name(j))
 
 
 def _as_groups(values: Array) -> Array:
@@ -179,10 +158,8 @@ def _find_subject(data: Dataset, time_column: int | None, rng: np.random.Generat
     return None
 
 
-def _is_panel(groups: Array, times: Array | None) -> bool:
+def _is_panel(groups: Array, times: Array) -> bool:
     """Whether most later rows are of groups that were met early, which forward folds mimic."""
-    if times is None:
-        return False
     is_early = times <= np.nanmedian(times)
     return bool(is_early.all() or np.isin(groups[~is_early], groups[is_early]).mean() > 0.5)
 
@@ -190,7 +167,9 @@ def _is_panel(groups: Array, times: Array | None) -> bool:
 def _find_time(data: Dataset, rng: np.random.Generator) -> int | None:
     schema, proposals = data.table.schema, []
     for j, kind in enumerate(schema.kinds):
-        if (values := _times_in(data.table, j)) is None:
+        try:
+            values = _times_in(data.table, j)
+        except InputError:
             continue
         words = words_of(schema.name(j))
         is_date = kind != NUMBER or len(date_parts(schema, j)) > 1
@@ -225,7 +204,6 @@ def _errors_follow_time(
     """In a date such as that of joining, a smooth trend is no proof: it is the effect of age."""
     shuffled = rng.permutation(len(data))  # so that a file sorted by its target shows nothing
     times = _times_in(data.table, j)
-    assert times is not None
     ranks = shuffled[times[shuffled].argsort(kind="stable")].argsort()
     n_periods = max(10, len(data) // 500)
     rows, errors = _held_out_errors(data, j, ranks * n_periods // len(data), rng)
