@@ -33,6 +33,7 @@ from minrisk.tables.dataset import Dataset
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
 CLASSES, NUMBERS = "classes", "numbers"
+BLEND = "blend"
 
 
 class Size(NamedTuple):
@@ -260,7 +261,7 @@ METHODS |= {
     for name in ("linear", "spline-linear", "forest", "boosting", "inference-forest")
 }
 METHODS["inference-forest-log"] = METHODS["inference-forest-log"]._replace(defaults=())
-METHODS["blend"] = Method("a weighted mix of several methods", BlendClassifier, BlendRegressor)
+METHODS[BLEND] = Method("a weighted mix of several methods", BlendClassifier, BlendRegressor)
 #: Those that a blend may take. They hold no training rows, and can be explained and exported.
 BLENDED = {"baseline", "logistic", "linear", "poisson", "ordinal", "ridge", "additive", "forest"}
 BLENDED |= {"spline-logistic", "spline-linear", "inference-forest"}

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from minrisk.core.costs import bayes_rule
 from minrisk.core.display import Displayed, Grid, Section, figure
@@ -18,9 +19,6 @@ from minrisk.interpret.shapley.explainers import explainer_for
 from minrisk.interpret.shapley.permutation_sampling import sampled_explainer
 from minrisk.tables.frame_columns import Series, date_text, level_name
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _LONGEST_TEXT, _MOST_COLUMNS_SHOWN = 40, 20
 _ROUNDING = 1e-12  # of a row's largest value
@@ -61,13 +59,11 @@ class Explanation(Displayed):
     _cells: list[Series]
     _predicted: Array | None  # each row's class, as an index
 
-    def reasons(self, k: int = 3) -> "pl.DataFrame":
+    def reasons(self, k: int = 3) -> pl.DataFrame:
         """Each row's `k` largest values in words, as the columns `reason_1`, `reason_2` and so on.
 
         For classes they speak of the one that the row is predicted to be. A value of 0 is null.
         """
-        import polars as pl
-
         k, values = whole_number("The number of reasons", k, 1), self._toward_the_prediction()
         sizes = np.abs(values)
         values = np.where(sizes > _ROUNDING * sizes.max(axis=1, keepdims=True), values, 0)
@@ -109,10 +105,8 @@ class Explanation(Displayed):
             return self.values * (2 * self._predicted[:, None] - 1)
         return self.values[np.arange(len(self.values)), :, self._predicted]
 
-    def as_table(self) -> "pl.DataFrame":
+    def as_table(self) -> pl.DataFrame:
         """A line for each `row`, `column` and above two classes `class`: `value`, `se`, `base`."""
-        import polars as pl
-
         rows, columns, *classes = np.indices(self.values.shape).reshape(self.values.ndim, -1)
         table = {"row": rows, "column": pl.Series(self.columns).gather(columns)}
         if classes and self.classes is not None:

@@ -1,8 +1,9 @@
 """A model's mean estimate as one column is set to each of its values (Friedman, 2001)."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from minrisk.core.errors import require
 from minrisk.core.running.executor import run_in_turn
@@ -12,9 +13,6 @@ from minrisk.interpret.cell_replacement import ModelRows
 from minrisk.tables.frame_columns import Series
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE, find_columns
 from minrisk.tables.targets import read_weights
-
-if TYPE_CHECKING:
-    import polars as pl
 
 _MOST_ROWS = 1000
 
@@ -26,7 +24,7 @@ def effects(
     *,
     n_values: int = 30,
     sample_weight: VectorLike | None = None,
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """A column's curve: the mean prediction if every row had each of its values in turn.
 
     Parameters
@@ -54,8 +52,6 @@ def effects(
     >>> mr.effects(model, X, "size")["estimate"].round(6).to_list()
     [15.0, 25.0, 35.0]
     """
-    import polars as pl
-
     rows = ModelRows.read(model, X)
     require(len(rows), "X has no rows.")
     j = (
@@ -119,9 +115,7 @@ def _grid(column: Series, weights: Array, n_values: int) -> tuple[Array, Array]:
     return donors, totals / weights.sum()
 
 
-def _typed(column: Series, rows: Array) -> "pl.Series":
-    import polars as pl
-
+def _typed(column: Series, rows: Array) -> pl.Series:
     values = pl.Series(column.values[rows].astype(float), nan_to_null=True)
     if column.kind == CATEGORY:
         return pl.Series(column.levels, dtype=pl.String).gather(values.cast(pl.Int64))

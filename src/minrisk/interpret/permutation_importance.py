@@ -4,28 +4,23 @@ The mean rise is a U-statistic over pairs of rows. A row sways it both as a rece
 so its standard error is that of the sum of the two.
 """
 
-from typing import TYPE_CHECKING, Any
+import dataclasses
+from typing import Any
 
 import numpy as np
+import polars as pl
 
+from minrisk.base.model_adapter import opaque_table
 from minrisk.core.errors import require
 from minrisk.core.losses import Loss, loss_for
 from minrisk.core.risk import mean_and_se
 from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import generator, whole_number
 from minrisk.core.typing import Array, TableLike, VectorLike
-from minrisk.core.weighting import COUNTS, kind_of_weights
+from minrisk.core.weighting import COUNTS
 from minrisk.interpret.cell_replacement import ModelRows
-from minrisk.tables.targets import (
-    read_groups,
-    read_known_labels,
-    read_response,
-    read_weights,
-    require_length,
-)
-
-if TYPE_CHECKING:
-    import polars as pl
+from minrisk.tables.dataset import Dataset
+from minrisk.tables.targets import read_known_labels, read_response
 
 _PAIRS_WANTED, _MOST_REPEATS = 5000, 20
 
@@ -41,7 +36,7 @@ def importance(
     groups: VectorLike | None = None,
     n_repeats: int | None = None,
     random_state: Any = 0,
-) -> "pl.DataFrame":
+) -> pl.DataFrame:
     """How much worse a model does on held-out rows when each column is shuffled.
 
     Parameters
@@ -72,30 +67,21 @@ def importance(
     ['s5', 'bmi']
     """
     rows, judge = ModelRows.read(model, X), judging_loss(model, loss)
-    return rises_in_risk(rows, y, judge, sample_weight, weighting, groups, n_repeats, random_state)
+    target = read_response(y) if rows.classes is None else read_known_labels(y, rows.classes)
+    data = Dataset.read(opaque_table(rows.matrix), target, None, sample_weight, groups)
+    data = dataclasses.replace(data.weighed(weighting), loss=judge)
+    rises, ses = rises_in_risk(rows, data, n_repeats, random_state)
+    table = pl.DataFrame({"column": rows.names, "importance": rises, "se": ses})
+    return table.sort("importance", descending=True, maintain_order=True)
 
 
 def rises_in_risk(
-    rows: ModelRows,
-    y: VectorLike,
-    loss: Loss,
-    sample_weight: VectorLike | None,
-    weighting: str,
-    groups: VectorLike | None,
-    n_repeats: int | None,
-    random_state: Any = 0,
-) -> "pl.DataFrame":
-    import polars as pl
-
-    target = read_response(y) if rows.classes is None else read_known_labels(y, rows.classes)
-    actual, rng = target.values, generator(random_state)
-    require_length(actual, len(rows), "y")
-    weights, units = read_weights(sample_weight, len(rows)), read_groups(groups, len(rows))
-    as_copies = kind_of_weights(weights, weighting) == COUNTS
-    kept = np.flatnonzero(weights)
+    rows: ModelRows, data: Dataset, n_repeats: int | None, random_state: Any
+) -> Array:
+    """Each column's rise, and below those their SEs. `data` has the rows' targets and the loss."""
+    kept, actual, weights = np.flatnonzero(data.is_kept), data.target.values, data.weights
     require(len(kept) > 1, "Shuffling a column takes two rows or more.")
-    actual, weights, units = actual[kept], weights[kept], None if units is None else units[kept]
-    judge = loss.for_tuning(len(kept))
+    judge, rng = data.loss.for_tuning(len(kept)), generator(random_state)
     judge.check(actual)
     if n_repeats is None:
         n_repeats = min(_MOST_REPEATS, -(-_PAIRS_WANTED // len(kept)))
@@ -104,19 +90,17 @@ def rises_in_risk(
     plain = judge.by_row(actual, rows.estimate(rows.matrix[kept]), weights)
     donor_weights = weights[donors] / np.average(weights[donors].mean(axis=0), weights=weights)
 
-    def rise_for(column: int) -> tuple[str, float, float]:
+    def rise_for(column: int) -> tuple[float, float]:
         shuffled = rows.with_column(np.tile(kept, n_repeats), column, kept[donors.ravel()])
         by_repeat = np.split(rows.estimate(shuffled), n_repeats)
         rises = np.array([judge.by_row(actual, each, weights) for each in by_repeat]) - plain
         rise = float(np.average((donor_weights * rises).mean(axis=0), weights=weights))
         received = donor_weights * (rises - rise) / n_repeats
         given = np.bincount(donors.ravel(), (weights * received).ravel()) / weights
-        _, se = mean_and_se(received.sum(axis=0) + given, weights, units, as_copies=as_copies)
-        return rows.names[column], rise, se
+        influences, as_copies = received.sum(axis=0) + given, data.weighting == COUNTS
+        return rise, mean_and_se(influences, weights, data.groups, as_copies=as_copies)[1]
 
-    results = run_in_turn(rise_for, range(len(rows.names)), None, "Shuffling columns")
-    table = pl.DataFrame(results, ["column", "importance", "se"], orient="row")
-    return table.sort("importance", descending=True, maintain_order=True)
+    return np.transpose(run_in_turn(rise_for, range(len(rows.names)), None, "Shuffling columns"))
 
 
 def judging_loss(model: Any, name: str | None) -> Loss:

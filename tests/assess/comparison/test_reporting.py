@@ -1,6 +1,7 @@
 import html
 import pickle
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
@@ -9,14 +10,13 @@ from helpers import mixed_table
 from sklearn.linear_model import LogisticRegression
 
 import minrisk as mr
-from minrisk.assess.comparison.reporting.report_contents import make_record
-from minrisk.report.charts import draw
-from minrisk.report.content_dataclasses import LINE, LOGS, Axis, Chart, Mark
-from minrisk.report.page import rounded
+from minrisk.assess.comparison.reporting.charts import LINE, LOGS, Axis, Chart, Mark, draw
+from minrisk.assess.comparison.reporting.page import rounded
+from minrisk.assess.comparison.reporting.report_contents import contents_of
 
 
 def record_of(result):
-    return make_record(result, result._race, result.best_method_)
+    return SimpleNamespace(**contents_of(result))
 
 
 @pytest.fixture
@@ -87,7 +87,7 @@ def test_reasons_and_gains_are_of_the_rare_class_even_if_it_sorts_first():
     ranking, (high, _, low) = record.errors.ranking, record.examples
     assert ranking.positive == high.label == "buyer"
     assert high.reasons[0].value > 0 > low.reasons[0].value
-    assert ranking.gains[2].recall == mr.gains(y, result.held_out()).table["recall"][2]
+    assert ranking.gains[2]["recall"] == mr.gains(y, result.held_out()).table["recall"][2]
     auc = 1 - mr.risk(y, result.held_out(), loss="auc").risk
     assert ranking.auc == pytest.approx(auc)
 

@@ -14,8 +14,8 @@ _ROWS_WANTED = 2000  # tested, to measure it
 
 def gain_from_all_rows(race: Race, name: str, losses: FoldLosses) -> float:
     """From the rise in its risk on half the training rows, with risk as a power of their number."""
-    if name in race.members:  # a blend gains as its main member does
-        name, _ = max(race.weights(name).items(), key=lambda pair: pair[1])
+    if race.is_blend(name):  # it gains as its main member does
+        name = next(iter(race.weights()))
     data, folds = race.data, losses.folds
     n_trained = np.mean([len(fold.train) for fold in folds])
     growth = min(len(data), race.candidates[name].most_rows) / n_trained

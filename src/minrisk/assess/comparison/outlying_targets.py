@@ -24,7 +24,7 @@ def find_outlying_targets(race: Race) -> OutlyingTargets | None:
     survivors = [
         [each.estimates for each in race.trials[name]]
         for name in race.survivors
-        if name not in race.members
+        if not race.is_blend(name)
     ]
     sizes = np.array([race.losses(each, Absolute()).by_row for each in survivors])
     tested = np.flatnonzero(~np.isnan(sizes[0]))

@@ -17,10 +17,10 @@ from minrisk.assess.comparison.ties_and_optimism import (
     selected_se,
 )
 from minrisk.assess.fold_losses import FoldLosses
+from minrisk.assess.method_registry import BLEND
 from minrisk.assess.scoring.conformal_scores import learn_conformal
 from minrisk.core.losses import AUC, Absolute, Squared, ZeroOne
 from minrisk.core.notes import Note
-from minrisk.core.typing import Array
 
 
 class Winner(NamedTuple):
@@ -33,13 +33,8 @@ class Winner(NamedTuple):
 
 
 def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winner:
-    def measure(name: str) -> tuple[FoldLosses, dict[str, float]]:
-        estimates = race.calibrated(name)
-        return race.losses(estimates), _other_measures(race, name, estimates)
-
-    measured = dict(zip(race.trials, race.side_by_side(measure, [*race.trials]), strict=True))
-    losses = {name: each for name, (each, _) in measured.items()}
-    others = {name: each for name, (_, each) in measured.items()}
+    calibrated = race.side_by_side(race.calibrated, [*race.trials])
+    losses = dict(zip(race.trials, map(race.losses, calibrated), strict=True))
     winner, leader, model = _fit_winner(race, losses)
     model = finished(model, race, winner)
     survivors = {name: losses[name] for name in race.survivors}
@@ -51,7 +46,7 @@ def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winn
         is_smaller = holds_rows(race.candidates[leader].model)
         reason = "it holds no training rows" if is_smaller else "a mix is steadier"
     return Winner(
-        _table(race, winner, losses, others),
+        _table(race, winner, losses),
         model,
         max(losses[winner].estimate.risk, losses[leader].estimate.risk + optimism),
         selected_se(losses[winner], optimism, gain),
@@ -64,7 +59,7 @@ def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winn
 def _fit_winner(race: Race, losses: dict[str, FoldLosses]) -> tuple[str, str, Any]:
     """With the leader. One that fails on all the rows leaves the race."""
     holding_rows = [name for name in losses if holds_rows(race.candidates[name].model)]
-    blends = [name for name in race.members if name in losses and len(race.weights(name)) > 1]
+    blends = [name for name in losses if race.is_blend(name) and len(race.weights()) > 1]
     while race.trials:
         survivors = {name: losses[name] for name in race.survivors}
         winner, leader = choose(survivors, holding_rows, blends)
@@ -84,7 +79,9 @@ def finished(model: Any, race: Race, name: Any) -> Any:
     return model._summarise(data)
 
 
-def _other_measures(race: Race, name: str, estimates: list[Array]) -> dict[str, float]:
+def _other_measures(race: Race, name: str) -> dict[str, float]:
+    estimates = race.calibrated(name)
+
     def risk(loss: Any) -> float:
         return race.losses(estimates, loss).estimate.risk
 
@@ -99,30 +96,26 @@ def _other_measures(race: Race, name: str, estimates: list[Array]) -> dict[str, 
     }
 
 
-def _table(
-    race: Race, winner: str, losses: dict[str, FoldLosses], others: dict[str, dict[str, float]]
-) -> pl.DataFrame:
-    tests = {name: paired_test(losses[name], losses[winner]) for name in race.trials}
-    ranked = sorted(tests, key=lambda name: (name != winner, tests[name].difference))
-    names = ["risk", "se", "difference", "difference_se", "tied"]
-    return pl.DataFrame(
-        {"method": str(name)}
-        | dict(zip(names, tests[name], strict=True))
-        | {"seconds": sum(each.seconds for each in race.trials[name])}
-        | others[name]
-        | {"folds": len(race.trials[name])}
-        for name in ranked
-    )
+def _table(race: Race, winner: str, losses: dict[str, FoldLosses]) -> pl.DataFrame:
+    def row(name: str) -> dict[str, Any]:
+        return {
+            "method": str(name),
+            **paired_test(losses[name], losses[winner])._asdict(),
+            "seconds": sum(each.seconds for each in race.trials[name]),
+            **_other_measures(race, name),
+            "folds": len(race.trials[name]),
+        }
 
-
-def _describe_blend(race: Race, name: str) -> str:
-    by_weight = sorted(race.weights(name).items(), key=lambda pair: -pair[1])
-    return f"The {name} is {', '.join(f'{share:.0%} {member}' for member, share in by_weight)}."
+    table = pl.DataFrame(race.side_by_side(row, [*race.trials]))
+    return table.sort(pl.col("method") != str(winner), "difference", maintain_order=True)
 
 
 def _table_notes(race: Race, winner: str, leader: str, reason: str) -> list[str]:
     """The report says these in its own words."""
-    notes = [_describe_blend(race, name) for name in race.members if name in race.trials]
+    notes = []
+    if race.is_blend(BLEND) and BLEND in race.trials:
+        members = (f"{share:.0%} {name}" for name, share in race.weights().items())
+        notes.append(f"The blend is {', '.join(members)}.")
     if reason:
         notes.append(f"{winner} is tied with {leader}, and was chosen as {reason}.")
     if len(race.survivors) < len(race.trials):

@@ -126,10 +126,9 @@ class Comparison(Displayed):
 
     def report(self, path: PathLike) -> None:
         """Write one self-contained HTML page, for someone who must act on the result."""
-        from minrisk.assess.comparison.reporting.report_contents import make_record
-        from minrisk.report.page import write_page
+        from minrisk.assess.comparison.reporting.page import write_page
 
-        write_page(make_record(self, self._race, self._key_of(None)), path)
+        write_page(self, path)
 
     def sections(self) -> list[Section]:
         beside = [name for name in _BESIDE if name in self.table and _BESIDE[name] != self.measure]
@@ -138,14 +137,14 @@ class Comparison(Displayed):
                 row["method"],
                 plus_minus(row["risk"], row["se"]),
                 plus_minus(row["difference"], row["difference_se"]) if place else "",
-                self._status(row) if place else "best",
+                row["standing"],
                 *(
                     f"{row[name]:.3f}" if self.task[0] == "c" else figure(row[name])
                     for name in beside
                 ),
                 f"{row['seconds']:.1f}",
             ]
-            for place, row in enumerate(self.table.iter_rows(named=True))
+            for place, row in enumerate(self._standings())
         ]
         header = ["method", f"{self.measure} ± SE", "above the best ± SE", ""]
         return [
@@ -156,8 +155,12 @@ class Comparison(Displayed):
             *self.notes,
         ]
 
-    def _status(self, row: dict[str, Any]) -> str:
-        return "dropped" if row["folds"] < self.table["folds"][0] else "tied" * row["tied"]
+    def _standings(self) -> list[dict[str, Any]]:
+        """The table's rows, each with a word on where it stands, or none if it is just worse."""
+        best, *others = self.table.to_dicts()
+        for row in others:
+            row["standing"] = "dropped" if row["folds"] < best["folds"] else "tied" * row["tied"]
+        return [best | {"standing": "best"}, *others]
 
     def _conclusion(self) -> str:
         expected = plus_minus(self.selected_risk_, self.selected_se_)

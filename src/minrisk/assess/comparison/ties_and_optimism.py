@@ -19,7 +19,7 @@ class PairedTest(NamedTuple):
     se: float
     difference: float
     difference_se: float
-    is_tied: bool
+    tied: bool
 
 
 def paired_test(losses: FoldLosses, best: FoldLosses) -> PairedTest:
@@ -45,7 +45,7 @@ def choose(
     leader, *others = sorted(survivors, key=lambda name: survivors[name].estimate.risk)
     steadiest = [name for name in blends if name in survivors and leader != "baseline"]
     for name in *steadiest, leader, *others:
-        if name not in holding_rows and paired_test(survivors[name], survivors[leader]).is_tied:
+        if name not in holding_rows and paired_test(survivors[name], survivors[leader]).tied:
             return name, leader
     return leader, leader
 
@@ -66,7 +66,7 @@ def estimate_optimism(
     for period, fold in enumerate(best.folds if data.times is not None else ()):
         units[fold.test] = period
     distinct, units = np.unique(units[tested], return_inverse=True)
-    rivals = [each for each in survivors.values() if paired_test(each, best).is_tied]
+    rivals = [each for each in survivors.values() if paired_test(each, best).tied]
     if len(distinct) == 1 or len(rivals) == 1:
         return 0.0
     weights = data.weights[tested]

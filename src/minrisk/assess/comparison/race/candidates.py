@@ -7,7 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minrisk.assess.cross_validation import with_costs, with_loss
-from minrisk.assess.method_registry import BLENDED, METHODS, Size, default_methods, make_model
+from minrisk.assess.method_registry import (
+    BLEND,
+    BLENDED,
+    METHODS,
+    Size,
+    default_methods,
+    make_model,
+)
 from minrisk.assess.task_detection import is_positive_and_skewed
 from minrisk.boosting.estimators import Boosting
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
@@ -107,8 +114,8 @@ def choose_candidates(
             trees_of=method.trees_of if method.trees_of in candidates else None,
             mean_of=members if has_members else (),
         )
-    if "blend" in candidates and len(BLENDED & {*candidates}) > 1:  # or else it has its own members
-        candidates["blend"] = Candidate(candidates.pop("blend").model.estimator)
+    if BLEND in candidates and len(BLENDED & {*candidates}) > 1:  # or else it has its own members
+        candidates[BLEND] = Candidate(candidates.pop(BLEND).model.estimator)
     return candidates, _notes(candidates, slow, data)
 
 

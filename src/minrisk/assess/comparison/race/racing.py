@@ -14,9 +14,10 @@ from minrisk.assess.comparison.race.fold_fitting import Fitter, Trial
 from minrisk.assess.comparison.race.trial_results import TrialResults
 from minrisk.assess.compiling.ahead import compiling_ahead
 from minrisk.assess.fold_losses import FoldLosses
-from minrisk.assess.method_registry import BLENDED
+from minrisk.assess.method_registry import BLEND, BLENDED
 from minrisk.base.calibration import Adjustment
 from minrisk.base.estimators import Model
+from minrisk.combine.blend_weights import Pooling
 from minrisk.core.folds import Fold
 from minrisk.core.running.deadlines import run_within
 from minrisk.core.running.executor import run_side_by_side
@@ -61,31 +62,26 @@ class Race(TrialResults):
                 if self.n_folds_run < len(self.folds):
                     running = self._still_running(running)
         self.settle_boosters()
-        for name in self._blends:
-            self._add_blend(name, deadline)
-
-    @property
-    def _blends(self) -> list[str]:
-        return [name for name, each in self.candidates.items() if each.is_blend]
+        if self.is_blend(BLEND):
+            self._add_blend(deadline)
 
     def _blendable(self, names: list[str]) -> list[str]:
         """For classes, the baseline is in a blend already, as its prior."""
         skipped = "baseline" if self.data.n_classes else None
         return [name for name in names if name in BLENDED and name != skipped]
 
-    def _add_blend(self, name: str, deadline: float) -> None:
-        members = self._blendable(self.survivors)
-        if not members:
+    def _add_blend(self, deadline: float) -> None:
+        self.members = self._blendable(self.survivors)
+        if not self.members:
             return
-        by_fold = zip(*self.side_by_side(self.calibrated, members), strict=True)
-        self.members[name] = members
+        by_fold = zip(*self.side_by_side(self.calibrated, self.members), strict=True)
         stacked = [np.stack(each, axis=1) for each in by_fold]
-        self.trials[name] = [Trial(each, 0.0) for each in stacked]
-        used = [self.trials[each] for each in self.weights(name)]
+        self.trials[BLEND] = [Trial(each, 0.0) for each in stacked]
+        used = [self.trials[each] for each in self.weights()]
         seconds = [sum(trial.seconds for trial in each) for each in zip(*used, strict=True)]
-        self.trials[name] = list(map(Trial, stacked, seconds, strict=True))
+        self.trials[BLEND] = list(map(Trial, stacked, seconds, strict=True))
         if time.monotonic() + _REFIT * seconds[-1] > deadline:
-            self.record({name: TimeoutError("it did not fit in the time limit")})
+            self.record({BLEND: TimeoutError("it did not fit in the time limit")})
 
     def _try_all(
         self, names: list[str], fold: Fold, client: Any, deadline: float, job: Any
@@ -167,24 +163,23 @@ class Race(TrialResults):
         losses = {name: self.losses(each) for name, each in estimates.items()}
         leader = min(losses.values(), key=lambda each: each.estimate.risk)
         kept = {name for name in running if not _is_behind(losses[name], leader)}
-        if self._blends:
+        if self.is_blend(BLEND):
             # The tree stays as the simplest model that may tie.
             rivals = kept - BLENDED - {"tree"}
             kept -= {name for name in rivals if _cannot_beat_a_blend(losses[name], leader)}
         kept |= {member for name in kept for member in self.candidates[name].mean_of}
         members = self._blendable(running)
-        for name in self._blends if {*members} - kept else ():
+        if self.is_blend(BLEND) and {*members} - kept:
             stacked = np.stack([np.concatenate(estimates[each]) for each in members], axis=1)
-            rows, blend = self._tests_of(members[0])[1], self.candidates[name].model
-            shares = blend._calibration_for(stacked, self.data, rows).shares
+            shares = Pooling.learn(stacked, self.data, self._tests_of(members[0])[1]).shares
             kept |= {each for each, share in zip(members, shares, strict=True) if share}
         return [name for name in running if name in kept or name not in droppable]
 
     def fit(self, name: str, rows: Array | None = None) -> Any:
         """To these rows, or to all. A regressor that needs no correction comes as it is."""
         data = self.deriver.from_all_rows if rows is None else self.deriver.learnt_from(rows)
-        if name in self.members:
-            members = list(self.weights(name))
+        if self.is_blend(name):
+            members = sorted(self.weights(), key=self.members.index)
             slowest_first = sorted(members, key=lambda member: -self._last_seconds([member]))
             fitted = self.side_by_side(partial(self.fit, rows=rows), slowest_first)
             by_name = {member: fitted[slowest_first.index(member)] for member in members}

@@ -15,6 +15,7 @@ from minrisk.assess.comparison.race.tuning_on_other_folds import (
 )
 from minrisk.assess.derived_columns.deriver import Deriver
 from minrisk.assess.fold_losses import FoldLosses
+from minrisk.assess.method_registry import BLEND
 from minrisk.core.folds import Fold
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
@@ -29,8 +30,8 @@ class TrialResults:
     trials: dict[str, list[Trial]] = dataclasses.field(default_factory=dict)
     #: A method that fails is left out, with its first error.
     errors: dict[str, Exception] = dataclasses.field(default_factory=dict)
-    #: For each blend, the methods whose estimates its trials hold, as rows × members × outputs.
-    members: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    #: The methods whose estimates the blend's trials hold, as rows × members × outputs.
+    members: list[str] = dataclasses.field(default_factory=list)
     _calibrated: dict[str, list[Array]] = dataclasses.field(default_factory=dict)
     _calibrations: dict[str, Any] = dataclasses.field(default_factory=dict)
 
@@ -47,7 +48,7 @@ class TrialResults:
 
     @property
     def seconds(self) -> float:
-        own = (trials for name, trials in self.trials.items() if name not in self.members)
+        own = (trials for name, trials in self.trials.items() if not self.is_blend(name))
         return sum(trial.seconds for trials in own for trial in trials)
 
     def record(self, outcomes: dict[str, Trial | Exception]) -> None:
@@ -65,10 +66,14 @@ class TrialResults:
             if trials[0].run is not None:
                 self.trials[name] = stopped_by_other_folds(trials, self.folds, len(self.data))
 
-    def weights(self, blend: str) -> dict[str, float]:
-        """Of the members that have any."""
-        shares = zip(self.members[blend], self.calibration(blend).shares.tolist(), strict=True)
-        return {name: share for name, share in shares if share}
+    def is_blend(self, name: str) -> bool:
+        """Not for a user's own model that only has its name."""
+        return name in self.candidates and self.candidates[name].is_blend
+
+    def weights(self) -> dict[str, float]:
+        """Of the blend's members that have any, largest first."""
+        shares = zip(self.members, self.calibration(BLEND).shares.tolist(), strict=True)
+        return {name: share for name, share in sorted(shares, key=lambda pair: -pair[1]) if share}
 
     def _learn(self, name: str) -> Any:
         estimates, rows = self._tests_of(name)
@@ -85,14 +90,14 @@ class TrialResults:
 
     def ranking_scores(self, name: str) -> list[Array]:
         """By fold, for AUC, which one calibration cannot flatter as it keeps the rows' order."""
-        if name in self.members:
+        if self.is_blend(name):
             return self.calibrated(name)
         return self._calibrated_on_all(name, self.calibration(name))
 
     def calibrated(self, name: str) -> list[Array]:
         """By fold, once the race is run. A row is not calibrated by itself or by later ones."""
         if name not in self._calibrated:
-            is_for_auc = not self.data.loss.is_separable and name not in self.members
+            is_for_auc = not self.data.loss.is_separable and not self.is_blend(name)
             calibrate = self.ranking_scores if is_for_auc else self._cross_fitted
             self._calibrated[name] = calibrate(name)
         return self._calibrated[name]

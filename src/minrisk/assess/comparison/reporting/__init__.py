@@ -1,1 +1,1 @@
-"""Gathers what a comparison's report shows, as plain records."""
+"""A comparison's HTML report: what it shows, and the page that shows it."""

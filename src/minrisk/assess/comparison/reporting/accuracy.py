@@ -1,13 +1,10 @@
 """How the chosen method's held-out estimates compare with what happened."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from minrisk.assess.confusion_table import confusion
-from minrisk.assess.scoring.gains import gains
-from minrisk.assess.task_detection import is_positive_and_skewed
-from minrisk.core.typing import Array
-from minrisk.core.weighting import weighted_quantile
-from minrisk.report.content_dataclasses import (
+from minrisk.assess.comparison.reporting.charts import (
     BAND,
     DATES,
     DOTS,
@@ -20,17 +17,73 @@ from minrisk.report.content_dataclasses import (
     SHARES,
     Axis,
     Chart,
-    Gain,
     Mark,
-    Misses,
-    Mistakes,
-    Ranking,
 )
+from minrisk.assess.confusion_table import Confusion, confusion
+from minrisk.assess.scoring.gains import gains
+from minrisk.assess.task_detection import is_positive_and_skewed
+from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_quantile
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import DATE
 
 _MOST_POINTS, _MOST_TIMES, _MOST_BINS, _LEAST_IN_A_BIN = 800, 90, 10, 40
+_MOST_MISTAKES = 6
+
+
+class Misses(NamedTuple):
+    """The sizes of a regression's errors."""
+
+    median: float
+    ninth_decile: float
+    median_share: float | None  # of the actual value, if those are all positive
+    guess: float  # the target's median
+    median_of_guess: float
+    explained: float  # R²
+    share_above: float  # of the predictions that were at least the actual value
+    against_actual: Chart
+    through_time: Chart | None
+
+
+class Ranking(NamedTuple):
+    """How well one class is picked out."""
+
+    positive: str
+    base_rate: float
+    auc: float
+    gains: list[dict[str, Any]]  # the rows of the table from `gains`
+    curve: Chart
+
+
+class Mistakes(NamedTuple):
+    classes: list[str]
+    table: Confusion
+    ranking: Ranking | None
+    calibration: Chart
+
+    @property
+    def class_shares(self) -> Array:
+        return self.table.matrix.sum(axis=1) / self.table.matrix.sum()
+
+    @property
+    def recalls(self) -> list[tuple[str, float]]:
+        """Of the classes that occur, least first."""
+        matrix, totals = self.table.matrix, self.table.matrix.sum(axis=1)
+        recalls = [(self.classes[k], matrix[k, k] / totals[k]) for k in np.flatnonzero(totals)]
+        return sorted(recalls, key=lambda each: each[1])
+
+    @property
+    def commonest(self) -> list[tuple[str, str, float, float]]:
+        """The actual class, the predicted one, the rows, and their share of the actual class."""
+        matrix, classes = self.table.matrix, self.classes
+        wrong = matrix * (1 - np.eye(len(matrix)))
+        places = np.argsort(-wrong, axis=None, kind="stable")[:_MOST_MISTAKES]
+        return [
+            (classes[i], classes[j], wrong[i, j], wrong[i, j] / matrix[i].sum())
+            for i, j in zip(*np.unravel_index(places, wrong.shape), strict=True)
+            if wrong[i, j]
+        ]
 
 
 def misses_of(data: Dataset, held_out: Array, time_column: str | None) -> Misses:
@@ -65,7 +118,7 @@ def _against_actual(actual: Array, predicted: Array, weights: Array) -> Chart:
     shown = np.random.default_rng(0).permutation(len(actual))[:_MOST_POINTS]
     ends = [predicted[shown].min(), predicted[shown].max()]
     marks = [
-        Mark(POINTS, predicted[shown].tolist(), actual[shown].tolist()),
+        Mark(POINTS, predicted[shown], actual[shown]),
         Mark(REFERENCE, ends, ends, "a perfect prediction"),
     ]
     if len(bins := _bins(predicted)) > 1:
@@ -96,7 +149,7 @@ def _through_time(data: Dataset, predicted: Array, column: str | None) -> Chart 
     marks = []
     for values, label in (data.target.values, "actual"), (predicted, "predicted"):
         means = np.bincount(places, data.weights * values) / np.bincount(places, data.weights)
-        marks.append(Mark(LINE, times[latest].tolist(), means[latest].tolist(), label))
+        marks.append(Mark(LINE, times[latest], means[latest], label))
     across = Axis("", DATES) if is_date else Axis("Earlier to later", ORDER)
     return Chart(across, Axis("The mean at each time" * (len(times) < len(data))), marks)
 
@@ -115,14 +168,14 @@ def mistakes_of(data: Dataset, held_out: Array, positive: int | None) -> Mistake
         tenths = [np.flatnonzero(np.ceil(10 * own).clip(1, 10) == k) for k in range(1, 11)]
         bins = [each for each in tenths if len(each) >= _LEAST_IN_A_BIN / 4] or _bins(own)
         calibration = _calibration(own, actual == decisions, weights, bins)
-        return Mistakes(labels, table.matrix.tolist(), None, calibration)
+        return Mistakes(labels, table, None, calibration)
     is_positive, own = actual == positive, chances[:, positive]
     found = gains(is_positive, own, sample_weight=weights)
     alarms, recalls = found.acted_on - found.caught, found.caught / found.caught[-1]
     tops = np.linspace(0, 1, 201)
     caught = np.interp(tops * found.acted_on[-1], found.acted_on, recalls)
     marks = [
-        Mark(LINE, tops.tolist(), caught.tolist(), "the model"),
+        Mark(LINE, tops, caught, "the model"),
         Mark(DOTS, found.table["top"].to_list(), found.table["recall"].to_list()),
         Mark(REFERENCE, [0, 1], [0, 1], "at random"),
     ]
@@ -130,14 +183,11 @@ def mistakes_of(data: Dataset, held_out: Array, positive: int | None) -> Mistake
         labels[positive],
         found.base_rate,
         float(np.trapezoid(recalls, alarms / alarms[-1])),
-        [Gain(*row) for row in found.table.select(Gain._fields).rows()],
+        found.table.to_dicts(),
         Chart(Axis("Rows acted on", SHARES), Axis("Cases caught", SHARES), marks),
-        table.sensitivity,
-        table.specificity,
-        table.precision,
     )
     calibration = _calibration(own, is_positive, weights, _bins(own))
-    return Mistakes(labels, table.matrix.tolist(), ranking, calibration)
+    return Mistakes(labels, table, ranking, calibration)
 
 
 def _calibration(chances: Array, happened: Array, weights: Array, bins: list[Array]) -> Chart:

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minrisk.assess.comparison.race.racing import Race
-from minrisk.base.model_adapter import estimates_of
+from minrisk.assess.comparison.reporting.correlated_columns import twins_of
 from minrisk.core.losses import Loss, Quantile
 from minrisk.core.typing import Array
 from minrisk.interpret.cell_replacement import ModelRows
 from minrisk.interpret.permutation_importance import judging_loss, rises_in_risk
-from minrisk.report.content_dataclasses import Driver
 from minrisk.tables.dataset import Dataset
 
 #: Folds are refitted until so many rows, and so many of each of two classes, have been held out.
@@ -27,6 +26,13 @@ class UnseenRows(NamedTuple):
     model: Any
     data: Dataset
     numbers: Array  # in the table that the user gave, counting from 1
+
+
+class Driver(NamedTuple):
+    column: str
+    twins: list[str]  # the columns that say almost the same, and move with it
+    rise: float  # in the error when it is shuffled, as a share of that error
+    is_clear: bool
 
 
 def unseen_rows(race: Race, winner: Any) -> list[UnseenRows]:
@@ -62,34 +68,26 @@ def drivers_of(unseen: list[UnseenRows], firsts: Array) -> list[Driver] | None:
         return None
     n_rows = sum(len(each.data) for each in unseen)
     n_repeats = int(np.clip(_SHUFFLED_ROWS // n_rows, 1, 10))
-    risk = 0.0
-    rises: dict[str, float] = {}
-    variances: dict[str, float] = {}
-    for model, data, _ in unseen:
-        name = "log" if data.n_classes else _loss_for_numbers(data.loss)
-        loss, total = judging_loss(model, name), data.weights.sum()
+    risk, rises, variances = 0.0, np.zeros(len(firsts)), np.zeros(len(firsts))
+    for model, tested, _ in unseen:
+        name = "log" if tested.n_classes else _loss_for_numbers(tested.loss)
+        data = dataclasses.replace(tested, loss=judging_loss(model, name))
         rows = ModelRows.read(model, data.table)
-        rows = dataclasses.replace(rows, sources=firsts[rows.sources])
-        y = data.target.as_given()
-        table = rises_in_risk(rows, y, loss, data.weights, data.weighting, data.groups, n_repeats)
-        estimates = estimates_of(model, data.table, data.target.classes)
-        risk += data.weights @ dataclasses.replace(data, loss=loss).losses(estimates)
-        for column, rise, se in table.rows():
-            rises[column] = rises.get(column, 0.0) + total * rise
-            variances[column] = variances.get(column, 0.0) + (total * se) ** 2
-    floor = 1e-6 * max(rises.values())  # for a model that makes no error
-    twins: dict[str, list[str]] = {}
-    for j in np.flatnonzero(firsts != np.arange(len(firsts))):
-        twins.setdefault(rows.names[firsts[j]], []).append(rows.names[j])
+        with_twins = dataclasses.replace(rows, sources=firsts[rows.sources])
+        rise, se = rises_in_risk(with_twins, data, n_repeats, random_state=0)
+        risk += data.weights @ data.losses(rows.estimate(rows.matrix))
+        rises += data.weights.sum() * rise
+        variances += (data.weights.sum() * se) ** 2
+    floor = 1e-6 * rises.max()  # for a model that makes no error
     return [
         Driver(
-            column,
-            twins.get(column, []),
-            rises[column] / max(risk, floor),
-            not rises[column] < 2 * math.sqrt(variances[column]),
+            rows.names[j],
+            [rows.names[k] for k in twins_of(j, firsts)],
+            rises[j] / max(risk, floor),
+            not rises[j] < 2 * math.sqrt(variances[j]),
         )
-        for column in sorted(rises, key=lambda each: -rises[each])[:_MOST_DRIVERS]
-        if rises[column] > max(1e-4 * risk, _LEAST_RISE * max(rises.values()))
+        for j in np.argsort(-rises, kind="stable")[:_MOST_DRIVERS].tolist()
+        if rises[j] > max(1e-4 * risk, _LEAST_RISE * rises.max())
     ]
 
 

@@ -36,6 +36,10 @@ def first_twins(data: Dataset) -> Array:
     return firsts
 
 
+def twins_of(j: int, firsts: Array) -> list[int]:
+    return [k for k in np.flatnonzero(firsts == j).tolist() if k != j]
+
+
 def in_step(rows: ModelRows, j: int, twins: list[int]) -> ModelRows:
     """The twins become part of column j, each with the value that has the same rank."""
     matrix, sources = rows.matrix.copy(), rows.sources.copy()

@@ -1,26 +1,24 @@
 """How the chosen model's estimates move with its main columns."""
 
 import dataclasses
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import cell_text
-from minrisk.assess.comparison.reporting.correlated_columns import in_step
-from minrisk.core.typing import Array
-from minrisk.interpret.cell_replacement import ModelRows, columns_of, takes_our_matrix
-from minrisk.interpret.partial_dependence import partial_dependence
-from minrisk.report.content_dataclasses import (
+from minrisk.assess.comparison.reporting.charts import (
     DATES,
     LINE,
     NUMBERS,
     SHARES,
     Axis,
     Chart,
-    Effect,
-    Level,
     Mark,
 )
+from minrisk.assess.comparison.reporting.correlated_columns import in_step, twins_of
+from minrisk.core.typing import Array
+from minrisk.interpret.cell_replacement import ModelRows, columns_of, takes_our_matrix
+from minrisk.interpret.partial_dependence import partial_dependence
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
@@ -29,6 +27,26 @@ _MOST_EFFECTS, _MOST_LEVELS, _MOST_LINES = 6, 8, 3
 _N_VALUES, _MOST_ROWS, _ROWS_AVERAGED = 20, 10_000, 250
 #: A value with fewer rows has too unsure an effect to show.
 _LEAST_SHARE, _LEAST_ROWS = 0.01, 20
+
+
+class Level(NamedTuple):
+    name: str
+    estimate: float
+
+
+class Effect(NamedTuple):
+    """A curve or, for a category, its common levels with the commonest's place among them."""
+
+    column: str
+    label: str  # the class that the levels' estimates are of
+    curve: Chart | None
+    levels: list[Level]
+    reference: int
+
+    @property
+    def largest_change(self) -> float:
+        changes = (each.estimate - self.levels[self.reference].estimate for each in self.levels)
+        return max(map(abs, changes), default=0)
 
 
 def effects_of(
@@ -53,7 +71,7 @@ def effects_of(
     for j in main:
         if len(found) == _MOST_EFFECTS:
             break
-        twins = [k for k in np.flatnonzero(firsts == j).tolist() if k != j]
+        twins = twins_of(j, firsts)
         if effect := _effect(in_step(rows, j, twins) if twins else rows, j, data, positive):
             found.append(effect)
     # On one scale, a steeper curve is a larger effect.
@@ -86,7 +104,7 @@ def _effect(rows: ModelRows, j: int, data: Dataset, positive: int | None) -> Eff
         levels = [Level(cell_text(column, values[i]), estimates[i]) for i in order]
         return Effect(rows.names[j], labels[outputs[0]], None, levels, int(shares[order].argmax()))
     marks = [
-        Mark(LINE, values.tolist(), curves[k].tolist(), labels[k] * (len(outputs) > 1))
+        Mark(LINE, values, curves[k], labels[k] * (len(outputs) > 1))
         for k in sorted(outputs[:_MOST_LINES])
     ]
     across = Axis("", DATES if column.kind == DATE else NUMBERS)

@@ -1,5 +1,7 @@
 """A few held-out rows, with the columns that moved their estimates most."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import cell_text
@@ -8,7 +10,6 @@ from minrisk.base.model_adapter import estimates_of
 from minrisk.core.typing import Array
 from minrisk.interpret.cell_replacement import takes_our_matrix
 from minrisk.interpret.explanation import explain
-from minrisk.report.content_dataclasses import Example, Reason
 from minrisk.tables.derived_columns import column_of
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.frames import as_table
@@ -17,6 +18,21 @@ _MOST_REASONS, _BACKGROUND_ROWS = 5, 100
 #: The rows are those at these quantiles of the estimates, however right or wrong they are.
 _BY_SIZE = {"A high one": 0.99, "A middling one": 0.5, "A low one": 0.02}
 _BY_CONFIDENCE = {"A sure one": 0.9, "A less sure one": 0.1, "The least sure one": 0}
+
+
+class Reason(NamedTuple):
+    column: str
+    cell: str
+    value: float
+
+
+class Example(NamedTuple):
+    title: str
+    row: int  # counting from 1
+    label: str  # the class that the estimate and the reasons are of
+    estimate: float
+    actual: float | str
+    reasons: list[Reason]
 
 
 def examples_of(unseen: UnseenRows, firsts: Array, positive: int | None) -> list[Example]:

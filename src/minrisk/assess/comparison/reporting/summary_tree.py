@@ -2,11 +2,11 @@
 
 import dataclasses
 import re
+from typing import NamedTuple
 
 import numpy as np
 
 from minrisk.assess.comparison.reporting.cell_text import number_text
-from minrisk.report.content_dataclasses import Rule
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.frames import as_table
@@ -17,6 +17,13 @@ _MOST_ROWS, _MOST_LEAVES, _MOST_DEPTH, _MOST_LEVELS = 50_000, 6, 3, 15
 _LEAST_SHARE, _LEAST_ROWS = 0.04, 20
 _NOON = re.compile(r"(?<=\d)T12(:00)?\b")  # where a cut between two days falls
 _SET = re.compile(r" (not )?in \{(.*)\}")
+
+
+class Rule(NamedTuple):
+    conditions: list[str]
+    share: float
+    label: str
+    estimate: float
 
 
 def rules_of(data: Dataset, main: list[int], positive: int | None) -> list[Rule]:

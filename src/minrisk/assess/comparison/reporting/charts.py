@@ -9,21 +9,30 @@ import numpy as np
 from matplotlib import dates, ticker
 
 from minrisk.core.typing import Array
-from minrisk.report.content_dataclasses import (
-    BAND,
-    DATES,
-    DOTS,
-    LOGS,
-    ORDER,
-    POINTS,
-    SHARES,
-    Axis,
-    Chart,
-    Mark,
-)
 
+NUMBERS, LOGS, SHARES, DATES, ORDER = "numbers", "logs", "shares", "dates", "order"
+LINE, REFERENCE, POINTS, DOTS, BAND = "line", "reference", "points", "dots", "band"
 _MARGIN, _N_STEPS, _SECONDS_A_DAY = 0.03, 5, 86_400
 _UNITS = (1e12, "tn"), (1e9, "bn"), (1e6, "m"), (1e3, "k")
+
+
+class Axis(NamedTuple):
+    title: str
+    kind: str = NUMBERS  # dates are seconds since 1970, and an order has no ticks
+    includes: Sequence[float] = ()
+
+
+class Mark(NamedTuple):
+    style: str
+    xs: Sequence[float] | Array
+    ys: Sequence[float] | Array
+    label: str = ""
+
+
+class Chart(NamedTuple):
+    x: Axis
+    y: Axis
+    marks: list[Mark]
 
 
 class Drawing(NamedTuple):
@@ -47,7 +56,7 @@ def _path(mark: Mark, xs: Array, ys: Array) -> str:
 
 
 class _Scale:
-    def __init__(self, axis: Axis, values: list[Sequence[float]]) -> None:
+    def __init__(self, axis: Axis, values: list[Any]) -> None:
         self.kind = axis.kind
         scaled = self._scaled(np.concatenate([*values, axis.includes]))
         low, high = float(scaled.min()), float(scaled.max())
