@@ -33,7 +33,7 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Frame
     model.n_rows_ = whole.weight_factor * whole.weight
     model.encoding_ = whole.encoding()
     model.reference_places_ = reference_places(model.encoding_, model.reference)
-    totals = model._remember_classes(whole.weight_factor * whole.class_weights)
+    totals = model._remember_classes(whole.weight_factor * whole.class_weights, model._class_order)
     require(len(totals) > 1, "Every row is of one class.")
     model._require_few_coefficients(len(totals) - 1)
     problem = PartitionedProblem(partitions, copy.copy(model), whole.weight_factor, totals)

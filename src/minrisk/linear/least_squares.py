@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 
 from minrisk.base.estimators import Regressor
-from minrisk.core.display import figure
 from minrisk.core.errors import require
-from minrisk.core.setting_checks import check_level, is_real, is_word, positive_values
+from minrisk.core.setting_checks import check_level, is_real, is_word
 from minrisk.core.typing import Array, TableLike
 from minrisk.core.weighting import COUNTS
 from minrisk.linear.design.matrix import Design
@@ -19,9 +18,8 @@ from minrisk.linear.solvers.cholesky import Cholesky
 from minrisk.linear.solvers.maximum_likelihood import MOST_COEFFICIENTS, Likelihood, Maximum
 from minrisk.linear.solvers.normal_equations import moments_in_one_pass
 from minrisk.linear.solvers.penalised.leave_one_out import leave_one_out_path
-from minrisk.linear.solvers.penalised.penalty_path import CrossValidation, ridge_strengths
+from minrisk.linear.solvers.penalised.penalty_path import Fit, Losses, Path, ridge_strengths
 from minrisk.linear.solvers.penalised.reparametrise import reparametrise
-from minrisk.linear.solvers.penalised.ridge import TOLERANCE, Solution, fit_ridge
 from minrisk.linear.solvers.problem import Problem
 from minrisk.linear.solvers.row_losses import Squared, padded
 from minrisk.linear.summary_methods import SummarisedModel
@@ -71,19 +69,9 @@ class LinearRegression(Regressor, SummarisedModel):
     alpha: Any = "cv"
 
     @property
-    def coef_(self) -> Array:
-        """For each of `coef_names_`, in its column's own units."""
-        return self._terms.report(self.standardised_)[1:, 0]
-
-    @property
     def intercept_(self) -> float:
         """The mean where every number is 0, and every category at its reference level."""
         return float(self._terms.report(self.standardised_)[0, 0])
-
-    @property
-    def standard_errors_(self) -> Array:
-        """The intercept's, and then those of `coef_`. They are NaN for ridge."""
-        return self._estimates.standard_errors[:, 0]
 
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
         """Bounds on each row's mean. They need a fit without a penalty.
@@ -147,10 +135,7 @@ class LinearRegression(Regressor, SummarisedModel):
         return self._residual_variance, self._residual_df
 
     def _heading(self) -> str:
-        method = "Least squares"
-        if self.penalty_:
-            chosen = ", chosen by cross-validation" if self.curves_ else ""
-            method = f"Ridge regression with alpha = {figure(self.alpha_)}{chosen},"
+        method = f"Ridge regression {self._strength_text()}," if self.penalty_ else "Least squares"
         reason = f" It is penalised because {self.reason_}." if self.reason_ else ""
         return self._opening(method) + reason
 
@@ -207,13 +192,11 @@ class LinearRegression(Regressor, SummarisedModel):
         return True
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty = self._penalty_among("auto", "l2")
+        penalty, alphas = self._read_penalty("auto", "l2")
         is_zero = is_real(self.alpha) and self.alpha == 0
-        alphas = None if is_zero else positive_values("alpha", self.alpha)
-        require(penalty or alphas is None, "alpha is ridge's, and so needs penalty='l2' or 'auto'.")
         if is_zero or (len(data) == 1 and (alphas is None or len(alphas) > 1)):
             penalty = None
-        elif penalty == "auto" and alphas is None:
+        elif penalty == "auto":
             self.reason_ = self._reason_for_ridge(1)
             if not self.reason_ and self._is_crowded(n_terms := len(self._terms.reported)):
                 self.reason_ = f"{n_terms:,} terms are many for so few rows"
@@ -250,29 +233,23 @@ class LinearRegression(Regressor, SummarisedModel):
         return coefficients
 
     def _fit_ridge(self, wide: Problem, alphas: Array | None, data: Dataset) -> Array:
+        def losses(scores: Array, rows: Array) -> Array:
+            return data.losses(scores + data.target.values[0], rows)
+
         problem, widen = reparametrise(wide)
         strengths = ridge_strengths(wide) if alphas is None else alphas[::-1]
-        chosen = 0
-        start = Solution(problem.null_coefficients())
-        if len(strengths) > 1:
+        judge = None if self.loss in (None, "squared") else losses
+        coefficients, self.alpha_ = self._fit_along(problem, data, strengths, strengths, judge)
+        return widen(coefficients)
 
-            def losses(scores: Array, rows: Array) -> Array:
-                return data.losses(scores + data.target.values[0], rows)
-
-            judge = None if self.loss in (None, "squared") else losses
-            are_independent = data.groups is None and data.times is None
-            has_own_folds = not (are_independent and isinstance(self.cv, int | np.integer))
-            if has_own_folds or problem.design.n_terms > MOST_COEFFICIENTS:
-                folds = data.folds(self.cv, self.random_state)
-                path = CrossValidation(problem, data, folds, judge).follow(
-                    fit_ridge, strengths, alphas is None
-                )
-            else:
-                path = leave_one_out_path(problem, strengths, judge)
-            chosen = self._choose_from(path, "alpha", strengths)
-            start = path.solutions[chosen]
-        self.alpha_ = float(strengths[chosen])
-        return widen(fit_ridge(problem, self.alpha_, start, TOLERANCE).coefficients)
+    def _path(
+        self, problem: Problem, data: Dataset, strengths: Array, judge: Losses | None, fit: Fit
+    ) -> Path:
+        are_independent = data.groups is None and data.times is None
+        has_own_folds = not (are_independent and isinstance(self.cv, int | np.integer))
+        if has_own_folds or problem.design.n_terms > MOST_COEFFICIENTS:
+            return super()._path(problem, data, strengths, judge, fit)
+        return leave_one_out_path(problem, strengths, judge)
 
     def _check_learnt(self) -> None:
         super()._check_learnt()

@@ -2,15 +2,12 @@
 
 import numpy as np
 
-from minrisk.core.display import figure
 from minrisk.core.errors import ConvergenceError, SeparationError, listing, require
 from minrisk.core.typing import Array
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.inference.covariance import Inference
 from minrisk.linear.inference.profile_likelihood import Profiler
 from minrisk.linear.solvers.maximum_likelihood import Likelihood, Maximum, Separation
-from minrisk.linear.solvers.penalised.penalty_path import CrossValidation, Fit, Losses
-from minrisk.linear.solvers.penalised.ridge import TOLERANCE, Solution, fit_ridge
 from minrisk.linear.solvers.problem import BaseProblem, Problem
 from minrisk.linear.solvers.starting_values import first_guess
 from minrisk.linear.summary_methods import SummarisedModel
@@ -53,13 +50,13 @@ class LikelihoodModel(SummarisedModel):
         self.standardised_, self.log_likelihood_ = coefficients, -loss
 
     def _fit_unpenalised(
-        self, problem: Problem, data: Dataset, wants_penalty: bool
+        self, problem: Problem, data: Dataset, penalty: str | None
     ) -> Maximum | None:
         """None if it needs ridge or the lasso. Firth's fit counts as unpenalised here."""
-        if self.penalty in (None, "firth"):
+        if penalty in (None, "firth"):
             self._require_few_coefficients(problem.shape[1])
-            return self._maximise(problem, self.penalty, data)
-        if wants_penalty:
+            return self._maximise(problem, penalty, data)
+        if penalty != "auto":
             return None
         self.reason_ = self._reason_for_ridge(problem.shape[1])
         try:
@@ -107,31 +104,6 @@ class LikelihoodModel(SummarisedModel):
         columns = [self.encoding_.schema.name(j) for j in np.unique(terms.sources[involved])]
         return f"by {listing(columns)}" + " together" * (len(columns) > 1)
 
-    def _fit_along(
-        self,
-        problem: Problem,
-        data: Dataset,
-        strengths: Array,
-        setting: tuple[str, Array],
-        judge: Losses | None,
-        may_stop: bool,
-        fit: Fit = fit_ridge,
-    ) -> tuple[Array, float]:
-        """The coefficients at the best of these strengths, and the value of the setting there.
-
-        `setting` has its name, and its value for each strength.
-        """
-        name, values = setting
-        chosen, start = 0, Solution(problem.null_coefficients())
-        if len(strengths) > 1:
-            folds = data.folds(self.cv, self.random_state)
-            path = CrossValidation(problem, data, folds, judge).follow(fit, strengths, may_stop)
-            chosen = self._choose_from(path, name, values)
-            start = path.solutions[chosen]
-        elif fit is fit_ridge:
-            start = first_guess(problem, strengths[0])
-        return fit(problem, strengths[chosen], start, TOLERANCE).coefficients, float(values[chosen])
-
     def _profiler(self, data: Dataset) -> Profiler:
         assert self.inference_ is not None
         problem = self._problem(self._predictors.design(data.table.matrix), data)
@@ -146,11 +118,10 @@ class LikelihoodModel(SummarisedModel):
         dispersion = self._loss_unit * self._dispersion[0]
         return Profiler(likelihood, self.penalty_ == "firth", coefficients, dispersion, self.n_jobs)
 
-    def _heading_for(self, name: str, setting: str, value: float, last_line: str) -> str:
+    def _heading_for(self, name: str, last_line: str) -> str:
         method = _METHODS[self.penalty_]
         if self.penalty_ in ("l1", "l2"):
-            chosen = ", chosen by cross-validation" if self.curves_ else ""
-            method += f" with {setting} = {figure(value)}{chosen}"
+            method += f" {self._strength_text()}"
         reason = [f"It is penalised because {self.reason_}."] if self.reason_ else []
         return "\n".join([self._opening(name, f", by {method}"), *reason, last_line])
 

@@ -10,7 +10,15 @@ from minrisk.base.estimators import SharedSettings
 from minrisk.base.tuning import Curve, Tuned
 from minrisk.core.errors import listing, require
 from minrisk.core.running.blas_threads import single_threaded_blas
-from minrisk.core.setting_checks import flag, is_whole, is_word, one_of, refuse
+from minrisk.core.setting_checks import (
+    flag,
+    is_real,
+    is_whole,
+    is_word,
+    one_of,
+    positive_values,
+    refuse,
+)
 from minrisk.core.typing import Array, TableLike
 from minrisk.linear.bases.basis import Basis, fit_basis
 from minrisk.linear.bases.radial_and_neural import AutoencoderBasis, NeuralBasis, RadialBasis
@@ -22,7 +30,10 @@ from minrisk.linear.formulas.formula import Formula
 from minrisk.linear.formulas.parsing import VariableSpec, parse_formula
 from minrisk.linear.inference.covariance import Inference
 from minrisk.linear.solvers.maximum_likelihood import MOST_COEFFICIENTS
-from minrisk.linear.solvers.penalised.penalty_path import Path
+from minrisk.linear.solvers.penalised.penalty_path import CrossValidation, Fit, Losses, Path
+from minrisk.linear.solvers.penalised.ridge import TOLERANCE, Solution, fit_ridge
+from minrisk.linear.solvers.problem import Problem
+from minrisk.linear.solvers.starting_values import first_guess
 from minrisk.tables.column_matching import conform
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import Encoding
@@ -37,6 +48,7 @@ _BASES = {
     "autoencoder": AutoencoderBasis,
     "neural": NeuralBasis,
 }
+_NO_STRENGTH = {"C": np.inf, "alpha": 0}
 _LOPSIDED = 1e3
 _CELLS_AT_ONCE = 1 << 20
 
@@ -66,6 +78,13 @@ class LinearModel(LinearSettings, Tuned):
     reason_: str  # why "auto" chose that penalty
     inference_: Inference | None
     n_rows_: float
+
+    _setting = "alpha"  # which sets a penalty's strength
+
+    @property
+    def coef_(self) -> Array:
+        """For each of `coef_names_`, in its column's own units."""
+        return self._terms.report(self.standardised_)[1:, 0]
 
     @property
     def coef_names_(self) -> list[str]:
@@ -200,10 +219,19 @@ class LinearModel(LinearSettings, Tuned):
     def _fit_design(self, design: Design, data: Dataset) -> None:
         raise NotImplementedError
 
-    def _penalty_among(self, *words: str) -> str | None:
-        if not (self.penalty is None or is_word(self.penalty, *words)):
-            raise refuse("penalty", self.penalty, f"{listing(words)} or None")
-        return self.penalty
+    def _read_penalty(self, *words: str) -> tuple[str | None, Array | None]:
+        """The one that the settings ask for, and any values of C or alpha that they give."""
+        penalty, name, value = self.penalty, self._setting, getattr(self, self._setting)
+        if not (penalty is None or is_word(penalty, *words)):
+            raise refuse("penalty", penalty, f"{listing(words)} or None")
+        if is_real(value) and value == _NO_STRENGTH[name]:
+            return "auto" if penalty in ("l1", "l2") else penalty, None
+        values = positive_values(name, value)
+        require(
+            values is None or penalty not in (None, "firth"),
+            f"{name} sets the strength of a penalty, and has no meaning with penalty={penalty!r}.",
+        )
+        return "l2" if penalty == "auto" and values is not None else penalty, values
 
     def _excess_of_coefficients(self, n_outputs: int) -> str:
         """How they pass the limit for a fit without a penalty, if they do."""
@@ -229,14 +257,41 @@ class LinearModel(LinearSettings, Tuned):
         """With more than half as many terms as rows, even noise is separated (Cover, 1965)."""
         return n_terms > max(_FEW_TERMS, self.n_rows_ / 2)
 
-    def _choose_from(self, path: Path, parameter: str, values: Array) -> int:
+    def _fit_along(
+        self,
+        problem: Problem,
+        data: Dataset,
+        strengths: Array,
+        values: Array,
+        judge: Losses | None,
+        fit: Fit = fit_ridge,
+    ) -> tuple[Array, float]:
+        """The coefficients at the best of these strengths, and its C or alpha among `values`."""
+        chosen, start = 0, Solution(problem.null_coefficients())
+        if len(strengths) > 1:
+            path = self._path(problem, data, strengths, judge, fit)
+            chosen = self._choose_from(path, values)
+            start = path.solutions[chosen]
+        elif fit is fit_ridge:
+            start = first_guess(problem, strengths[0])
+        return fit(problem, strengths[chosen], start, TOLERANCE).coefficients, float(values[chosen])
+
+    def _path(
+        self, problem: Problem, data: Dataset, strengths: Array, judge: Losses | None, fit: Fit
+    ) -> Path:
+        """All of a user's own list is tried."""
+        folds = data.folds(self.cv, self.random_state)
+        may_stop = is_word(getattr(self, self._setting), "cv")
+        return CrossValidation(problem, data, folds, judge).follow(fit, strengths, may_stop)
+
+    def _choose_from(self, path: Path, values: Array) -> int:
         """Keep the curve, whose values are for the path's strengths, and return the one chosen."""
-        n_tried = len(path.risks)
-        curve = Curve.choose(parameter, values[:n_tried][::-1], path.risks[::-1], path.ses[::-1])
+        tried = values[: len(path.risks)][::-1]
+        curve = Curve.choose(self._setting, tried, path.risks[::-1], path.ses[::-1])
         # Mean cost is often level over a range, in which the model's own loss can still choose.
         tied = np.flatnonzero(np.equal(path.risks, curve.risks[curve.chosen]))
         chosen = int(min(tied, key=path.own_risks.__getitem__))
-        self.curves_ = (dataclasses.replace(curve, chosen=n_tried - 1 - chosen),)
+        self.curves_ = (dataclasses.replace(curve, chosen=len(tried) - 1 - chosen),)
         return chosen
 
     def _check_learnt(self) -> None:

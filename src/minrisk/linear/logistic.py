@@ -7,16 +7,14 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, log_softmax
 
-from minrisk.base.estimators import Classifier
 from minrisk.core.errors import require
-from minrisk.core.losses import Log
 from minrisk.core.running.memory_guard import require_memory
-from minrisk.core.setting_checks import check_level, is_real, is_word, positive_values
-from minrisk.core.typing import Array, Costs, TableLike
+from minrisk.core.setting_checks import check_level, is_real, is_word
+from minrisk.core.typing import Array, TableLike
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.inference.estimates import wald_interval
 from minrisk.linear.inference.log_odds_intervals import errors_of_log_odds, log_odds_against_rest
-from minrisk.linear.likelihood_model import LikelihoodModel
+from minrisk.linear.odds_model import OddsModel
 from minrisk.linear.solvers.penalised.lasso import emptying_strength, fit_lasso
 from minrisk.linear.solvers.penalised.penalty_path import descending_grid, ridge_strengths
 from minrisk.linear.solvers.penalised.reparametrise import reparametrise
@@ -28,7 +26,7 @@ from minrisk.tables.moments import row_blocks
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class LogisticRegression(Classifier, LikelihoodModel):
+class LogisticRegression(OddsModel):
     """Logistic regression by maximum likelihood, or with a penalty where there is no maximum.
 
     Parameters
@@ -78,11 +76,6 @@ class LogisticRegression(Classifier, LikelihoodModel):
     >>> model.coef_names_, model.coef_.round(2).tolist()
     (['log(dose)'], [[1.65]])
     """
-
-    C: Any = "cv"
-    costs: Costs | None = None
-
-    _ratio = "odds"
 
     @property
     def coef_(self) -> Array:
@@ -227,54 +220,32 @@ class LogisticRegression(Classifier, LikelihoodModel):
     def _estimate(self, matrix: Array) -> Array:
         return self._probabilities(self._scores(matrix))
 
-    def _probabilities(self, by_output: Array) -> Array:
-        scores = self._for_every_class(by_output, -np.inf)
+    def _probabilities(self, scores: Array) -> Array:
+        scores = self._for_every_class(scores, -np.inf)
         scores -= scores.max(axis=1, keepdims=True)
         odds = np.exp(scores, out=scores)
         return odds / odds.sum(axis=1, keepdims=True)
 
     def _problem(self, design: Design, data: Dataset, is_symmetric: bool = False) -> Problem:
-        labels, n_present = data.target.values, len(self.present_)
-        if not np.array_equal(self.present_, range(data.n_classes)):
-            places = np.zeros(data.n_classes, np.intp)
-            places[self.present_] = np.arange(n_present)
-            labels = places[labels]
+        n_present = len(self.present_)
         require_memory(32 * len(design) * (n_present - 1), "Each row's probability of each class")
-        loss = Multinomial(padded(labels), n_present, is_symmetric)
+        loss = Multinomial(padded(self._ranks(data)), n_present, is_symmetric)
         design = dataclasses.replace(design, n_outputs=loss.n_outputs)
         return Problem(design, loss, padded(data.weights))
 
-    def _remember_classes(self, weights: Array) -> Array:
-        """From each one's weight. Return the weights of those present."""
-        order = self._class_order
-        self.present_ = order[np.isin(order, np.flatnonzero(weights))]
-        totals = weights[self.present_]
-        self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
-        self.penalty_, self.C_, self.separated_ = None, np.inf, None
-        return totals
-
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty = self._penalty_among("auto", "firth", "l2", "l1")
-        is_infinite = is_real(self.C) and np.inf == self.C
-        Cs = None if is_infinite else positive_values("C", self.C)
-        require(
-            Cs is None or penalty not in (None, "firth"),
-            f"C is for ridge and the lasso, and has no meaning with penalty={penalty!r}.",
-        )
-        totals = self._remember_classes(np.bincount(data.target.values, data.weights))
+        penalty, Cs = self._read_penalty("auto", "firth", "l2", "l1")
+        weights = np.bincount(data.target.values, data.weights)
+        totals = self._remember_classes(weights, self._class_order)
         if len(totals) == 1:
             self.standardised_ = np.zeros((design.n_terms, 0))
             self.log_likelihood_ = 0.0
             return
-        wants_penalty = Cs is not None or (penalty in ("l1", "l2") and not is_infinite)
-        if not self._fit_unpenalised(self._problem(design, data), data, wants_penalty):
-            self.penalty_ = "l1" if penalty == "l1" and wants_penalty else "l2"
+        if not self._fit_unpenalised(self._problem(design, data), data, penalty):
+            self.penalty_ = "l1" if penalty == "l1" else "l2"
             self._fit_penalised(self._problem(design, data, len(totals) > 2), Cs, data)
 
     def _fit_penalised(self, wide: Problem, Cs: Array | None, data: Dataset) -> None:
-        def losses(scores: Array, rows: Array) -> Array:
-            return data.losses(self._probabilities(scores), rows)
-
         is_lasso = self.penalty_ == "l1"
         problem, widen = (wide, np.asarray) if is_lasso else reparametrise(wide)
         if Cs is not None:
@@ -284,11 +255,8 @@ class LogisticRegression(Classifier, LikelihoodModel):
             strengths = descending_grid(greatest, greatest / 1e5, per_decade=4)
         else:
             strengths = ridge_strengths(wide)
-        is_own = self.loss == Log.name or (self.loss is None and self.costs is None)
-        judge, fit = None if is_own else losses, fit_lasso if is_lasso else fit_ridge
-        coefficients, self.C_ = self._fit_along(
-            problem, data, strengths, ("C", 1 / strengths), judge, Cs is None, fit
-        )
+        judge, fit = self._judge(data), fit_lasso if is_lasso else fit_ridge
+        coefficients, self.C_ = self._fit_along(problem, data, strengths, 1 / strengths, judge, fit)
         if problem.loss.is_symmetric:
             coefficients[0] -= coefficients[0].mean()
         point = problem.at(coefficients)
@@ -298,24 +266,13 @@ class LogisticRegression(Classifier, LikelihoodModel):
 
     def _heading(self) -> str:
         classes = self.classes_[self.present_].tolist()
-        if len(classes) == 1:
-            return f"Every row was of the class {classes[0]!r}, so there are no odds to estimate."
         subject = repr(classes[1]) if len(classes) == 2 else "each class"
-        odds = f"The odds are of {subject} against {classes[0]!r}."
-        return self._heading_for("Logistic regression", "C", self.C_, odds)
+        return self._heading_of_odds("Logistic regression", f"{subject} against {classes[0]!r}")
 
     def _link(self) -> dict[str, Any]:
         return {"link": "logit", "classes": self.classes_[self.present_].tolist()}
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        present = self.present_
-        require(
-            present.dtype.kind == "i"
-            and len(present)
-            and np.array_equal(
-                np.sort(present), np.intersect1d(present, np.arange(len(self.classes_)))
-            )
-            and len(present) - self.standardised_.shape[1] in (0, 1),
-            "its coefficients do not match its classes",
-        )
+        n_without = len(self.present_) - self.standardised_.shape[1]
+        require(n_without in (0, 1), "its coefficients do not match its classes")

@@ -9,18 +9,15 @@ import numpy as np
 import scipy.sparse
 from scipy.special import chdtrc, expit
 
-from minrisk.base.estimators import Classifier
 from minrisk.core.display import figure
 from minrisk.core.errors import require
-from minrisk.core.losses import Log
-from minrisk.core.setting_checks import is_real, positive_values
-from minrisk.core.typing import Array, Costs
+from minrisk.core.typing import Array
 from minrisk.linear.class_order import class_order
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.inference import proportional_odds
 from minrisk.linear.inference.estimates import Estimates
 from minrisk.linear.inference.paper_tables import PaperRow
-from minrisk.linear.likelihood_model import LikelihoodModel
+from minrisk.linear.odds_model import OddsModel
 from minrisk.linear.solvers.ordinal_problem import OrdinalProblem, log_probabilities
 from minrisk.linear.solvers.penalised.penalty_path import ridge_strengths
 from minrisk.tables.dataset import Dataset
@@ -30,7 +27,7 @@ _DOUBTFUL = 0.05
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class OrdinalRegression(Classifier, LikelihoodModel):
+class OrdinalRegression(OddsModel):
     """Proportional odds: the log odds of being at most class k are threshold k − x·coef_.
 
     So, as in R's `polr`, a positive coefficient makes higher classes more likely.
@@ -73,16 +70,8 @@ class OrdinalRegression(Classifier, LikelihoodModel):
     """
 
     order: Sequence[Any] | str | None = None
-    C: Any = "cv"
-    costs: Costs | None = None
 
-    _ratio = "odds"
     _has_firth = False
-
-    @property
-    def coef_(self) -> Array:
-        """For each of `coef_names_`, the log odds ratio of being in a higher class."""
-        return self._terms.report(self.standardised_)[1:, 0]
 
     @property
     def thresholds_(self) -> Array:
@@ -93,11 +82,6 @@ class OrdinalRegression(Classifier, LikelihoodModel):
     def order_(self) -> Array:
         """The classes that were seen, from lowest to highest."""
         return self.classes_[self.present_]
-
-    @property
-    def standard_errors_(self) -> Array:
-        """Those of `coef_`, and then those of `thresholds_`. They are NaN for ridge."""
-        return self._estimates.standard_errors[:, 0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -134,11 +118,6 @@ class OrdinalRegression(Classifier, LikelihoodModel):
     def _effect_classes(self) -> list[Any]:
         return self.order_.tolist()
 
-    def _ranks(self, data: Dataset) -> Array:
-        ranks = np.zeros(data.n_classes, np.intp)
-        ranks[self.present_] = np.arange(len(self.present_))
-        return ranks[data.target.values]
-
     def _problem(self, design: Design, data: Dataset) -> OrdinalProblem:
         return OrdinalProblem.of(design, self._ranks(data), data.weights, len(self.present_))
 
@@ -148,37 +127,23 @@ class OrdinalRegression(Classifier, LikelihoodModel):
         self.threshold_gaps_ = coefficients[n_terms:, 0]
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty = self._penalty_among("auto", "l2")
-        is_infinite = is_real(self.C) and np.inf == self.C
-        Cs = None if is_infinite else positive_values("C", self.C)
-        require(Cs is None or penalty, "C is ridge's, and has no meaning with penalty=None.")
-        order = class_order(data.target, self.order)
-        weights = np.bincount(data.target.values, data.weights, data.n_classes)
-        self.present_ = order[weights[order] > 0]
-        totals = weights[self.present_]
-        self.null_log_likelihood_ = float(totals @ np.log(totals / totals.sum()))
-        self.penalty_, self.C_, self.separated_ = None, np.inf, None
+        penalty, Cs = self._read_penalty("auto", "l2")
+        weights = np.bincount(data.target.values, data.weights)
+        totals = self._remember_classes(weights, class_order(data.target, self.order))
         self.score_statistic_ = np.nan
         if len(totals) == 1:
             self._keep(np.zeros((design.n_terms, 1)), 0.0)
             return
-        wants_ridge = Cs is not None or (penalty == "l2" and not is_infinite)
         problem = self._problem(design, data)
-        if self._fit_unpenalised(problem, data, wants_ridge):
+        if self._fit_unpenalised(problem, data, penalty):
             self._test_proportional_odds(design, data)
         else:
             self._fit_ridge(problem, Cs, data)
 
     def _fit_ridge(self, problem: OrdinalProblem, Cs: Array | None, data: Dataset) -> None:
-        def losses(scores: Array, rows: Array) -> Array:
-            return data.losses(self._probabilities(scores), rows)
-
-        strengths = ridge_strengths(problem) if Cs is None else 1 / Cs
-        is_own = self.loss == Log.name or (self.loss is None and self.costs is None)
+        strengths, judge = ridge_strengths(problem) if Cs is None else 1 / Cs, self._judge(data)
         self.penalty_ = "l2"
-        coefficients, self.C_ = self._fit_along(
-            problem, data, strengths, ("C", 1 / strengths), None if is_own else losses, Cs is None
-        )
+        coefficients, self.C_ = self._fit_along(problem, data, strengths, 1 / strengths, judge)
         self._keep(coefficients, problem.at(coefficients).value)
 
     def _test_proportional_odds(self, design: Design, data: Dataset) -> None:
@@ -225,11 +190,8 @@ class OrdinalRegression(Classifier, LikelihoodModel):
         return [row if row.place is None else row._replace(place=row.place - 1) for row in rows]
 
     def _heading(self) -> str:
-        labels = self.order_.tolist()
-        if len(labels) == 1:
-            return f"Every row was of the class {labels[0]!r}, so there are no odds to estimate."
-        odds = f"The odds are of a higher class, in the order {' < '.join(map(repr, labels))}."
-        return self._heading_for("Ordinal regression", "C", self.C_, odds)
+        order = " < ".join(map(repr, self.order_.tolist()))
+        return self._heading_of_odds("Ordinal regression", f"a higher class, in the order {order}")
 
     def _statistics(self) -> dict[str, float]:
         statistics = super()._statistics()
@@ -264,13 +226,10 @@ class OrdinalRegression(Classifier, LikelihoodModel):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        present, gaps = self.present_, self.threshold_gaps_
+        gaps = self.threshold_gaps_
         require(
-            present.dtype.kind == "i"
-            and len(present)
-            and np.array_equal(np.sort(present), np.intersect1d(present, range(len(self.classes_))))
-            and self.standardised_.shape[1] == 1
-            and gaps.shape == (max(0, len(present) - 2),)
+            self.standardised_.shape[1] == 1
+            and gaps.shape == (max(0, len(self.present_) - 2),)
             and gaps.dtype == float
             and (np.diff(gaps, prepend=0) > 0).all(),
             "its thresholds do not match its classes",

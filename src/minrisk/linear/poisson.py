@@ -9,7 +9,7 @@ from scipy.special import chdtrc, gammaln
 from minrisk.base.estimators import Regressor
 from minrisk.core.display import figure
 from minrisk.core.errors import InputError, require
-from minrisk.core.setting_checks import check_level, is_real, is_word, positive_values, refuse
+from minrisk.core.setting_checks import check_level, is_real, is_word, refuse
 from minrisk.core.typing import Array, TableLike
 from minrisk.core.weighting import are_whole
 from minrisk.linear.design.matrix import Design
@@ -79,19 +79,9 @@ class PoissonRegression(Regressor, LikelihoodModel):
     _separated = "the zeros"
 
     @property
-    def coef_(self) -> Array:
-        """For each of `coef_names_`, the log of a rate ratio."""
-        return self._terms.report(self.standardised_)[1:, 0]
-
-    @property
     def intercept_(self) -> float:
         """The log of the rate where every number is 0, and every category at its reference."""
         return float(self._terms.report(self.standardised_)[0, 0])
-
-    @property
-    def standard_errors_(self) -> Array:
-        """The intercept's, and then those of `coef_`. They are NaN for ridge."""
-        return self._estimates.standard_errors[:, 0]
 
     def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
         """Bounds on each row's mean, from Wald's on its log.
@@ -179,13 +169,8 @@ class PoissonRegression(Regressor, LikelihoodModel):
         self.deviances_[0] = max(0.0, 2 * loss * self.mean_count_)
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty, y = self._penalty_among("auto", "firth", "l2"), data.target.values
-        is_zero = is_real(self.alpha) and self.alpha == 0
-        alphas = None if is_zero else positive_values("alpha", self.alpha)
-        require(
-            alphas is None or penalty in ("auto", "l2"),
-            f"alpha is ridge's, and has no meaning with penalty={penalty!r}.",
-        )
+        penalty, alphas = self._read_penalty("auto", "firth", "l2")
+        y = data.target.values
         self._check_inputs(data)
         self.penalty_, self.alpha_, self.separated_ = None, 0.0, None
         self.mean_count_ = float(data.weights @ y) / self.n_rows_
@@ -200,8 +185,7 @@ class PoissonRegression(Regressor, LikelihoodModel):
         is_whole = are_whole(y)
         if not isinstance(self.dispersion, str):
             self.dispersion_ = float(self.dispersion)
-        wants_ridge = alphas is not None or (penalty == "l2" and not is_zero)
-        if (maximum := self._fit_unpenalised(problem, data, wants_ridge)) is None:
+        if (maximum := self._fit_unpenalised(problem, data, penalty)) is None:
             self._fit_ridge(problem, alphas, data)
         elif isinstance(self.dispersion, str) and self._residual_df > 0:
             self._estimate_dispersion(problem, maximum.means[0, : len(data)], is_whole)
@@ -227,19 +211,14 @@ class PoissonRegression(Regressor, LikelihoodModel):
 
     def _fit_ridge(self, problem: Problem, alphas: Array | None, data: Dataset) -> None:
         def losses(scores: Array, rows: Array) -> Array:
+            if self.loss in (None, "poisson"):
+                return self.mean_count_ * problem.losses(scores, rows)
             return data.losses(self._means(scores, data.table.matrix[rows]), rows)
 
-        values = ridge_strengths(problem, self.mean_count_) if alphas is None else alphas[::-1]
-        is_own = self.loss in (None, "poisson")
+        alphas = ridge_strengths(problem, self.mean_count_) if alphas is None else alphas[::-1]
+        strengths = alphas / self.mean_count_
         self.penalty_ = "l2"
-        coefficients, self.alpha_ = self._fit_along(
-            problem,
-            data,
-            values / self.mean_count_,
-            ("alpha", values),
-            (lambda *given: self.mean_count_ * problem.losses(*given)) if is_own else losses,
-            alphas is None,
-        )
+        coefficients, self.alpha_ = self._fit_along(problem, data, strengths, alphas, losses)
         self._keep(coefficients, problem.at(coefficients).value)
 
     def _estimate_dispersion(self, problem: Problem, means: Array, are_counts: bool) -> None:
@@ -260,7 +239,7 @@ class PoissonRegression(Regressor, LikelihoodModel):
         column = self.exposure_column_
         per = "row" if column is None else f"unit of {self.schema_.name(column)!r}"
         name = "Quasi-Poisson regression" if self.is_quasi_ else "Poisson regression"
-        return self._heading_for(name, "alpha", self.alpha_, f"Rates are per {per}.")
+        return self._heading_for(name, f"Rates are per {per}.")
 
     def _statistics(self) -> dict[str, float]:
         deviance, null = self.deviances_.tolist()

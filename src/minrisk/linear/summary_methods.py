@@ -37,6 +37,11 @@ class SummarisedModel(LinearModel):
 
     _ratio: str | None = None  # what the exponential of a slope is a ratio of
 
+    @property
+    def standard_errors_(self) -> Array:
+        """Those of the summary's rows, in their order. They are NaN for ridge."""
+        return self._estimates.standard_errors[:, 0]
+
     def summary(
         self,
         X: TableLike = None,
@@ -256,6 +261,10 @@ class SummarisedModel(LinearModel):
     def _opening(self, method: str, how: str = "") -> str:
         target = "" if self.target_name_ is None else f" for {self.target_name_!r}"
         return f"{method}{target} on {figure(self.n_rows_, 1)} rows{how}."
+
+    def _strength_text(self) -> str:
+        chosen = ", chosen by cross-validation" if self.curves_ else ""
+        return f"with {self._setting} = {figure(getattr(self, f'{self._setting}_'))}{chosen}"
 
     def _notes(self) -> list[str]:
         notes = self._predictors.notes()

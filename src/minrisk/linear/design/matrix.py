@@ -58,15 +58,8 @@ class Design:
         sparse = None if self.sparse is None else self.sparse[rows]
         return dataclasses.replace(self, dense=self.dense.take(rows, axis=0), sparse=sparse)
 
-    def product(self, coefficients: Array) -> Array:
-        """X·coefficients, for one output."""
-        out = self.dense @ coefficients[: self.dense.shape[1], 0]
-        if self.sparse is not None:
-            self._whole.add_sparse_scores(coefficients, out[None])
-        return out
-
     def times(self, matrix: Array) -> Array:
-        """X·matrix, for one with many columns."""
+        """X·matrix, by BLAS."""
         out = np.empty((len(self), matrix.shape[1]))
         matrix = np.ascontiguousarray(matrix)
 

@@ -26,15 +26,6 @@ def add_scores_of_one(rows: SparseRows, coefficients: Array, scores: Array) -> N
         scores[i] += score
 
 
-@inlined
-def add_sums_of_one(rows: SparseRows, amounts: Array, sums: Array) -> None:
-    starts, terms, values = rows
-    for i in range(len(starts) - 1):
-        amount = amounts[i]
-        for entry in range(starts[i], starts[i + 1]):
-            sums[terms[unsigned(entry)]] += amount * values[unsigned(entry)]
-
-
 @kernel
 def add_scores(rows: SparseRows, coefficients: Array, scores: Array) -> None:
     starts, terms, values = rows

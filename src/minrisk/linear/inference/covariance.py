@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+import scipy.sparse
 
 from minrisk.core.errors import require
 from minrisk.core.running.blas_threads import single_threaded_blas
@@ -102,11 +102,14 @@ def _n_rows_of(part: Problem) -> int:
 
 
 def _meat_of(part: Problem, coefficients: Array, groups: Array | None) -> Array:
-    return sum_of_outer_products(part.design, part.gradients_by_group(coefficients, groups))
+    return sum_of_outer_products(
+        part.design, part.slopes_in_scores(coefficients), part.units(groups)
+    )
 
 
-def sum_of_outer_products(design: Design, by_output: list[Any]) -> Array:
-    """Of the groups' gradients, from each output's sparse groups × rows of slopes in its score."""
+def sum_of_outer_products(design: Design, slopes: Array, units: Array) -> Array:
+    """Of the units' gradients, from outputs × rows of slopes in the scores."""
+    by_output = [scipy.sparse.csr_array((each, (units, np.arange(len(units))))) for each in slopes]
     n_coefficients = design.n_terms * len(by_output)
     total = np.zeros((n_coefficients, n_coefficients))
     n_at_once = 1 + _CELLS_AT_ONCE // n_coefficients

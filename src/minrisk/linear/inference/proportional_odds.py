@@ -6,7 +6,6 @@ Rao's score statistic, and with the sandwich the generalised one.
 """
 
 import numpy as np
-import scipy.sparse
 from scipy.special import log_expit
 
 from minrisk.core.typing import Array
@@ -42,9 +41,8 @@ def score_statistic(
     information = np.zeros((design.n_terms, n_thresholds) * 2)
     each, later = np.arange(n_thresholds), np.arange(1, n_thresholds)
     information[:, each, :, each] = grams[:n_thresholds]
-    information[:, later, :, later - 1] = information[:, later - 1, :, later] = -grams[
-        n_thresholds:
-    ]
+    between = -grams[n_thresholds:]
+    information[:, later, :, later - 1] = information[:, later - 1, :, later] = between
     size = design.n_terms * n_thresholds
     inverse = Cholesky(information.reshape(size, size), places_of(terms, n_thresholds)).inverse()
 
@@ -53,6 +51,6 @@ def score_statistic(
     estimates = influence @ design.sums(slopes).ravel()
     if data.groups is None and data.weighting != SAMPLING:
         return quadratic_form(estimates, influence @ differences.T)
-    places = np.arange(n_rows) if data.groups is None else data.groups, np.arange(n_rows)
-    meat = sum_of_outer_products(design, [scipy.sparse.csr_array((s, places)) for s in slopes])
+    units = np.arange(n_rows) if data.groups is None else data.groups
+    meat = sum_of_outer_products(design, slopes, units)
     return quadratic_form(estimates, influence @ meat @ influence.T)

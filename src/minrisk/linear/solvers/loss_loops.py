@@ -1,9 +1,4 @@
-"""From scores to means, losses and gradients, eight rows at a time.
-
-The kernels for one output make a single pass over a block of the design. They finish its `scores`
-with the dense terms, note the `means`, turn the scores into gradients, add Xᵀ·gradients to `sums`,
-and return the weighted loss.
-"""
+"""From scores to means, losses and gradients, eight rows at a time."""
 
 import numpy as np
 
@@ -17,6 +12,7 @@ from minrisk.linear.design.dense_products import TILE
 
 #: A mean is held below the exponential of this, so that its losses can be squared and summed.
 GREATEST_LOG_MEAN = 170.0
+SQUARED_ERRORS, TWO_CLASSES, COUNTS = range(3)
 
 
 @kernel
@@ -60,68 +56,8 @@ def many_classes(
 
 
 @kernel
-def two_classes(
-    dense: Array,
-    coefficients: Array,
-    scores: Array,
-    labels: Array,
-    weights: Array,
-    means: Array,
-    sums: Array,
-) -> float:
-    losses = simd.filled(0.0)
-    for start in range(0, len(dense), TILE):
-        tile = dense[start : start + TILE]
-        end = min(start + TILE, len(dense))
-        dense_products.add_scores(tile, coefficients, scores[start:])
-        for i in range(start, end, LANES):  # short loops let more rows overlap
-            store(means, i, exp(simd.minimum(load(scores, i), 0.0 - load(scores, i))))
-        for i in range(start, end, LANES):
-            losses += _finish_two_classes(i, scores, labels, weights, means)
-        dense_products.add_sums(tile, scores[start:], sums)
-    return simd.total(losses)
-
-
-@inlined
-def _finish_two_classes(
-    i: int, scores: Array, labels: Array, weights: Array, means: Array
-) -> Vector:
-    """`means` comes with the odds of the less likely class."""
-    score = load(scores, i)
-    odds = load(means, i)
-    label = load(labels, i)
-    weight = load(weights, i)
-    mean = where(score > 0.0, 1.0, odds) / (1.0 + odds)
-    store(means, i, mean)
-    store(scores, i, weight * (mean - label))
-    return weight * (where(score > 0.0, score, 0.0) - label * score + log(1.0 + odds))
-
-
-@kernel
-def squared_errors(
-    dense: Array,
-    coefficients: Array,
-    scores: Array,
-    response: Array,
-    weights: Array,
-    means: Array,
-    sums: Array,
-) -> float:
-    losses = simd.filled(0.0)
-    for start in range(0, len(dense), TILE):
-        tile = dense[start : start + TILE]
-        dense_products.add_scores(tile, coefficients, scores[start:])
-        for i in range(start, start + len(tile), LANES):
-            errors = load(scores, i) - load(response, i)
-            store(means, i, load(scores, i))
-            store(scores, i, errors * load(weights, i))
-            losses = simd.multiply_add(errors, load(scores, i), losses)
-        dense_products.add_sums(tile, scores[start:], sums)
-    return simd.total(losses) / 2
-
-
-@kernel
-def counts(
+def one_output(
+    family: int,
     dense: Array,
     coefficients: Array,
     scores: Array,
@@ -131,16 +67,37 @@ def counts(
     means: Array,
     sums: Array,
 ) -> float:
-    """The loss is half the Poisson deviance."""
+    """A single pass over a block of the design, which returns its weighted loss.
+
+    It finishes `scores` with the dense terms, notes the `means`, turns the scores into gradients,
+    and adds Xᵀ·gradients to `sums`. Only counts use `log_response`.
+    """
     losses = simd.filled(0.0)
     for start in range(0, len(dense), TILE):
         tile = dense[start : start + TILE]
         dense_products.add_scores(tile, coefficients, scores[start:])
+        if family != SQUARED_ERRORS:  # two short loops let more rows overlap
+            for i in range(start, start + len(tile), LANES):
+                store(means, i, exp(_exponent(family, load(scores, i))))
         for i in range(start, start + len(tile), LANES):
-            score = simd.minimum(load(scores, i), simd.filled(GREATEST_LOG_MEAN))
-            mean, count, weight = exp(score), load(response, i), load(weights, i)
+            score, actual = load(scores, i), load(response, i)
+            if family == TWO_CLASSES:
+                odds = load(means, i)
+                mean = where(score > 0.0, 1.0, odds) / (1.0 + odds)
+                loss = where(score > 0.0, score, 0.0) - actual * score + log(1.0 + odds)
+            elif family == COUNTS:  # half the deviance
+                mean = load(means, i)
+                loss = mean - actual + actual * (load(log_response, i) - _exponent(family, score))
+            else:
+                mean, loss = score, (score - actual) * (score - actual) * 0.5
             store(means, i, mean)
-            store(scores, i, weight * (mean - count))
-            losses += weight * (mean - count + count * (load(log_response, i) - score))
+            store(scores, i, load(weights, i) * (mean - actual))
+            losses += load(weights, i) * loss
         dense_products.add_sums(tile, scores[start:], sums)
     return simd.total(losses)
+
+
+@inlined
+def _exponent(family: int, score: Vector) -> Vector:
+    """The log of a count's mean, or of the odds of the less likely class."""
+    return simd.minimum(score, simd.filled(GREATEST_LOG_MEAN) if family == COUNTS else 0.0 - score)

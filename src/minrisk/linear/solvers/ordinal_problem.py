@@ -13,7 +13,6 @@ order. The gaps are the coefficients of indicators, which follow the design's ow
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -119,14 +118,15 @@ class OrdinalProblem(Problem):
 
         return multiply
 
-    def gradients_by_group(self, coefficients: Array, groups: Array | None) -> list[Any]:
+    def slopes_in_scores(self, coefficients: Array) -> Array:
         """A row's width is the difference of its two scores, so they carry its barrier too."""
-        groups = self.sources if groups is None else groups[self.sources]
         by_class = np.pad(_barrier_slopes(self._widths(coefficients)), 1)
-        signs = 1 - 2 * self.loss.response[: len(groups)]
-        slopes = signs * by_class[self.ranks[self.sources]] * self.row_weights
-        of_barrier = scipy.sparse.csr_array((slopes, (groups, np.arange(len(groups)))))
-        return [super().gradients_by_group(coefficients, groups)[0] + of_barrier]
+        signs = 1 - 2 * self.loss.response[: len(self.design)]
+        of_barrier = signs * by_class[self.ranks[self.sources]] * self.row_weights
+        return super().slopes_in_scores(coefficients) + of_barrier
+
+    def units(self, groups: Array | None) -> Array:
+        return super().units(groups)[self.sources]
 
     def subsample(self) -> None:
         return None

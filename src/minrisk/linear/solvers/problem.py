@@ -8,12 +8,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from minrisk.core.typing import Array
 from minrisk.linear.design.matrix import Design
 from minrisk.linear.design.row_blocks import Block, lower_pairs, pair_products
-from minrisk.linear.solvers.row_losses import Loss, Multinomial, Squared, padded
+from minrisk.linear.solvers.row_losses import Loss, Multinomial, Squared, add_gradient, padded
 
 _ROWS_PER_TERM, _LEAST_THINNING = 24, 4
 _MOST_CELLS_FOR_PLAIN_NEWTON, _SMALL = 1 << 15, 1 << 18
@@ -192,7 +191,7 @@ class Problem(BaseProblem):
         means = np.empty((self.loss.n_outputs, len(self.weights)))
 
         def add(block: Block, sums: Array) -> None:
-            loss = self.loss.add_gradient(block, coefficients, self._weights_by_fit, means, sums)
+            loss = add_gradient(self.loss, block, coefficients, self._weights_by_fit, means, sums)
             sums[-1, 0] += loss
 
         n_terms, n_outputs = coefficients.shape
@@ -253,12 +252,14 @@ class Problem(BaseProblem):
 
         return multiply
 
-    def gradients_by_group(self, coefficients: Array, groups: Array | None) -> list[Any]:
-        """For each output, groups × rows of the loss's slope in each row's score."""
-        n_rows = len(self.design)
-        slopes = self.loss.errors(self.at(coefficients).means[:, :n_rows]) * self.row_weights
-        places = np.arange(n_rows) if groups is None else groups, np.arange(n_rows)
-        return [scipy.sparse.csr_array((each, places)) for each in slopes]
+    def slopes_in_scores(self, coefficients: Array) -> Array:
+        """Outputs × rows of the loss's slope in each row's score."""
+        means = self.at(coefficients).means[:, : len(self.design)]
+        return self.loss.errors(means) * self.row_weights
+
+    def units(self, groups: Array | None) -> Array:
+        """For each row of the design, what counts as one in the sandwich."""
+        return np.arange(self.n_rows) if groups is None else groups
 
     def subsample(self) -> "Problem | None":
         """Far fewer rows, evenly spread in each class and weighted to stand for the rest."""

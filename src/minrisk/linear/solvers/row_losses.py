@@ -6,7 +6,6 @@ score. Its gradient in the scores is then weight × (mean − response).
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from minrisk.core.typing import Array
 from minrisk.linear.design.dense_products import whole_vectors
 from minrisk.linear.design.row_blocks import Block
 from minrisk.linear.solvers import loss_loops
-from minrisk.linear.solvers.loss_loops import GREATEST_LOG_MEAN
+from minrisk.linear.solvers.loss_loops import GREATEST_LOG_MEAN, many_classes, one_output
 
 
 def padded(values: Array) -> Array:
@@ -25,28 +24,32 @@ def padded(values: Array) -> Array:
     return out
 
 
-def _add_in_one_pass(
-    kernel: Callable[..., float],
-    responses: list[Array],
-    block: Block,
-    coefficients: Array,
-    weights: Array,
-    means: Array,
-    sums: Array,
-    offsets: Array | None = None,
+def add_gradient(
+    loss: Loss, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
 ) -> float:
-    """`add_gradient` for one output, by a kernel that takes the dense terms' products too."""
+    """Add a block's gradient to `sums`, note its rows' means, and return its loss.
+
+    For classes, `weights` may have a row for each of several fits, as `many_classes` takes them.
+    """
     start, (n_rows, n_dense) = block.rows.start, block.dense.shape
+    if coefficients.shape[1] > 1:
+        scores, by_fit = block.scores(coefficients), np.atleast_2d(weights)
+        value = many_classes(scores, start, loss.response, by_fit, loss.is_symmetric, means)
+        block.add_sums(scores, sums)
+        return value
     scores = np.zeros((1, whole_vectors(n_rows)))
-    if offsets is not None:
-        scores[0, :n_rows] = offsets[block.rows]
+    log_response = loss.response
+    if isinstance(loss, Poisson):
+        scores[0, :n_rows], log_response = loss.offsets[block.rows], loss.log_response
     dense_sums = np.zeros(whole_vectors(n_dense))
     block.add_sparse_scores(coefficients, scores)
-    by_row = [each[start:] for each in (*responses, weights, means[0])]
-    loss = kernel(block.dense, coefficients.ravel(), scores[0], *by_row, dense_sums)
+    value = one_output(
+        loss.family, block.dense, coefficients.ravel(), scores[0], loss.response[start:],
+        log_response[start:], weights[start:], means[0, start:], dense_sums,
+    )  # fmt: skip
     sums[:n_dense, 0] += dense_sums[:n_dense]
     block.add_sparse_sums(scores, sums)
-    return loss
+    return value
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,16 +57,9 @@ class Squared:
     """Half the squared error."""
 
     response: Array  # padded
+    family = loss_loops.SQUARED_ERRORS
     n_outputs = 1
     is_symmetric = False
-
-    def add_gradient(
-        self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
-    ) -> float:
-        """Add a block's gradient to `sums`, note its rows' means, and return its loss."""
-        return _add_in_one_pass(
-            loss_loops.squared_errors, [self.response], block, coefficients, weights, means, sums
-        )
 
     def by_row(self, scores: Array, rows: Array) -> Array:
         """The squared errors of these rows, not halved."""
@@ -91,6 +87,7 @@ class Multinomial:
     response: Array  # padded class numbers
     n_classes: int
     is_symmetric: bool
+    family = loss_loops.TWO_CLASSES  # where it has one output
 
     @property
     def n_outputs(self) -> int:
@@ -102,26 +99,6 @@ class Multinomial:
 
     def take(self, rows: Array) -> Multinomial:
         return dataclasses.replace(self, response=padded(self.response[rows]))
-
-    def add_gradient(
-        self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
-    ) -> float:
-        """`weights` may have a row for each of several fits, as `many_classes` takes them."""
-        if coefficients.shape[1] == 1:
-            return _add_in_one_pass(
-                loss_loops.two_classes, [self.response], block, coefficients, weights, means, sums
-            )
-        scores = block.scores(coefficients)
-        loss = loss_loops.many_classes(
-            scores,
-            block.rows.start,
-            self.response,
-            np.atleast_2d(weights),
-            self.is_symmetric,
-            means,
-        )
-        block.add_sums(scores, sums)
-        return loss
 
     def by_row(self, scores: Array, rows: Array) -> Array:
         """The losses of these rows, from rows × outputs of scores."""
@@ -152,11 +129,12 @@ class Poisson:
 
     response: Array  # padded
     offsets: Array
+    family = loss_loops.COUNTS
     n_outputs = 1
     is_symmetric = False
 
     @functools.cached_property
-    def _log_response(self) -> Array:
+    def log_response(self) -> Array:
         """For a count of 0, which multiplies it, any finite number will do."""
         logs = np.maximum(self.response, 1e-300)
         return np.log(logs, out=logs)
@@ -168,19 +146,11 @@ class Poisson:
     def take(self, rows: Array) -> Poisson:
         return Poisson(padded(self.response[rows]), self.offsets[rows])
 
-    def add_gradient(
-        self, block: Block, coefficients: Array, weights: Array, means: Array, sums: Array
-    ) -> float:
-        responses = [self.response, self._log_response]
-        return _add_in_one_pass(
-            loss_loops.counts, responses, block, coefficients, weights, means, sums, self.offsets
-        )
-
     def by_row(self, scores: Array, rows: Array) -> Array:
         """The deviances of these rows, not halved."""
         logs = np.minimum(scores[:, 0] + self.offsets[rows], GREATEST_LOG_MEAN)
         counts = self.response[rows]
-        return 2 * (np.exp(logs) - counts + counts * (self._log_response[rows] - logs))
+        return 2 * (np.exp(logs) - counts + counts * (self.log_response[rows] - logs))
 
     def errors(self, means: Array) -> Array:
         return means - self.response[:-LANES]
@@ -191,7 +161,7 @@ class Poisson:
     def null_value(self, weights: Array) -> float:
         """The loss with an intercept alone, whose means have the same total as the counts."""
         counts = weights * self.response
-        logs = counts @ self._log_response - counts[:-LANES] @ self.offsets
+        logs = counts @ self.log_response - counts[:-LANES] @ self.offsets
         return float(logs - counts.sum() * self.null_scores(weights)[0])
 
     def null_scores(self, weights: Array) -> Array:

@@ -39,7 +39,7 @@ def solve(design: Design, dual: Dual, start: Solution, tolerance: float) -> Solu
     if not has_converged:
         raise ConvergenceError(NOT_CONVERGED)
     multipliers = balanced(multipliers, dual)
-    return Solution(multipliers, design.product(slopes_of(design, multipliers)))
+    return Solution(multipliers, design.times(slopes_of(design, multipliers))[:, 0])
 
 
 @kernel

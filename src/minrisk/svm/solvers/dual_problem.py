@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.jit import kernel
 from minrisk.core.typing import Array
 
 
@@ -40,25 +39,13 @@ def warm_start(solution: Solution, dual: Dual, ratio: float) -> Solution:
     """The best multiple of a solution, for a C that is `ratio` times as large."""
     if solution.coefficients is not None:  # they are the better start as they are
         return solution
-    multipliers, scores = solution.multipliers.copy(), solution.scores.copy()
-    _rescale(dual, ratio, multipliers, scores)
-    return Solution(multipliers, scores)
-
-
-@kernel
-def _rescale(dual: Dual, ratio: float, multipliers: Array, scores: Array) -> None:
-    size = total = 0.0
-    for i in range(len(scores)):
-        size = size + multipliers[i] * scores[i]
-        total = total + abs(multipliers[i])
+    size, total = solution.multipliers @ solution.scores, np.abs(solution.multipliers).sum()
     if size > 0 and total / size < ratio:
         ratio = max(1.0, total / size)
-    for i in range(len(scores)):
-        multipliers[i], scores[i] = ratio * multipliers[i], ratio * scores[i]
-        if abs(multipliers[i]) > dual.upper_bounds[i] * (
-            1 - 1e-13
-        ):  # it must stay exactly at its bound
-            multipliers[i] = dual.signs[i] * dual.upper_bounds[i]
+    multipliers = ratio * solution.multipliers
+    is_at_bound = np.abs(multipliers) > dual.upper_bounds * (1 - 1e-13)  # and must stay exactly so
+    multipliers = np.where(is_at_bound, dual.signs * dual.upper_bounds, multipliers)
+    return Solution(multipliers, ratio * solution.scores)
 
 
 def intercept_of(solution: Solution, dual: Dual) -> float:
@@ -78,19 +65,6 @@ def slacks_of(solution: Solution, dual: Dual, intercept: float) -> Array:
 
 def balanced(multipliers: Array, dual: Dual) -> Array:
     """Restore Σβ = 0 after rounding, by moving only multipliers that are off their bounds."""
-    multipliers = multipliers.copy()
-    _balance(dual, multipliers)
-    return multipliers
-
-
-@kernel
-def _balance(dual: Dual, multipliers: Array) -> None:
-    total = all_room = 0.0
-    for i in range(len(multipliers)):
-        total += multipliers[i]
-        all_room += min(abs(multipliers[i]), dual.upper_bounds[i] - abs(multipliers[i]))
-    share = min(max(total / (all_room or 1.0), -1.0), 1.0)
-    for i in range(len(multipliers)):
-        multipliers[i] -= share * min(
-            abs(multipliers[i]), dual.upper_bounds[i] - abs(multipliers[i])
-        )
+    sizes = np.abs(multipliers)
+    room = np.minimum(sizes, dual.upper_bounds - sizes)
+    return multipliers - room * min(max(multipliers.sum() / (room.sum() or 1.0), -1.0), 1.0)

@@ -194,9 +194,11 @@ class LinearGram(Gram):
 
     def scorer(self, targets: Array) -> Scorer:
         others = self.design.take(targets)
-        return lambda rows, multipliers: others.product(
-            slopes_of(self.design.take(rows), multipliers)
-        )
+
+        def scores_from(rows: Array, multipliers: Array) -> Array:
+            return others.times(slopes_of(self.design.take(rows), multipliers))[:, 0]
+
+        return scores_from
 
 
 def slopes_of(design: Design, multipliers: Array) -> Array:

@@ -64,7 +64,7 @@ class _Search:
         self.scores, self.state = room[2, :n_rows], room[6:10, :n_rows]
         self.coefficients = np.zeros(design.n_terms)
         if start is not None:
-            self.coefficients[:], self.scores[:] = start[:, 0], design.product(start)
+            self.coefficients[:], self.scores[:] = start[:, 0], design.times(start)[:, 0]
         start_centred(self.rows, product := _COLD if start is None else _WARM)
         gap = 2 * product * dual.upper_bounds.sum()
         self.progress = np.array([gap, 1, 2 * np.count_nonzero(dual.upper_bounds), 1], float)

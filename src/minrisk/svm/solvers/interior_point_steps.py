@@ -115,7 +115,7 @@ def _find_change(
             move[j] = -coefficients[j]
         for start in range(0, len(dense), TILE):
             dense_products.add_sums(dense[start : start + TILE], rows.spare[start:], move)
-        sparse_products.add_sums_of_one(sparse, rows.spare, move[n_dense:])
+        sparse_products.add_sums(sparse, rows.spare[None], False, move[n_dense:, None])
         solve_in_place(factor, move)
         _clear(rows.spare)
         dense_products.add_scores(dense, move, rows.spare)
