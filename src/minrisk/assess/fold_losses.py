@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from minrisk.core.folds import Fold
+from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
@@ -63,7 +63,7 @@ class FoldLosses:
     @functools.cached_property
     def by_row(self) -> Array:
         """The mean over its tests, or NaN."""
-        tested = np.concatenate([fold.test for fold in self.folds])
+        tested = tested_rows(self.folds)
         n_tests = np.bincount(tested, minlength=len(self.data))
         sums = np.bincount(tested, np.concatenate(self.by_fold), len(self.data))
         return sums / np.where(n_tests, n_tests, np.nan)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
+from minrisk.assess.skewness import is_positive_and_skewed
 from minrisk.base.baselines import BaselineClassifier, BaselineRegressor
 from minrisk.base.estimators import Model
 from minrisk.boosting.estimators import BoostingClassifier, BoostingRegressor
@@ -13,6 +14,7 @@ from minrisk.combine.blending import BlendClassifier, BlendRegressor
 from minrisk.combine.calibrated import CalibratedRegressor
 from minrisk.combine.density_classifier import DensityClassifier
 from minrisk.core.errors import InputError, suggestion
+from minrisk.core.losses import SquaredLog
 from minrisk.exact.optimal_tree import OptimalTreeClassifier
 from minrisk.exact.zero_one_linear import ZeroOneLinearClassifier
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
@@ -32,7 +34,6 @@ from minrisk.svm.estimators import SVMClassifier
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.estimators import TreeClassifier, TreeRegressor
 
-CLASSES, NUMBERS = "classes", "numbers"
 BLEND = "blend"
 
 
@@ -49,16 +50,13 @@ class Method(NamedTuple):
     description: str
     for_classes: Callable[[], Model] | None
     for_numbers: Callable[[], Model] | None
-    #: The tasks for which a comparison tries it unasked.
-    defaults: tuple[str, ...] = (CLASSES, NUMBERS)
-    #: And whether it suits the target.
-    suits: Callable[[Dataset], bool] = lambda _: True
+    #: Whether a comparison of these rows tries it unasked.
+    is_default: Callable[[Dataset], bool] = lambda _: True
     #: In a default comparison, it trains on a sample of this many rows.
     most_rows: Callable[[Size], float] = lambda _: math.inf
     #: The method whose trees it can take, and those whose estimates it can average.
     trees_of: str | None = None
     mean_of: Callable[[bool], tuple[str, ...]] = lambda _: ()
-    is_logged: bool = False
     #: Those that differ in a comparison, from the size and the loss's name.
     settings: Callable[[Size, str], dict[str, Any]] = lambda *_: {}
 
@@ -68,6 +66,14 @@ def _rows_within(work: float, per_row: Callable[[Size], float]) -> Callable[[Siz
     return lambda size: float(f"{work / per_row(size):.2g}")
 
 
+def _never(_: Dataset) -> bool:
+    return False
+
+
+def _suits_logs(data: Dataset) -> bool:
+    return isinstance(data.loss, SquaredLog) or is_positive_and_skewed(data.target.values)
+
+
 def _on_log_scale(method: Method) -> Method:
     make = method.for_numbers
     assert make is not None
@@ -75,7 +81,7 @@ def _on_log_scale(method: Method) -> Method:
         description=f"{method.description}, working in ratios",
         for_classes=None,
         for_numbers=lambda: CalibratedRegressor(make(), log_scale=True),
-        is_logged=True,
+        is_default=_suits_logs,
         settings=lambda *given: {f"estimator__{k}": v for k, v in method.settings(*given).items()},
     )
 
@@ -126,14 +132,14 @@ METHODS = {
         "a weighted sum of the columns, suited to counts",
         None,
         PoissonRegression,
-        suits=holds_counts,
+        is_default=holds_counts,
         most_rows=_linear_rows,
     ),
     "ordinal": Method(
         "a weighted sum of the columns, suited to ordered classes",
         OrdinalRegression,
         None,
-        suits=has_ordered_classes,
+        is_default=has_ordered_classes,
         most_rows=_linear_rows,
     ),
     "ridge": Method(
@@ -245,22 +251,26 @@ METHODS = {
         "an average of many decision trees, corrected for bias",
         InferenceForestClassifier,
         InferenceForestRegressor,
-        defaults=(NUMBERS,),  # its corrections for bias gain most where there is little noise
+        # Its corrections for bias gain most where there is little noise.
+        is_default=lambda data: not data.n_classes,
         most_rows=_rows_within(2e6, lambda s: 10 + min(s.columns, s.columns**0.5 + 20)),
         settings=lambda *_: {"n_estimators": 100},
     ),
     "optimal-tree": Method(
-        "the best tree of three questions in a row", OptimalTreeClassifier, None, defaults=()
+        "the best tree of three questions in a row", OptimalTreeClassifier, None, is_default=_never
     ),
     "zero-one-linear": Method(
-        "the straight boundary with the fewest errors", ZeroOneLinearClassifier, None, defaults=()
+        "the straight boundary with the fewest errors",
+        ZeroOneLinearClassifier,
+        None,
+        _never,
     ),
 }
 METHODS |= {
     f"{name}-log": _on_log_scale(METHODS[name])
     for name in ("linear", "spline-linear", "forest", "boosting", "inference-forest")
 }
-METHODS["inference-forest-log"] = METHODS["inference-forest-log"]._replace(defaults=())
+METHODS["inference-forest-log"] = METHODS["inference-forest-log"]._replace(is_default=_never)
 METHODS[BLEND] = Method("a weighted mix of several methods", BlendClassifier, BlendRegressor)
 #: Those that a blend may take. They hold no training rows, and can be explained and exported.
 BLENDED = {"baseline", "logistic", "linear", "poisson", "ordinal", "ridge", "additive", "forest"}
@@ -274,10 +284,8 @@ def _makers(is_class: bool) -> dict[str, Callable[[], Model]]:
     return {name: make for name, make in makers.items() if make is not None}
 
 
-def default_methods(is_class: bool, with_logs: bool) -> list[str]:
-    task = CLASSES if is_class else NUMBERS
-    defaults = [name for name in _makers(is_class) if task in METHODS[name].defaults]
-    return [name for name in defaults if with_logs or not METHODS[name].is_logged]
+def default_methods(data: Dataset) -> list[str]:
+    return [name for name in _makers(data.n_classes > 0) if METHODS[name].is_default(data)]
 
 
 def make_model(name: str, is_class: bool) -> Model:

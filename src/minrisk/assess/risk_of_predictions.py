@@ -27,8 +27,6 @@ from minrisk.tables.targets import (
     require_length,
 )
 
-_HINGE = "hinge"
-
 
 def risk(
     y: VectorLike,
@@ -82,31 +80,28 @@ def risk(
     0.453
     """
     loss = likely_loss(y, predicted, costs) if loss is None else loss
-    judge = None if is_word(loss, _HINGE) else named_loss(loss)
+    judge = None if is_word(loss, "hinge") else named_loss(loss)
     require(costs is None or loss == "zero-one", f"Costs are for classes, not for the {loss} loss.")
-    if isinstance(judge, ZeroOne):
+    if judge is None:
+        losses = _hinge_losses(*_read_scores(y, predicted, classes, are_probabilities=False))
+    elif isinstance(judge, ZeroOne):
         labels, actual, guessed = shared_codes(y, predicted, costs)
         judge = ZeroOne(cost_matrix(costs, labels))
-        return risk_of(
-            judge.of_decisions(actual, guessed), judge.measure, sample_weight, weighting, groups
+        losses = judge.of_decisions(actual, guessed)
+    elif judge.is_for_classes:
+        actual, scores = _read_scores(y, predicted, classes, are_probabilities=loss != "auc")
+        weights = read_weights(sample_weight, len(actual))
+        require(
+            loss != "auc" or np.ptp(actual[weights > 0]), "AUC needs rows of two classes or more."
         )
-    if judge is None or judge.is_for_classes:
-        actual, estimates = _read_scores(y, predicted, classes, loss in ("log", "brier"))
+        losses = (Log(floor=0) if loss == "log" else judge).by_row(actual, scores, weights)
     else:
-        actual = read_response(y).values
-        estimates = read_response(predicted, "predicted").values[:, None]
+        actual, estimates = read_response(y).values, read_response(predicted, "predicted").values
         require_length(estimates, len(actual), "predicted")
         judge.check(actual)
-    if judge is None:
-        return risk_of(_hinge_losses(actual, estimates), HINGE, sample_weight, weighting, groups)
-    weights = read_weights(sample_weight, len(actual))
-    require(
-        judge.is_separable or len(np.unique(actual[weights > 0])) > 1,
-        "AUC needs rows of two classes or more.",
-    )
-    judge = Log(floor=0) if isinstance(judge, Log) else judge
+        losses = judge.by_row(actual, estimates[:, None], np.ones(len(actual)))
     return risk_of(
-        judge.by_row(actual, estimates, weights), judge.measure, sample_weight, weighting, groups
+        losses, HINGE if judge is None else judge.measure, sample_weight, weighting, groups
     )
 
 

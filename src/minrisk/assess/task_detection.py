@@ -33,7 +33,6 @@ from minrisk.tables.targets import (
 
 CLASSIFICATION, REGRESSION = TASKS = ("classification", "regression")
 _MOST_DIGITS = 10
-_SKEWED = 1.0
 _MOST_ROWS_SURVEYED, _MOST_COLUMNS_SURVEYED = 5000, 200
 
 
@@ -91,17 +90,6 @@ def _are_counts(X: TableLike, y: Series, distinct: Array) -> bool:
     between = (sizes[:, None] * means**2).sum() / max(1, len(sizes) - 1)
     steps = (np.diff(means, axis=0) ** 2).sum(axis=1) / (1 / sizes[1:] + 1 / sizes[:-1])
     return bool(between <= 2 * terms.var(axis=0).sum() or steps.mean() < 0.5 * between)
-
-
-def is_positive_and_skewed(y: Array) -> bool:
-    """And less skewed on the log scale."""
-    if y.min() <= 0 or y.min() == y.max():
-        return False
-    return _skewness(y / y.max()) > max(_SKEWED, abs(_skewness(np.log(y))))
-
-
-def _skewness(values: Array) -> float:
-    return float(np.mean(((values - values.mean()) / (values.std() or 1)) ** 3))
 
 
 def read_for_task(

@@ -71,6 +71,10 @@ class NamedEnsemble(Ensemble):
                 model.set_params(n_jobs=self.n_jobs)
         return models
 
+    def _keep_members(self, fitted: Mapping[str, Model]) -> None:
+        self.names_, columns = list(fitted), np.arange(self._n_columns)
+        self.members_ = tuple(Member(model, columns, None) for model in fitted.values())
+
     def _check_learnt(self) -> None:
         super()._check_learnt()
         require(len(self.names_) == len(self.members_), "its members lack names")
@@ -92,10 +96,8 @@ class _Averaging(NamedEnsemble):
         """From members that are fitted already, by name."""
 
         def gather(blank: Self) -> None:
-            columns = np.arange(blank._n_columns)
-            blank.names_ = list(fitted)
+            blank._keep_members(fitted)
             blank._set_vote(list(fitted.values()), blank._checked_weights(len(fitted)))
-            blank.members_ = tuple(Member(model, columns, None) for model in fitted.values())
 
         return self._learn_by(self._read(data.table, data.target, None, None), gather)
 

@@ -1,7 +1,8 @@
 """A weighted mix of different learners, whose weights are fitted to their held-out estimates."""
 
 import dataclasses
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from minrisk.boosting.settings import SHAPES
 from minrisk.combine.averaging import NamedEnsemble
 from minrisk.combine.blend_weights import Pooling
 from minrisk.combine.calibrated import Calibrated, CalibratedClassifier, CalibratedRegressor
-from minrisk.combine.ensemble_members import Member
 from minrisk.core.display import Grid, Section, figure
 from minrisk.core.errors import require
+from minrisk.core.folds import tested_rows
 from minrisk.core.running.executor import run_in_turn
 from minrisk.core.typing import Array, Costs
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
@@ -23,7 +24,6 @@ from minrisk.linear.bases.splines_and_cosines import SplineBasis
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression
 from minrisk.tables.dataset import Dataset
-from minrisk.tables.schema import Table
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -35,7 +35,7 @@ class Blend(NamedEnsemble):
         is_class, seed = data.n_classes > 0, self.random_state
         booster = BoostingClassifier if is_class else BoostingRegressor
         linear = LogisticRegression if is_class else LinearRegression
-        loss = "log" if is_class else getattr(self, "loss", None)
+        loss = "log" if is_class else self.loss
         return [
             ("ridge", linear(penalty="l2", loss=loss, random_state=seed)),
             ("splines", linear(basis=SplineBasis(), loss=loss, random_state=seed)),
@@ -47,29 +47,26 @@ class Blend(NamedEnsemble):
         ]
 
     def _fit(self, data: Dataset) -> None:
-        def fit_member(model: Any) -> tuple[Any, Array, Array]:
-            settings = {"cv": self.cv, "random_state": self.random_state}
-            if isinstance(model, Calibrated):  # as are the members of a blend that `compare` made
-                wrapped: Any = model
-            elif data.n_classes:
-                wrapped = CalibratedClassifier(model, **settings)
-            else:
-                wrapped = CalibratedRegressor(model, loss=getattr(self, "loss", None), **settings)
-            fitted = wrapped._fit_with(data, None)
-            if isinstance(wrapped.estimator, Boosting):  # whose own folds have chosen its trees
-                wrapped.estimator = fitted.estimator_._as_tuned()
-            held_out, rows = wrapped._held_out(data, folds)
-            fitted.calibration_ = fitted._calibration_for(held_out, data, rows)
-            return fitted, fitted.calibration_.apply(held_out), rows
+        def fit_member(model: Calibrated) -> Array:
+            model._fit_uncorrected(data)
+            if isinstance(model.estimator, Boosting):  # whose own folds have chosen its trees
+                model.estimator = model.estimator_._as_tuned()
+            return model._calibrate(data, folds)
 
-        models = self._named_members(data)
+        models = {name: self._wrapped(each) for name, each in self._named_members(data).items()}
         folds = data.folds_or_only_row(self.cv, self.random_state)
-        fitted, held_out, rows = zip(
-            *run_in_turn(fit_member, list(models.values()), None, "Fitting"), strict=True
+        held_out = run_in_turn(fit_member, list(models.values()), None, "Fitting")
+        pooling = Pooling.learn(np.stack(held_out, axis=1), data, tested_rows(folds))
+        self._gather(dict(itertools.compress(models.items(), pooling.shares)), pooling)
+
+    def _wrapped(self, model: Any) -> Calibrated:
+        if isinstance(model, Calibrated):  # as are the members of a blend that `compare` made
+            return model
+        if isinstance(self, Classifier):
+            return CalibratedClassifier(model, cv=self.cv, random_state=self.random_state)
+        return CalibratedRegressor(
+            model, loss=self.loss, cv=self.cv, random_state=self.random_state
         )
-        pooling = self._calibration_for(np.stack(held_out, axis=1), data, rows[0])
-        used = zip(models, fitted, pooling.shares, strict=True)
-        self._gather({name: each for name, each, share in used if share}, pooling)
 
     def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Pooling:
         return Pooling.learn(held_out, data, rows)
@@ -81,10 +78,8 @@ class Blend(NamedEnsemble):
         return blend._learn_by(own, lambda blank: blank._gather(fitted, pooling))
 
     def _gather(self, fitted: Mapping[str, Model], pooling: Pooling) -> None:
-        columns = np.arange(self._n_columns)
-        self.names_ = list(fitted)
+        self._keep_members(fitted)
         self.pooling_: Pooling = pooling.without_unused_members()
-        self.members_ = tuple(Member(model, columns, None) for model in fitted.values())
         self.shares_, self.is_hard_, self.is_plurality_ = self.pooling_.shares, False, False
 
     @property
@@ -104,10 +99,8 @@ class Blend(NamedEnsemble):
             "use explain, importance or effects."
         )
 
-    def _mean_vote(self, table: Table) -> Array:
-        if len(table) == 0:
-            return np.zeros((0, max(1, self._n_classes)))
-        return self.pooling_.apply(np.stack(list(self._votes(table)), axis=1))
+    def _combined(self, votes: Iterator[Array]) -> Array:
+        return self.pooling_.apply(np.stack(list(votes), axis=1))
 
     def __repr__(self) -> str:
         if not self.__sklearn_is_fitted__():

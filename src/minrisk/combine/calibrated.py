@@ -15,7 +15,7 @@ from minrisk.base.model_adapter import estimates_of, fit_copy, graded_estimates_
 from minrisk.combine.ensemble_members import checked
 from minrisk.core.display import Section, figure
 from minrisk.core.errors import require
-from minrisk.core.folds import Fold
+from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.losses import SquaredLog
 from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import flag
@@ -63,38 +63,33 @@ class Calibrated(Model):
     def _keeps_sparse(self, as_fitted: bool) -> bool:
         return True
 
-    def _held_out(self, data: Dataset, folds: Sequence[Fold]) -> tuple[Array, Array]:
-        """Uncorrected estimates, and the rows that they are of."""
+    def _fit(self, data: Dataset) -> None:
+        self._fit_estimator(data, fit_copy)
+        self._calibrate(data, data.folds_or_only_row(self.cv, self.random_state))
+
+    def _calibrate(self, data: Dataset, folds: Sequence[Fold]) -> Array:
+        """Learn the correction, and return the folds' estimates with it, end to end."""
 
         def estimate(fold: Fold) -> Array:
-            uncorrected = clone(self)._fit_with(data.take(fold.train), None)
+            uncorrected = clone(self)._fit_uncorrected(data.take(fold.train))
             return uncorrected._estimate_from(data.table.take(fold.test))
 
         held_out = np.concatenate(run_in_turn(estimate, folds, None, "Calibrating"))
-        return held_out, np.concatenate([fold.test for fold in folds])
+        self.calibration_: Any = self._calibration_for(held_out, data, tested_rows(folds))
+        return self.calibration_.apply(held_out)
 
-    def _fit(self, data: Dataset) -> None:
-        folds = data.folds_or_only_row(self.cv, self.random_state)
-        held_out, tested = self._held_out(data, folds)
-        self.calibration_: Any = self._calibration_for(held_out, data, tested)
-        self._fit_estimator(data, fit_copy)
-
-    def _fit_with(
-        self, data: Dataset, calibration: Any, fit: Callable[[Any, Dataset], Any] = fit_copy
+    def _fit_uncorrected(
+        self, data: Dataset, fit: Callable[[Any, Dataset], Any] = fit_copy
     ) -> Self:
-        """With a correction that is known already, or none. `fit` may reuse work that is done."""
-
-        def fill(blank: Self) -> None:
-            blank.calibration_ = calibration
-            blank._fit_estimator(data, fit)
-
+        """`fit` fits the model inside, and may reuse work that is done."""
         own = self._read(data.table, data.target, None, None)
-        return self._learn_by(own, fill)
+        return self._learn_by(own, lambda blank: blank._fit_estimator(data, fit))
 
     def _fit_estimator(self, data: Dataset, fit: Callable[[Any, Dataset], Any]) -> None:
         default = (ForestClassifier if data.n_classes else ForestRegressor)()
         given = default if self.estimator is None else self.estimator
         self.estimator_: Any = fit(checked("estimator", given, data), data)
+        self.calibration_ = None
 
     def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Any:
         raise NotImplementedError

@@ -88,7 +88,9 @@ class Ensemble(Model):
     def _mean_vote(self, table: Table) -> Array:
         if len(table) == 0:
             return np.zeros((0, max(1, self._n_classes)))
-        votes = self._votes(table)
+        return self._combined(self._votes(table))
+
+    def _combined(self, votes: Iterator[Array]) -> Array:
         first = next(votes)  # the others are measured from it, so that an offset takes no digits
         total = 0.0
         for share, vote in zip(self.shares_[1:], votes, strict=True):

@@ -1,5 +1,6 @@
 """The one fold maker."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,11 @@ class Fold(NamedTuple):
         """The rows that it uses, and itself by their positions among those."""
         rows = np.flatnonzero(np.bincount(np.concatenate(self)))
         return rows, Fold(rows.searchsorted(self.train), rows.searchsorted(self.test))
+
+
+def tested_rows(folds: Sequence[Fold]) -> Array:
+    """End to end."""
+    return np.concatenate([fold.test for fold in folds])
 
 
 def deal_folds(n_folds: int, strata: Array, groups: Array | None, random_state: Any) -> Array:

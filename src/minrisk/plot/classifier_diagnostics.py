@@ -82,10 +82,8 @@ def _against_the_rest(
     for k in range(len(classes) == 2, len(classes)):
         own = given[:, min(k, given.shape[1] - 1)]
         order = own.argsort()
-        order = order if weights.all() else order[weights[order] > 0]
-        lines.append(
-            (label(classes[k], 24, 1), target.values[order] == k, own[order], weights[order])
-        )
+        rows = order[weights[order] > 0]
+        lines.append((label(classes[k], 24, 1), target.values[rows] == k, own[rows], weights[rows]))
     return lines
 
 

@@ -105,5 +105,5 @@ def test_a_comparison_passes_on_its_methods_and_n_jobs(started, monkeypatch, pen
 
 def test_every_method_with_kernels_of_its_own_is_in_a_family():
     listed = {name for family in FAMILIES.values() for name in family.methods}
-    others = {name for name, method in METHODS.items() if not method.is_logged} ^ listed
+    others = {name for name in METHODS if not name.endswith("-log")} ^ listed
     assert others == {"baseline", "average", "blend", "zero-one-linear"}

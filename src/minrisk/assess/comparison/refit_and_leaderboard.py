@@ -19,6 +19,7 @@ from minrisk.assess.comparison.ties_and_optimism import (
 from minrisk.assess.fold_losses import FoldLosses
 from minrisk.assess.method_registry import BLEND
 from minrisk.assess.scoring.conformal_scores import learn_conformal
+from minrisk.core.folds import tested_rows
 from minrisk.core.losses import AUC, Absolute, Squared, ZeroOne
 from minrisk.core.notes import Note
 
@@ -87,7 +88,7 @@ def _other_measures(race: Race, name: str) -> dict[str, float]:
 
     if not race.data.n_classes:
         return {"rmse": math.sqrt(risk(Squared())), "mae": risk(Absolute())}
-    data, tested = race.data, np.concatenate([fold.test for fold in race.folds[: len(estimates)]])
+    data, tested = race.data, tested_rows(race.folds[: len(estimates)])
     decisions = np.concatenate([data.loss.decide(each) for each in estimates])
     errors = ZeroOne().of_decisions(data.target.values[tested], decisions)
     return {

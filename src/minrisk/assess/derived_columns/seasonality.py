@@ -1,7 +1,7 @@
 """Chooses the parts of a date that are worth a column."""
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.stats import f_oneway
 
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.typing import Array
@@ -66,13 +66,7 @@ def _residuals(data: Dataset, dates: Array) -> Array:
 
 def _least_p_value(residuals: Array, levels: Array) -> float:
     """Over the columns of residuals, of the F test in a one-way analysis of variance."""
-    _, codes, sizes = np.unique(levels, return_inverse=True, return_counts=True)
-    df_between, df_within = len(sizes) - 1, len(codes) - len(sizes)
-    if min(df_between, df_within) < 1:
+    groups = [residuals[levels == level] for level in np.unique(levels)]
+    if not 1 < len(groups) < len(levels):
         return 1.0
-    means = np.array([np.bincount(codes, each) / sizes for each in residuals.T]).T
-    between = sizes @ (means - residuals.mean(axis=0)) ** 2
-    within = ((residuals - means[codes]) ** 2).sum(axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.nan_to_num(between / df_between / (within / df_within))
-    return float(fdtrc(df_between, df_within, ratios.max()))
+    return float(np.nan_to_num(f_oneway(*groups).pvalue, nan=1).min())

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from minrisk.assess.task_detection import is_positive_and_skewed
+from minrisk.assess.skewness import is_positive_and_skewed
 from minrisk.core.typing import Array
 from minrisk.linear.least_squares import LinearRegression
 from minrisk.linear.logistic import LogisticRegression

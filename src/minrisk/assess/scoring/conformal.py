@@ -158,4 +158,4 @@ def _is_fitted(model: Any) -> bool:
 
 def _wrapped(fitted: Any, data: Dataset) -> Model:
     wrapper = (CalibratedClassifier if data.n_classes else CalibratedRegressor)(fitted)
-    return wrapper._fit_with(data, None, lambda *_: fitted)
+    return wrapper._fit_uncorrected(data, lambda *_: fitted)

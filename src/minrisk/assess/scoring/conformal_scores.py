@@ -16,7 +16,7 @@ from scipy.stats import rankdata
 
 from minrisk.assess.scoring.error_size_model import N_PERIODS, learn_spread
 from minrisk.base.conformal_quantiles import ConformalIntervals, ConformalSets, ScoreQuantiles
-from minrisk.core.folds import Fold
+from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.typing import Array
 from minrisk.core.weighting import weighted_quantile
 from minrisk.tables.dataset import Dataset
@@ -38,8 +38,7 @@ def learn_conformal(
     n_jobs: int | None = None,
 ) -> ConformalIntervals | ConformalSets:
     """The data are in the model's columns. A row that several folds tested counts once."""
-    tested = np.concatenate([fold.test for fold in folds[: len(by_fold)]])
-    rows, firsts = np.unique(tested, return_index=True)
+    rows, firsts = np.unique(tested_rows(folds[: len(by_fold)]), return_index=True)
     labels = data.target.values[rows] if data.n_classes else np.zeros(len(rows), np.intp)
     most = max(_LEAST_CAP_FOR_A_CLASS, _MOST_ROWS // max(1, data.n_classes))
     kept = _at_most(most, labels)

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from minrisk.assess.task_detection import is_positive_and_skewed
+from minrisk.assess.skewness import is_positive_and_skewed
 from minrisk.base.conformal_quantiles import LocalSpread
 from minrisk.core.losses import Quantile
 from minrisk.core.typing import Array

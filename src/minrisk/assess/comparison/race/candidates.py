@@ -15,7 +15,6 @@ from minrisk.assess.method_registry import (
     default_methods,
     make_model,
 )
-from minrisk.assess.task_detection import is_positive_and_skewed
 from minrisk.boosting.estimators import Boosting
 from minrisk.combine.averaging import AveragingClassifier, AveragingRegressor
 from minrisk.combine.blending import Blend
@@ -23,7 +22,6 @@ from minrisk.combine.calibrated import Calibrated, CalibratedClassifier, Calibra
 from minrisk.combine.density_classifier import DensityClassifier
 from minrisk.combine.plug_in_classifier import PlugInClassifier
 from minrisk.core.errors import require
-from minrisk.core.losses import SquaredLog
 from minrisk.core.notes import Note
 from minrisk.core.typing import Array, Costs
 from minrisk.smoothers.kernels.estimators import KernelModel
@@ -92,8 +90,7 @@ def choose_candidates(
         return {name: Candidate(prepared(model)) for name, model in methods.items()}, []
     candidates: dict[str, Candidate] = {}
     slow = []
-    defaults = [n for n in default_methods(is_class, _suits_logs(data)) if METHODS[n].suits(data)]
-    names = defaults if methods is None else methods
+    names = default_methods(data) if methods is None else methods
     for name in [names] if isinstance(names, str) else names:
         model, method = make_model(name, is_class), METHODS[name]
         settings = model.set_params(**method.settings(size, data.loss.name)).get_params()
@@ -137,11 +134,6 @@ def _size_of(data: Dataset) -> Size:
     schema = data.table.schema
     indicators = sum(min(len(levels), FEW_LEVELS) - 1 for levels in schema.levels.values())
     return Size(len(data), len(schema.kinds), len(schema.kinds) + indicators, data.n_classes)
-
-
-def _suits_logs(data: Dataset) -> bool:
-    is_skewed = not data.n_classes and is_positive_and_skewed(data.target.values)
-    return is_skewed or isinstance(data.loss, SquaredLog)
 
 
 def holds_rows(model: Any) -> bool:

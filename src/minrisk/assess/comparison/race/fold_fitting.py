@@ -49,8 +49,8 @@ class Fitter(NamedTuple):
         candidate = self.candidates[name]
         train = sample_of(fold.train, candidate.most_rows, self.data, self.ranks)
         rows, own = Fold(train, fold.test).among_own_rows()
-        wrapper = clone(candidate.model)._fit_with(
-            self.data.take(rows), None, lambda model, data: model._run_fold(data, own)
+        wrapper = clone(candidate.model)._fit_uncorrected(
+            self.data.take(rows), lambda model, data: model._run_fold(data, own)
         )
         run = wrapper.estimator_  # the wrapper takes the target to the log scale, if any, and back
         kept = {rounds: wrapper._corrected(each) for rounds, each in run.estimates.items()}
@@ -75,5 +75,5 @@ class Fitter(NamedTuple):
             return fit_copy(model, data)
 
         sample = self.data.take(sample_of(rows, candidate.most_rows, self.data, self.ranks))
-        fitted[name] = clone(candidate.model)._fit_with(sample, None, fit)
+        fitted[name] = clone(candidate.model)._fit_uncorrected(sample, fit)
         return fitted[name]

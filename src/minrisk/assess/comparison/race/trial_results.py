@@ -16,7 +16,7 @@ from minrisk.assess.comparison.race.tuning_on_other_folds import (
 from minrisk.assess.derived_columns.deriver import Deriver
 from minrisk.assess.fold_losses import FoldLosses
 from minrisk.assess.method_registry import BLEND
-from minrisk.core.folds import Fold
+from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
@@ -118,7 +118,7 @@ class TrialResults:
 
     def _tests_of(self, name: str) -> tuple[Array, Array]:
         trials = self.trials[name]
-        rows = np.concatenate([fold.test for fold in self.folds[: len(trials)]])
+        rows = tested_rows(self.folds[: len(trials)])
         return np.concatenate([trial.estimates for trial in trials]), rows
 
     def losses(self, estimates: Sequence[Array], loss: Any = None) -> FoldLosses:

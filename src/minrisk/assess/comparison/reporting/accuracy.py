@@ -21,7 +21,7 @@ from minrisk.assess.comparison.reporting.charts import (
 )
 from minrisk.assess.confusion_table import Confusion, confusion
 from minrisk.assess.scoring.gains import gains
-from minrisk.assess.task_detection import is_positive_and_skewed
+from minrisk.assess.skewness import is_positive_and_skewed
 from minrisk.core.typing import Array
 from minrisk.core.weighting import weighted_quantile
 from minrisk.tables.dataset import Dataset
