@@ -13,10 +13,10 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from sklearn import config_context, get_config
 
 from minrisk.core.errors import require
 from minrisk.core.running.progress import progress
-from minrisk.core.running.sklearn_config import configured, current_configuration
 from minrisk.core.setting_checks import refuse
 from minrisk.core.typing import Array
 
@@ -38,7 +38,7 @@ class Caller:
     """What a task needs to know of the process that sent it."""
 
     version: str = dataclasses.field(default_factory=_version)
-    configuration: dict[str, Any] = dataclasses.field(default_factory=current_configuration)
+    configuration: dict[str, Any] = dataclasses.field(default_factory=get_config)
 
     @contextlib.contextmanager
     def working(self, has_one_core: bool = True) -> Iterator[None]:
@@ -47,7 +47,7 @@ class Caller:
             f"A worker has minrisk {_version()}, and the client {self.version}. Install the same "
             "on each.",
         )
-        with is_on_a_worker.set(has_one_core), configured(self.configuration):
+        with is_on_a_worker.set(has_one_core), config_context(**self.configuration):
             yield
 
 

@@ -12,12 +12,12 @@ from typing import Any
 
 import joblib
 import numpy as np
+from sklearn import config_context, get_config
 
 from minrisk.core.running.blas_threads import limiting_this_thread
 from minrisk.core.running.cgroups import core_limit
 from minrisk.core.running.cluster import count_cluster_threads, is_on_a_worker, run_on_cluster
 from minrisk.core.running.progress import progress
-from minrisk.core.running.sklearn_config import configured, current_configuration
 from minrisk.core.setting_checks import is_whole, refuse
 from minrisk.core.typing import Array
 
@@ -146,11 +146,11 @@ def run_tasks[Task, Result](
     places = itertools.count()
     has_failed = threading.Event()
     results: dict[int, Result] = {}
-    configuration = current_configuration()
+    configuration = get_config()  # which is each thread's own
 
     def work_through_tasks() -> None:
         _stop_flag.set(stop)
-        with configured(configuration), limiting_this_thread():
+        with config_context(**configuration), limiting_this_thread():
             while not (stop[0] or has_failed.is_set()) and (place := next(places)) < len(tasks):
                 results[place] = function(tasks[place])
                 job.done += 1
