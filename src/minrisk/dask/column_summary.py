@@ -19,7 +19,7 @@ from minrisk.tables.encoding import MOST_LEVELS, Encoding
 from minrisk.tables.frame_columns import level_name, read_series
 from minrisk.tables.frames import as_table
 from minrisk.tables.moments import moments_of
-from minrisk.tables.schema import CATEGORY, Schema, Table, level_codes
+from minrisk.tables.schema import CATEGORY, Schema, Table, level_totals
 from minrisk.tables.targets import Target, read_labels
 
 
@@ -128,12 +128,7 @@ def _summarise_partition(
     matrix, schema = data.table.matrix, data.table.schema
     means, deviations, _has_missing = moments_of(matrix, np.arange(matrix.shape[1]), data.weights)
     levels = {
-        j: np.array(
-            [
-                np.bincount(level_codes(matrix[:, j]) + 1, each, len(names) + 1)[1:]
-                for each in (data.weights, data.sizes)
-            ]
-        )
+        j: np.array([level_totals(matrix[:, j], len(names), w) for w in (data.weights, data.sizes)])
         for j, names in schema.levels.items()
     }
     totals = (

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from minrisk.core.errors import InputError, UnseenLevelWarning, listing, warn
+from minrisk.core.errors import InputError, UnseenLevelWarning, listing, require, warn
 from minrisk.core.typing import Array, TableLike
 from minrisk.tables.frame_columns import Series, as_levels, read_series
 from minrisk.tables.frames import as_table, only_row
@@ -78,11 +78,7 @@ def _matched(
         if {*numbers} <= {*table.schema.names}:  # a bare array's columns, moved about in pandas
             table = as_table(X, numbers)
     given = table.schema
-    if len(given.kinds) != len(schema.kinds):
-        raise InputError(
-            f"X has {len(given.kinds)} features, but {model_name} is expecting "
-            f"{len(schema.kinds)} features as input."
-        )
+    require_width(given, schema, model_name)
     if given.kinds == schema.kinds and given.levels == schema.levels:
         return table.matrix
 
@@ -102,6 +98,14 @@ def _matched(
         message = f"Levels not seen in training count as missing: {'; '.join(news)}."
         warn(message, UnseenLevelWarning)
     return matrix
+
+
+def require_width(given: Schema, trained: Schema, model_name: str) -> None:
+    require(
+        len(given.kinds) == len(trained.kinds),
+        f"X has {len(given.kinds)} features, but {model_name} is expecting "
+        f"{len(trained.kinds)} features as input.",
+    )
 
 
 def _is_one_row_of_numbers(X: TableLike, schema: Schema) -> bool:

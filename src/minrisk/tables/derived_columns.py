@@ -6,9 +6,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from minrisk.core.errors import require
 from minrisk.core.typing import Array, TableLike
-from minrisk.tables.column_matching import conform
+from minrisk.tables.column_matching import conform, require_width
 from minrisk.tables.derived.calendar_parts import CALENDAR_PARTS
 from minrisk.tables.derived.column_origins import CODE, TEXT_SCORE, Origin
 from minrisk.tables.derived.hashed_words import WordWeights, count_words
@@ -27,11 +26,7 @@ def with_derived_columns(
     if inputs is None or (isinstance(X, Table) and X.schema.inputs is not None):
         return X
     table = as_table(X, inputs.names)
-    require(
-        len(table.schema.kinds) == len(inputs.kinds),
-        f"X has {len(table.schema.kinds)} features, but {model_name} is expecting "
-        f"{len(inputs.kinds)} features as input.",
-    )
+    require_width(table.schema, inputs, model_name)
 
     @functools.cache  # with several classes, one text gives several scores
     def scores_of(j: int, words: WordWeights) -> Array:

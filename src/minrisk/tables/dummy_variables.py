@@ -7,7 +7,7 @@ import numpy as np
 
 from minrisk.core.errors import require
 from minrisk.core.typing import Array
-from minrisk.tables.schema import level_codes
+from minrisk.tables.schema import level_codes, level_totals
 
 POOLED, MISSING = "(rare levels)", "(missing)"
 #: In a column with too many levels, each one kept must also have this many rows.
@@ -28,11 +28,10 @@ class Indicators:
     def learn(
         cls, column: int, values: Array, n_levels: int, weights: Array, most_levels: int
     ) -> Indicators:
-        slots = level_codes(values) + 1
-        totals = np.bincount(slots, weights, n_levels + 1)
+        totals = np.bincount(level_codes(values) + 1, weights, n_levels + 1)
         sizes = totals[1:]
         if n_levels > most_levels:
-            sizes = np.bincount(slots, np.maximum(weights, 1), n_levels + 1)[1:]
+            sizes = level_totals(values, n_levels, np.maximum(weights, 1))
         return cls.from_totals(column, totals, sizes, most_levels)
 
     @classmethod

@@ -75,9 +75,7 @@ def as_array(values: Any, what: str = "X") -> Array:
 def _from_polars(series: Any) -> Array | Factor:
     import polars as pl
 
-    if type(series.dtype) in {pl.Float64, pl.Float32, pl.Int64, pl.Int32, pl.Int16, pl.Int8}:
-        return series.to_numpy()
-    if series.dtype == pl.String and len(series) < _FEW_ROWS:
+    if series.dtype in (pl.String, pl.Categorical) and len(series) < _FEW_ROWS:
         return _factorise(series.to_list())
     series = series.alias("")  # polars would take a name such as ^x$ for a pattern
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):

@@ -18,7 +18,6 @@ from minrisk.tables.frame_columns import Series, as_array, read_series
 from minrisk.tables.schema import CATEGORY, NUMBER, Schema, Table, find_columns, require_distinct
 
 _MOST_CELLS_MADE_DENSE = 10**9
-_CELLS_CHECKED_AT_ONCE = 1 << 16
 
 
 def as_table(X: TableLike, wanted: Sequence[str] | None = None, keep_sparse: bool = False) -> Table:
@@ -183,14 +182,9 @@ def _of_columns(
 
 
 def _finite(table: Table) -> Table:
-    if table.matrix.size > _CELLS_CHECKED_AT_ONCE and np.isfinite(np.einsum("ij->", table.matrix)):
-        return table
-    n_at_once = 1 + _CELLS_CHECKED_AT_ONCE // max(1, table.matrix.shape[1])
-    for start in range(0, len(table), n_at_once):
-        is_infinite = np.isinf(table.matrix[start : start + n_at_once])
-        if np.count_nonzero(is_infinite):
-            row, j = np.argwhere(is_infinite)[0]
-            raise _infinite(table, start + row, j)
+    """A finite sum settles it without a copy."""
+    if not np.isfinite(np.einsum("ij->", table.matrix)) and np.isinf(table.matrix).any():
+        raise _infinite(table, *np.argwhere(np.isinf(table.matrix))[0])
     return table
 
 

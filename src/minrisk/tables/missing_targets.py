@@ -6,7 +6,7 @@ from minrisk.core.errors import InputError, require
 from minrisk.core.setting_checks import one_of
 from minrisk.core.typing import Array, VectorLike
 from minrisk.tables.frame_columns import as_levels, read_series
-from minrisk.tables.targets import flatten
+from minrisk.tables.targets import flatten, name_of
 
 _MISSING_CLASS = "(missing)"
 
@@ -29,7 +29,7 @@ def settle_unlabelled(y: VectorLike, action: str, is_regression: bool) -> Vector
 
     series = as_levels(series)
     codes = np.nan_to_num(series.values, nan=len(series.levels)).astype(np.intp)
-    return pl.Series(str(getattr(y, "name", None) or ""), [*series.levels, _MISSING_CLASS])[codes]
+    return pl.Series(name_of(y) or "", [*series.levels, _MISSING_CLASS])[codes]
 
 
 def labelled_rows(y: VectorLike) -> tuple[Array, list[str]]:
@@ -43,5 +43,4 @@ def labelled_rows(y: VectorLike) -> tuple[Array, list[str]]:
 
 
 def _name(y: VectorLike) -> str:
-    name = getattr(y, "name", None)
-    return f"Column {name!r}" if isinstance(name, str) and name else "y"
+    return f"Column {name_of(y)!r}" if name_of(y) else "y"

@@ -182,11 +182,10 @@ class Table:
         matrix = self.matrix
         levels = dict(self.schema.levels)
         for j, names in self.schema.levels.items():
-            codes = level_codes(matrix[:, j])
-            is_used = np.bincount(codes + 1, minlength=len(names) + 1)[1:] > 0
+            is_used = level_totals(matrix[:, j], len(names)) > 0
             if not is_used.all():
                 matrix = matrix.copy(order="K") if matrix is self.matrix else matrix
-                matrix[:, j] = np.append(np.cumsum(is_used) - 1, np.nan)[codes]
+                matrix[:, j] = np.append(np.cumsum(is_used) - 1, np.nan)[level_codes(matrix[:, j])]
                 levels[j] = tuple(name for name, used in zip(names, is_used, strict=True) if used)
         return Table(matrix, dataclasses.replace(self.schema, levels=levels), source=self.source)
 
@@ -194,6 +193,11 @@ class Table:
 def level_codes(values: Array) -> Array:
     """A category's values as indices, with -1 for missing."""
     return np.where(np.isnan(values), -1, values).astype(np.intp)
+
+
+def level_totals(values: Array, n_levels: int, weights: Array | None = None) -> Array:
+    """Each level's count of rows, or their weight."""
+    return np.bincount(level_codes(values) + 1, weights, n_levels + 1)[1:]
 
 
 def loose(text: str) -> str:

@@ -65,7 +65,7 @@ def read_labels(y: VectorLike, what: str = "y") -> Target:
         len(distinct) <= MOST_CLASSES,
         f"{what} has {len(distinct):,} classes, and the limit is {MOST_CLASSES:,}.",
     )
-    return Target(codes, distinct, _name_of(y), order)
+    return Target(codes, distinct, name_of(y), order)
 
 
 def read_known_labels(y: VectorLike, classes: Array, order: Array | None = None) -> Target:
@@ -87,7 +87,7 @@ def read_response(y: VectorLike, what: str = "y") -> Target:
         max(-values.min(initial=0), values.max(initial=0)) <= _LARGEST_RESPONSE,
         f"{what} has values beyond {_LARGEST_RESPONSE:g}, whose losses would overflow. Rescale it.",
     )
-    return Target(values, None, _name_of(y))
+    return Target(values, None, name_of(y))
 
 
 def holds_classes(y: VectorLike) -> bool:
@@ -209,6 +209,6 @@ def _require_complete(is_bad: Array, what: str, fault: str) -> None:
         )
 
 
-def _name_of(vector: VectorLike) -> str | None:
+def name_of(vector: VectorLike) -> str | None:
     name = getattr(vector, "name", None)
     return name if isinstance(name, str) and name else None

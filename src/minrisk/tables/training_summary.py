@@ -16,7 +16,7 @@ from minrisk.core.typing import Array, TableLike
 from minrisk.core.weighting import COUNTS
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frames import as_table
-from minrisk.tables.schema import CATEGORY, DATE, NUMBER, Schema, level_codes
+from minrisk.tables.schema import CATEGORY, DATE, NUMBER, Schema, level_totals
 
 _LEAST_ROWS, _MOST_QUANTILES, _ROWS_A_QUANTILE = 20, 25, 4
 _SAMPLE_SHARE, _SAMPLE_LIMITS = 0.02, (500, 5000)
@@ -161,7 +161,7 @@ class TrainingSummary:
 
 def level_shares(values: Array, n_levels: int) -> Array:
     """Of all the rows, so they fall short of 1 by the share that is missing."""
-    return np.bincount(level_codes(values) + 1, minlength=n_levels + 1)[1:] / len(values)
+    return level_totals(values, n_levels) / len(values)
 
 
 def _beyond(ranges: Array, quantiles: Array) -> Array:

@@ -44,7 +44,7 @@ def explain(
             note(f"A row's values and its base add up to {why.outcome}.")
         return why.as_table().with_columns(pl.col("row") + n_before + 1)
 
-    write_table(map_chunks(file, reading, values_in), None if output == Path("-") else output)
+    write_table(map_chunks(file, reading, values_in), output)
 
 
 def reasons_by(

@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -36,7 +35,7 @@ def predict(
     scored = map_chunks(
         file, reading, lambda source, _: _score(source, model, interval, give_reasons, is_typed)
     )
-    write_table(scored, None if output == Path("-") else output)
+    write_table(scored, output)
 
 
 def _score(source: Any, model: Any, level: float | None, give_reasons: Any, is_typed: bool) -> Any:

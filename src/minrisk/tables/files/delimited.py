@@ -4,15 +4,18 @@ import functools
 import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from minrisk.core.errors import InputError
 from minrisk.core.running.memory_guard import fits_in_memory, require_memory
+from minrisk.tables.files.file_cells import TableFile
 from minrisk.tables.files.footers import footer_start
 from minrisk.tables.files.layout_finder import Layout, end_of_lines, rows_of
+from minrisk.tables.files.options import ReadOptions
+from minrisk.tables.parsing.column_types import ColumnParser
 from minrisk.tables.parsing.plain_number_shortcut import likely_numbers, needs_no_text
 
 _BYTES_A_CELL = 32
@@ -20,30 +23,23 @@ _BYTES_AT_ONCE = 1 << 18
 _TOTAL = re.compile(r"\s*((grand )?totals?|sum):?\s*", re.IGNORECASE)
 
 
-class Cells(NamedTuple):
-    """Titles, empty rows and footers are left out."""
-
-    frame: pl.DataFrame
-    layout: Layout
-    is_whole: bool  # the file has no others
-    notes: list[str]
-
-
-def read_cells(
+def read_delimited(
     blocks: Iterable[bytes],
     separators: str,
-    has_header: bool | None,
+    options: ReadOptions,
     as_text: Collection[str] | None,
-) -> Iterator[Cells]:
+    stored_numbers: Collection[str] = (),
+) -> Iterator[TableFile]:
     """For each block of whole rows, in UTF-8. The first decides the separator and the columns.
 
-    Each cell is as it is written. Given `as_text`, other columns may come as numbers instead, if
-    they could be nothing else. That is far quicker.
+    Titles, empty rows and footers are left out, and each cell is as it is written. Given `as_text`,
+    other columns may come as numbers instead, if they could be nothing else. That is far quicker.
     """
     blocks = iter(blocks)
     first = next(blocks)
-    layout = Layout.of(first, separators, has_header)
+    layout = Layout.of(first, separators, options.header)
     separator, names, unused, rows = layout[:4]
+    parser = ColumnParser(separator, options.decimal, stored_numbers=stored_numbers)
     first_line = rows[0][0] if rows else 1
     first, n_skipped = (first, first_line - 1) if rows else (b"", 0)
     numbers = {} if as_text is None else likely_numbers(names, [row for _, row in rows], as_text)
@@ -64,7 +60,8 @@ def read_cells(
         cells = cells.drop([names[j] for j in unused]) if unused else cells
         if following is None:
             _refuse_total(cells.to_series())
-        yield Cells(cells, layout, is_first and following is None, notes)
+        is_whole = is_first and following is None
+        yield TableFile(cells, parser, is_whole=is_whole, index=layout.row_names, notes=notes)
         first_line += body.count("\n") if following else 0
         n_skipped = 0
 

@@ -6,13 +6,14 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from minrisk.core.errors import InputError, require
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.tables.arrow import is_unordered_dictionary, polars_from_arrow, stored_index
+from minrisk.tables.files.file_cells import TableFile
 from minrisk.tables.schema import require_distinct
 
 _ARROW = (".arrow", ".feather", ".ipc")
@@ -28,13 +29,7 @@ def is_columnar(path: Path) -> bool:
     return is_parquet(path) or path.suffix.lower() in _ARROW or is_folder
 
 
-class Chunk(NamedTuple):
-    cells: pl.DataFrame
-    index_columns: list[str]  # in which a frame's index was stored
-    categories: list[str]  # those that were written as categories without an order
-
-
-def read_columnar(path: Path, size: int | None) -> Iterator[Chunk]:
+def read_columnar(path: Path, size: int | None) -> Iterator[TableFile]:
     """Chunks of about so many bytes, or one of all the rows."""
     import pyarrow as pa
 
@@ -54,7 +49,7 @@ def read_columnar(path: Path, size: int | None) -> Iterator[Chunk]:
                 name: polars_from_arrow(table[name], table.field(name).metadata) for name in names
             }
             categories = [field.name for field in written if is_unordered_dictionary(field.type)]
-            yield Chunk(pl.DataFrame(columns), index, categories)
+            yield TableFile(pl.DataFrame(columns), index=index, categories=categories)
     except (pa.ArrowException, pl.exceptions.PolarsError, OSError) as error:
         kind = "Arrow" if is_arrow else "Parquet"
         raise InputError(f"It cannot be read as {kind}: {str(error).strip()}") from None

@@ -1,5 +1,6 @@
 """Reads a table from a file: all at once or, since it may be larger than memory, in chunks."""
 
+import dataclasses
 import itertools
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -11,7 +12,7 @@ import polars as pl
 from minrisk.core.atomic_write import PathLike
 from minrisk.core.errors import naming, require
 from minrisk.tables.files.arff import is_arff, read_arff
-from minrisk.tables.files.delimited import read_cells
+from minrisk.tables.files.delimited import read_delimited
 from minrisk.tables.files.file_cells import TableFile
 from minrisk.tables.files.layout_finder import SEPARATORS
 from minrisk.tables.files.libsvm import is_libsvm, read_libsvm
@@ -21,7 +22,6 @@ from minrisk.tables.files.stata_spss_sas import READERS, read_statistical
 from minrisk.tables.files.text_decoding import read_blocks
 from minrisk.tables.files.workbooks import WORKBOOKS, read_sheet
 from minrisk.tables.parsing.column_dialect import COMMA
-from minrisk.tables.parsing.column_types import ColumnParser
 from minrisk.tables.schema import CATEGORY
 
 BYTES_A_CHUNK = 1 << 25
@@ -96,50 +96,35 @@ def open_table(
 ) -> TableFile:
     """If `as_text` names all the columns that must stay text, others may be read as numbers."""
     [whole] = _read(Path(path).expanduser(), options, None, as_text)
-    return whole
+    return dataclasses.replace(whole, missing=options.missing_marks)
 
 
 def read_chunks(path: PathLike, options: ReadOptions) -> Iterator[TableFile]:
     """There is always at least one. Only delimited text, Parquet and Arrow are ever divided."""
-    return _read(Path(path).expanduser(), options, BYTES_A_CHUNK, None)
+    for chunk in _read(Path(path).expanduser(), options, BYTES_A_CHUNK, None):
+        yield dataclasses.replace(chunk, missing=options.missing_marks)
 
 
 def _read(
     path: Path, options: ReadOptions, size: int | None, as_text: Collection[str] | None
 ) -> Iterator[TableFile]:
-    suffix, missing = path.suffix.lower(), options.missing_marks
+    suffix = path.suffix.lower()
     if is_columnar(path):
-        for cells, index, categories in read_columnar(path, size):
-            yield TableFile(cells, missing=missing, index=index, categories=categories)
+        yield from read_columnar(path, size)
     elif suffix in READERS:
         cells, labels = read_statistical(path, options.encoding)
-        yield TableFile(cells, missing=missing, value_labels=labels)
+        yield TableFile(cells, value_labels=labels)
     elif suffix in WORKBOOKS:
         text, stored_numbers = read_sheet(path, options.sheet, options.decimal)
-        yield from _delimited([text.encode()], ",", options, None, stored_numbers)
+        yield from read_delimited([text.encode()], ",", options, None, stored_numbers)
     else:
         blocks = read_blocks(path, options.encoding, size)
         first = next(blocks)
         blocks = itertools.chain([first], blocks)
         if is_libsvm(first):
-            yield TableFile(read_libsvm(b"".join(blocks)), missing=missing, omits_zeros=True)
+            yield TableFile(read_libsvm(b"".join(blocks)), omits_zeros=True)
         elif is_arff(first):
-            yield TableFile(read_arff(b"".join(blocks).decode()), missing=missing)
+            yield TableFile(read_arff(b"".join(blocks).decode()))
         else:
             as_text = None if options.decimal == COMMA else as_text
-            yield from _delimited(blocks, SEPARATORS, options, as_text)
-
-
-def _delimited(
-    blocks: Any,
-    separators: str,
-    options: ReadOptions,
-    as_text: Collection[str] | None,
-    stored_numbers: Collection[str] = (),
-) -> Iterator[TableFile]:
-    parser = None
-    for cells, layout, is_whole, notes in read_cells(blocks, separators, options.header, as_text):
-        parser = parser or ColumnParser(layout.separator, options.decimal, None, stored_numbers)
-        yield TableFile(
-            cells, parser, options.missing_marks, is_whole, layout.row_names, notes=notes
-        )
+            yield from read_delimited(blocks, SEPARATORS, options, as_text)

@@ -39,8 +39,8 @@ _OTHER_FORMATS = re.compile(
 
 
 def write_table(chunks: Iterable[pl.DataFrame], path: Path | None) -> None:
-    """As Parquet, TSV or CSV, by the file's ending; or with no file, as CSV to standard output."""
-    if path is None:
+    """As Parquet, TSV or CSV, by the file's ending; or for None or -, CSV to standard output."""
+    if path is None or path == Path("-"):
         _write_text(chunks, sys.stdout.buffer, ",")
         return
     packer = _PACKERS.get(path.suffix.lower())
@@ -58,11 +58,6 @@ def write_table(chunks: Iterable[pl.DataFrame], path: Path | None) -> None:
             _write_text(chunks, stream, "\t" if suffix in (".tsv", ".tab") else ",")
 
 
-def _write_text(chunks: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
-    for number, chunk in enumerate(chunks):
-        _write_delimited(chunk, stream, separator, number == 0)
-
-
 def _write_parquet(chunks: Iterable[pl.DataFrame], stream: BinaryIO, near: Path) -> None:
     """By way of files beside it, since a later chunk may need a wider type for a column."""
     with scratch_in(near.expanduser().absolute()) as folder:
@@ -78,9 +73,15 @@ def _write_parquet(chunks: Iterable[pl.DataFrame], stream: BinaryIO, near: Path)
         run_tasks(whole.sink_parquet, [stream], n_jobs=1, work=math.inf, label="Writing")
 
 
-def _write_delimited(
-    table: pl.DataFrame, stream: BinaryIO, separator: str, has_header: bool
-) -> None:
+def _write_text(chunks: Iterable[pl.DataFrame], stream: BinaryIO, separator: str) -> None:
+    """In slices through Python, whose errors carry their cause, such as a closed pipe."""
+    for number, table in enumerate(map(_for_spreadsheets, chunks)):
+        for start in range(0, max(1, len(table)), _ROWS_AT_ONCE):
+            part, has_header = table.slice(start, _ROWS_AT_ONCE), number == start == 0
+            stream.write(part.write_csv(separator=separator, include_header=has_header).encode())
+
+
+def _for_spreadsheets(table: pl.DataFrame) -> pl.DataFrame:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     columns: list[pl.Series] = []
     for column, name in zip(table, _as_plain_text(pl.Series(table.columns)), strict=True):
@@ -92,13 +93,7 @@ def _write_delimited(
             column = column.dt.to_string("iso")
         columns.append(column.alias(name))
     require_distinct([column.name for column in columns])
-    # In slices through Python, whose errors carry their cause, such as a closed pipe.
-    whole = pl.DataFrame(columns)
-    for start in range(0, max(1, len(whole)), _ROWS_AT_ONCE):
-        part = whole.slice(start, _ROWS_AT_ONCE)
-        stream.write(
-            part.write_csv(separator=separator, include_header=has_header and start == 0).encode()
-        )
+    return pl.DataFrame(columns)
 
 
 def _as_plain_text(texts: pl.Series) -> pl.Series:
