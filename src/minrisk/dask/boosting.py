@@ -2,19 +2,16 @@
 
 import copy
 import math
-from typing import Any
 
-import dask
 import numpy as np
 
 from minrisk.boosting.estimators import Boosting
 from minrisk.boosting.tree_sum import TreeSum
 from minrisk.core.errors import require
-from minrisk.core.running.cluster import Caller
 from minrisk.core.setting_checks import generator, is_whole
 from minrisk.core.typing import Array
 from minrisk.dask.column_summary import FrameSummary
-from minrisk.dask.partitions import Partitions
+from minrisk.dask.partitions import Partitions, as_task
 from minrisk.dask.subsamples import as_dataset, draw_subsamples
 
 _MOST_ROWS, _MOST_VALUES, _MOST_SAMPLES = 1_000_000, 20_000_000, 8
@@ -30,8 +27,8 @@ def fit_boosting(model: Boosting, partitions: Partitions, whole: FrameSummary) -
     n_samples = min(_MOST_SAMPLES, math.ceil(n_rows / size))
     unfitted = copy.copy(model).set_params(client=None)
     samples = draw_subsamples(unfitted, partitions, whole, n_samples, size, rng)
-    shared = dask.delayed([unfitted, whole, Caller()], traverse=False)
-    boosters = partitions.compute([dask.delayed(_fit)(shared, sample) for sample in samples])
+    fit = as_task(_fit, unfitted, whole)
+    boosters = partitions.compute([fit(sample) for sample in samples])
 
     first = boosters[0]
     model.trees_ = TreeSum.mean_of([each.trees_ for each in boosters])
@@ -40,7 +37,5 @@ def fit_boosting(model: Boosting, partitions: Partitions, whole: FrameSummary) -
     model.curves_ = first.curves_
 
 
-def _fit(shared: list[Any], parts: list[Array | None]) -> Boosting:
-    model, whole, caller = shared
-    with caller.working():
-        return copy.copy(model)._learn(as_dataset(parts, whole))
+def _fit(model: Boosting, whole: FrameSummary, parts: list[Array]) -> Boosting:
+    return copy.copy(model)._learn(as_dataset(parts, whole))

@@ -120,9 +120,9 @@ def summarise_frame(partitions: Partitions, model: Any) -> FrameSummary:
 def _summarise_partition(
     _: int, partition: Any, roles: Roles, model: Any
 ) -> _PartitionSummary | None:
-    if (given := roles.split(partition)) is None:
+    if not roles.has_rows(partition):
         return None
-    X, y, weights = given
+    X, y, weights = roles.split(partition)
     table, labels = as_table(X), read_series(y)
     data = Dataset.read(table, model._read_target(y), sample_weight=weights)
     matrix, schema = data.table.matrix, data.table.schema
@@ -131,11 +131,9 @@ def _summarise_partition(
         j: np.array([level_totals(matrix[:, j], len(names), w) for w in (data.weights, data.sizes)])
         for j, names in schema.levels.items()
     }
-    totals = (
-        np.bincount(data.target.values, data.weights, data.n_classes)
-        if data.n_classes
-        else np.zeros(0)
-    )
+    totals = np.zeros(0)
+    if data.n_classes:
+        totals = np.bincount(data.target.values, data.weights, data.n_classes)
     present = np.array([data.weights @ ~np.isnan(values) for values in matrix.T])
     missing = np.array([data.weights @ np.isnan(values) for values in matrix.T])
     target = dataclasses.replace(data.target, values=totals)

@@ -72,6 +72,7 @@ def fit(
         frame, target, weights, getattr(model, "client", None) if client is None else client
     )
     whole = summarise_frame(partitions, model)
+    partitions = partitions.only(whole.n_rows.nonzero()[0].tolist())
     _warn_of_quantities_as_text(frame, whole.empty_dataset.table.schema)
     return model._learn_by(
         whole.empty_dataset, lambda blank: fit_by_partition(blank, partitions, whole)

@@ -3,14 +3,13 @@
 import copy
 import dataclasses
 
-import dask
 import numpy as np
 
 from minrisk.core.errors import require
 from minrisk.core.setting_checks import count_of, generator
 from minrisk.core.typing import Array
 from minrisk.dask.column_summary import FrameSummary
-from minrisk.dask.partitions import Partitions
+from minrisk.dask.partitions import Partitions, as_task
 from minrisk.dask.subsamples import as_dataset, draw_subsamples
 from minrisk.forests.importances import shares_of_gain
 from minrisk.forests.sampling import NO_DIGEST, tree_seeds
@@ -41,9 +40,8 @@ def fit_forest(model: RandomForest, partitions: Partitions, whole: FrameSummary)
         size = count_of("max_samples", model.max_samples, n_rows, "rows")
     unfitted = copy.copy(model).set_params(max_samples=None, client=None)
     samples = draw_subsamples(unfitted, partitions, whole, len(batches), size, rng)
-    shared = dask.delayed(_SampleGrower(unfitted, whole), traverse=False)
-    grow = dask.delayed(_SampleGrower.grow)
-    grown = partitions.compute([grow(shared, *each) for each in zip(samples, batches, strict=True)])
+    grow = as_task(_grow, unfitted, whole)
+    grown = partitions.compute([grow(*each) for each in zip(samples, batches, strict=True)])
 
     trees = PackedTrees.join([each.trees for each in grown])
     gains = np.concatenate([each.gains for each in grown])
@@ -58,24 +56,20 @@ def fit_forest(model: RandomForest, partitions: Partitions, whole: FrameSummary)
     model.feature_importances_ = shares_of_gain(gains)
 
 
-@dataclasses.dataclass(frozen=True)
-class _SampleGrower:
-    model: RandomForest
-    whole: FrameSummary
+def _grow(model: RandomForest, whole: FrameSummary, parts: list[Array], seeds: Array) -> Grown:
+    data = as_dataset([*parts, _padding_rows(whole)], whole)
+    sampler = model._sampler(data)
+    rule = model._split_rule(data, sampler)
+    table = RankedTable.of(data, rule.is_exact, 1)
+    return grow_forest(table, training_rows(data, data.weights), rule, sampler, seeds, 1)
 
-    def grow(self, parts: list[Array | None], seeds: Array) -> Grown:
-        data = as_dataset([*parts, self._padding_rows()], self.whole)
-        sampler = self.model._sampler(data)
-        rule = self.model._split_rule(data, sampler)
-        table = RankedTable.of(data, rule.is_exact, 1)
-        return grow_forest(table, training_rows(data, data.weights), rule, sampler, seeds, 1)
 
-    def _padding_rows(self) -> Array:
-        """Rows of no weight with every level and gap, so that all samples are laid out alike."""
-        whole, levels = self.whole, self.whole.empty_dataset.table.schema.levels
-        n_rows = 1 + max(map(len, levels.values()), default=0)
-        rows = np.tile(np.r_[whole.means, 0, 0], (n_rows, 1))
-        for j, names in levels.items():
-            rows[:, j] = np.arange(n_rows) % len(names) if names else np.nan
-        rows[-1, np.flatnonzero(whole.missing)] = np.nan
-        return rows
+def _padding_rows(whole: FrameSummary) -> Array:
+    """Rows of no weight with every level and gap, so that all samples are laid out alike."""
+    levels = whole.empty_dataset.table.schema.levels
+    n_rows = 1 + max(map(len, levels.values()), default=0)
+    rows = np.tile(np.r_[whole.means, 0, 0], (n_rows, 1))
+    for j, names in levels.items():
+        rows[:, j] = np.arange(n_rows) % len(names) if names else np.nan
+    rows[-1, np.flatnonzero(whole.missing)] = np.nan
+    return rows

@@ -65,11 +65,10 @@ class PartitionedProblem(BaseProblem):
         return coefficients
 
     def map[Result](self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
-        results = self.partitions.compute(self._lazily(function, arguments, None))
-        return [each for each in results if each is not None]
+        return list(self.partitions.compute(self._lazily(function, arguments)))
 
     def sum(self, function: Callable[..., Array], *arguments: Any) -> Array:
-        return self.partitions.total(self._lazily(function, arguments, 0.0))
+        return self.partitions.total(self._lazily(function, arguments))
 
     def at(self, coefficients: Array) -> Point:
         return self._point(coefficients, None, ())
@@ -81,10 +80,8 @@ class PartitionedProblem(BaseProblem):
         assert point.hessian is not None
         return point.hessian
 
-    def _lazily(self, function: Callable[..., Any], arguments: Any, if_empty: Any) -> list[Any]:
-        return self.partitions.map(
-            _on_part, self.model, self.weight_factor, function, arguments, if_empty
-        )
+    def _lazily(self, function: Callable[..., Any], arguments: Any) -> list[Any]:
+        return self.partitions.map(_on_part, self.model, self.weight_factor, function, arguments)
 
     def _point(self, coefficients: Array, adjust: Callable[..., Point] | None, given: Any) -> Point:
         sums = self.sum(_bordered_hessian, coefficients, adjust, given)
@@ -100,10 +97,8 @@ def _on_part(
     weight_factor: float,
     function: Callable[..., Any],
     arguments: tuple[Any, ...],
-    if_empty: Any,
 ) -> Any:
-    if (data := roles.read(partition, model)) is None:
-        return if_empty
+    data = roles.read(partition, model)
     data = dataclasses.replace(data, weights=weight_factor * data.weights)
     return function(model._problem(model._predictors.design(data.table.matrix), data), *arguments)
 

@@ -1,7 +1,8 @@
 """A frame's partitions, and how each becomes a `Dataset`."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import dask
@@ -19,34 +20,31 @@ class Roles(NamedTuple):
     target: Any
     weights: Any
 
-    def split(self, partition: Any) -> tuple[Any, Any, Any] | None:
-        """X, y and the weights, or None if no row counts."""
-        weights = None if self.weights is None else partition[self.weights]
-        if len(partition) == 0 or (weights is not None and (weights == 0).all(skipna=False)):
-            return None
-        return (
-            partition.drop(columns=[name for name in self if name is not None]),
-            partition[self.target],
-            weights,
+    def has_rows(self, partition: Any) -> bool:
+        """That count for anything."""
+        is_weightless = self.weights is not None and (partition[self.weights] == 0).all(
+            skipna=False
         )
+        return len(partition) > 0 and not is_weightless
 
-    def read(self, partition: Any, model: Any) -> Dataset | None:
+    def split(self, partition: Any) -> tuple[Any, Any, Any]:
+        """X, y and the weights."""
+        X = partition.drop(columns=[name for name in self if name is not None])
+        return X, partition[self.target], None if self.weights is None else partition[self.weights]
+
+    def read(self, partition: Any, model: Any) -> Dataset:
         """In the levels and classes that the model knows of the whole."""
-        if (parts := self.split(partition)) is None:
-            return None
-        data = model._read_again(*parts)
-        weights = parts[2]
+        X, y, weights = self.split(partition)
+        data = model._read_again(X, y, weights)
+        if weights is None:
+            return data
         # Only the whole frame can tell how its weights are to be scaled.
-        return (
-            data
-            if weights is None
-            else dataclasses.replace(data, weights=weights.to_numpy(float)[data.is_kept])
-        )
+        return dataclasses.replace(data, weights=weights.to_numpy(float)[data.is_kept])
 
 
 @dataclasses.dataclass(frozen=True)
 class Partitions:
-    delayed: list[Any]
+    delayed: dict[int, Any]  # by number
     roles: Roles
     client: Any
 
@@ -61,15 +59,15 @@ class Partitions:
             None if name is None else frame.columns[find_columns([str(name)], names)[0]]
             for name in (target, weights)
         ]
-        return cls(frame.to_delayed(), Roles(*labels), client)
+        return cls(dict(enumerate(frame.to_delayed())), Roles(*labels), client)
+
+    def only(self, numbers: Iterable[int]) -> Partitions:
+        return dataclasses.replace(self, delayed={k: self.delayed[k] for k in numbers})
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
         """Lazily, `function(number, partition, roles, *arguments)`. The arguments are sent once."""
-        shared = dask.delayed(_Shared((self.roles, *arguments)), traverse=False)
-        return [
-            dask.delayed(_call)(function, number, each, shared)
-            for number, each in enumerate(self.delayed)
-        ]
+        task = as_task(_call, function, (self.roles, *arguments))
+        return [task(number, partition) for number, partition in self.delayed.items()]
 
     def compute(self, values: Sequence[Any]) -> Any:
         return dask.compute(*values, scheduler=self.client)
@@ -84,12 +82,18 @@ class Partitions:
         return self.compute(values)[0]
 
 
-@dataclasses.dataclass(frozen=True)
-class _Shared:
-    arguments: tuple[Any, ...]
-    caller: Caller = dataclasses.field(default_factory=Caller)
+def as_task(function: Callable[..., Any], *shared: Any) -> Callable[..., Any]:
+    """A lazy function for the workers. These first arguments are sent once, for all its calls."""
+    sent = dask.delayed((Caller(), functools.partial(function, *shared)), traverse=False)
+    return functools.partial(dask.delayed(_work), sent)
 
 
-def _call(function: Callable[..., Any], number: int, partition: Any, shared: _Shared) -> Any:
-    with shared.caller.working(), single_threaded_blas(), naming(f"In partition {number}"):
-        return function(number, partition, *shared.arguments)
+def _work(sent: tuple[Caller, Callable[..., Any]], *arguments: Any) -> Any:
+    caller, function = sent
+    with caller.working():
+        return function(*arguments)
+
+
+def _call(function: Callable[..., Any], arguments: Any, number: int, partition: Any) -> Any:
+    with single_threaded_blas(), naming(f"In partition {number}"):
+        return function(number, partition, *arguments)

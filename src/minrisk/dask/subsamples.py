@@ -31,10 +31,9 @@ def draw_subsamples(
 
 def _draw(
     number: int, partition: Any, roles: Roles, model: Model, quotas: Array, seed: int
-) -> list[Array | None]:
+) -> list[Array]:
     """For each sample, some rows with their targets and weights as two more columns."""
-    if (data := roles.read(partition, model)) is None:
-        return [None] * len(quotas)
+    data = roles.read(partition, model)
     rng = np.random.default_rng([seed, number])
     drawn = (np.sort(rng.choice(len(data), quota, replace=False)) for quota in quotas[:, number])
     return [
@@ -43,8 +42,8 @@ def _draw(
     ]
 
 
-def as_dataset(parts: list[Array | None], whole: FrameSummary) -> Dataset:
-    rows, empty = np.vstack([part for part in parts if part is not None]), whole.empty_dataset
+def as_dataset(parts: list[Array], whole: FrameSummary) -> Dataset:
+    rows, empty = np.vstack(parts), whole.empty_dataset
     targets = rows[:, -2].astype(np.intp if empty.n_classes else float)
     return dataclasses.replace(
         empty,
