@@ -15,5 +15,7 @@ def test_sums_equal_direct_ones(spread, leaves_out):
     queries = points[own] + rng.normal(size=200) * rng.choice([0, 1, 30], 200)
     counted = weights * ~(leaves_out & (own[:, None] == np.arange(300)))
     expected = logsumexp(norm.logpdf(queries[:, None], points), axis=1, b=counted)
-    found = log_sums(points, weights, queries, own if leaves_out else None)
+    found = log_sums(
+        points, weights, queries, (np.arange(len(points)), own) if leaves_out else None
+    )
     assert found == pytest.approx(expected, rel=1e-5, abs=1e-5)

@@ -29,20 +29,23 @@ _MOST_POINTS_GIVEN_ROOM = 50_000  # on the grid; each is given four nodes
 _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 
 
-def log_sums(points: Array, weights: Array, queries: Array, left_out: Array | None) -> Array:
+def log_sums(
+    points: Array, weights: Array, queries: Array, units: tuple[Array, Array] | None
+) -> Array:
     """At each query, the log of the weighted sum of standard normal densities on the points.
 
-    `left_out` gives each query the number of one point to leave out.
+    `units` has a different number for each point, and for each query that of one to leave out.
     """
+    order: Array | slice = slice(None)
     if np.count_nonzero(points[1:] < points[:-1]):
         order = points.argsort()
-        points, weights = points.take(order), weights.take(order)
-        if left_out is not None:
-            places = np.empty_like(order)
-            places[order] = np.arange(len(order))
-            left_out = places.take(left_out)
+    left_out = None
+    if units is not None:
+        places = np.empty(units[0].max() + 1, np.int64)
+        places[units[0][order]] = np.arange(len(points))
+        left_out = places.take(units[1])
     starts = np.array([0, len(points)])
-    return log_sums_by_column(points, weights, starts, queries[None], left_out)[0]
+    return log_sums_by_column(points[order], weights[order], starts, queries[None], left_out)[0]
 
 
 def log_sums_by_column(

@@ -143,10 +143,8 @@ class Smoother(Rebuilt):
         self, queries: Array, n_jobs: int | None, units: tuple[Array, Array] | None = None
     ) -> Array:
         """The log of the total weight times the density, at a bandwidth of 1."""
-        has_groups = units is not None and not np.array_equal(units[0], np.arange(len(self.rows)))
-        if self.uses_grid and not has_groups:
-            left_out = None if units is None else units[1]
-            return log_sums(self.rows[:, 0], self.weights, queries[:, 0], left_out)
+        if self.uses_grid and (units is None or np.bincount(units[0]).max() == 1):
+            return log_sums(self.rows[:, 0], self.weights, queries[:, 0], units)
 
         def read(sums: Sums, *_: object) -> Array:
             with np.errstate(divide="ignore"):
