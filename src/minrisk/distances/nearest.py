@@ -67,7 +67,7 @@ def _candidate_rule(tree: KDTree, k: int, dtype: Any) -> CandidateRule:
         return CandidateRule(
             SQUARES, k, 1 + _YOUNG_FACTOR + sum_error, 9 * _EPSILON**2 / _YOUNG_FACTOR
         )
-    # Each errs by up to in_a_sum/2 of ‖x‖² + ‖z‖², which is at most 3‖x‖² + 2‖x − z‖².
+    # Each errs by up to sum_error/2 of ‖x‖² + ‖z‖², which is at most 3‖x‖² + 2‖x − z‖².
     return CandidateRule(PRODUCTS, k, 1 + 3 * sum_error, 4 * sum_error)
 
 

@@ -25,7 +25,14 @@ from minrisk.linear.logistic import LogisticRegression
 from minrisk.svm.fitted_model import FittedSVM
 from minrisk.svm.one_against_one import Pair, PairwiseVote, balancing_costs, class_pairs, list_pairs
 from minrisk.svm.pair_fitting import InseparableError, fit_machines
-from minrisk.svm.solver_choice import KERNELS, LINEAR, MOST_DEGREE, RBF, DualSolver, KernelFunction
+from minrisk.svm.solver_choice import (
+    KERNELS,
+    LINEAR,
+    MOST_DEGREE,
+    POLY,
+    DualSolver,
+    KernelFunction,
+)
 from minrisk.svm.tuning import FoldFits, default_Cs, tune_C
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
@@ -133,7 +140,6 @@ class SVMClassifier(FittedSVM):
 
     def _fit(self, data: Dataset) -> None:
         name = one_of("kernel", self.kernel, KERNELS)
-        scale = flag("scale", self.scale)
         for setting in "tol", "cache_size":
             if not (is_real(value := getattr(self, setting)) and 0 < value < np.inf):
                 raise refuse(setting, value, "a positive number")
@@ -141,28 +147,9 @@ class SVMClassifier(FittedSVM):
             raise refuse("coef0", self.coef0, "a number, at least 0")
         degree = whole_number("degree", self.degree, 1, MOST_DEGREE)
         is_calibrated = flag("probability", self.probability)
-        Cs = (
-            np.array([np.inf])
-            if is_real(self.C) and np.inf == self.C
-            else positive_values("C", self.C)
-        )
-        encoding = Encoding.learn(
-            data.table,
-            data.weights,
-            scale,
-            MOST_LEVELS if name == LINEAR else FEW_LEVELS,
-            self.n_jobs,
-        )
-        if scale and (Cs is None or np.isfinite(Cs).all()):  # a hard margin is of the rows as given
-            curb = KEEP_STRAIGHT if name == LINEAR else KEEP_APART
-            encoding = encoding.curbed(
-                data.table.matrix, data.weights, curb, self.n_jobs, data.target
-            )
-        # Only the polynomial kernel changes with the origin.
-        if name == "poly":
-            self.encoding_ = encoding if scale else encoding.in_given_units()
-        else:
-            self.encoding_ = encoding.clear_of_outliers(data.table.matrix)
+        is_hard = is_real(self.C) and np.inf == self.C
+        Cs = np.array([np.inf]) if is_hard else positive_values("C", self.C)
+        self.encoding_ = self._learn_encoding(data, is_hard)
         is_present = np.bincount(data.target.values) > 0
         self.present_ = is_present.nonzero()[0]
         labels = (is_present.cumsum() - 1)[data.target.values]
@@ -181,22 +168,10 @@ class SVMClassifier(FittedSVM):
         self.tolerance_ = float(np.clip(self.tol, 1e-11, 0.5))
         with single_threaded_blas():
             design = self._design(data.table.matrix, name == LINEAR)
-            terms = design.dense[:, 1:]
-            largest_term = (
-                0.0 if name != RBF else float(max(terms.max(initial=0), -terms.min(initial=0)))
-            )
-            solvers = [
-                DualSolver(
-                    design,
-                    KernelFunction(name, gamma, degree, float(self.coef0)),
-                    self.tolerance_,
-                    self.cache_size * 2**20,
-                    largest_term,
-                )
-                for gamma in (
-                    [1.0] if name == LINEAR else self._gammas(design, data, may_smooth).tolist()
-                )
-            ]
+            gammas = [1.0] if name == LINEAR else self._gammas(design, data, may_smooth).tolist()
+            functions = [KernelFunction(name, gamma, degree, float(self.coef0)) for gamma in gammas]
+            cache_bytes = self.cache_size * 2**20
+            solvers = [DualSolver(design, each, self.tolerance_, cache_bytes) for each in functions]
             solver = self._tune(solvers, Cs, pairs, labels, data)
             self._fit_machines(solver, pairs, labels, data)
             self.calibration_ = (
@@ -204,6 +179,17 @@ class SVMClassifier(FittedSVM):
             )
         if name == LINEAR:  # wild values had a bounded say in the fit, but the scores are linear
             self.encoding_ = self.encoding_.without_tails()
+
+    def _learn_encoding(self, data: Dataset, is_hard: bool) -> Encoding:
+        matrix, scale = data.table.matrix, flag("scale", self.scale)
+        most_levels = MOST_LEVELS if self.kernel == LINEAR else FEW_LEVELS
+        encoding = Encoding.learn(data.table, data.weights, scale, most_levels, self.n_jobs)
+        if scale and not is_hard:  # a hard margin is of the rows as given
+            curb = KEEP_STRAIGHT if self.kernel == LINEAR else KEEP_APART
+            encoding = encoding.curbed(matrix, data.weights, curb, self.n_jobs, data.target)
+        if self.kernel == POLY:  # the only one that changes with the origin
+            return encoding if scale else encoding.in_given_units()
+        return encoding.clear_of_outliers(matrix)
 
     def _gammas(self, design: Design, data: Dataset, may_smooth: bool) -> Array:
         """From the most flexible."""
@@ -274,27 +260,21 @@ class SVMClassifier(FittedSVM):
     ) -> LogisticRegression:
         """Logistic regression on held-out scores, with Firth's penalty for Platt's soft labels."""
         n_classes = len(self.present_)
-        rows = np.arange(len(data))
-        calibration_inputs = PairwiseVote.of(
-            np.zeros((len(data), len(pairs))), n_classes
-        ).calibration_inputs()
+        rows, scores = np.arange(len(data)), np.zeros((len(data), 0))
         if pairs:
             folds = data.folds(self.cv, self.random_state)
             C = self.C_
             C = 2 * np.abs(self.dual_coef_).max() / data.weights.min() if np.isinf(C) else C
             scores = FoldFits(solver, pairs, labels, n_classes, folds).scores(C)
-            calibration_inputs = PairwiseVote.of(scores, n_classes).calibration_inputs()
             rows = np.concatenate([fold.test for fold in folds])
             # A row whose class its fold never saw would teach the reverse of the truth.
             is_unseen = np.concatenate(
                 [~np.isin(labels[test], labels[train]) for train, test in folds]
             )
             if is_unseen.any():
-                own = self.machines_.scores(solver.design.take(rows[is_unseen]))
-                calibration_inputs[is_unseen] = PairwiseVote.of(own, n_classes).calibration_inputs()
+                scores[is_unseen] = self.machines_.scores(solver.design.take(rows[is_unseen]))
+        inputs = PairwiseVote.of(scores, n_classes).calibration_inputs()
         model = LogisticRegression(penalty="firth" if n_classes == 2 else "l2", n_jobs=self.n_jobs)
         target = Target(labels[rows], np.arange(n_classes), None)
         groups = None if data.groups is None else data.groups[rows]
-        return model.fit(
-            calibration_inputs, target, data.weights[rows], groups, weighting=data.weighting
-        )
+        return model.fit(inputs, target, data.weights[rows], groups, weighting=data.weighting)

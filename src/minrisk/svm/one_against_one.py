@@ -2,19 +2,15 @@
 
 import functools
 import itertools
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.running.executor import count_threads, run_tasks
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
-from minrisk.svm.solver_choice import LINEAR, DualSolver
 from minrisk.svm.solvers.dual_problem import Dual
 
 _LOPSIDED = 2
-_MOSTLY_PYTHON = 1000  # rows; in a smaller linear fit, threads would only wait for each other
 
 
 class Pair(NamedTuple):
@@ -59,23 +55,6 @@ def list_pairs(labels: Array, weights: Array, n_classes: int, costs: Array | Non
         factors = np.where(is_second, excess_costs[second, first], excess_costs[first, second])
         pairs.append(Pair(number, rows, Dual(2.0 * is_second - 1, weights[rows] * factors)))
     return pairs
-
-
-def for_pairs[Result](
-    function: Callable[[Pair, DualSolver], Result], pairs: list[Pair], solver: DualSolver
-) -> list[Result]:
-    """Several pairs take a thread each, and a lone one takes them all."""
-    n_jobs = solver.design.n_jobs
-    most_rows = max((len(pair.rows) for pair in pairs), default=1)
-    if solver.function.name == LINEAR and most_rows < _MOSTLY_PYTHON:
-        n_jobs = 1
-    n_sharing = min(len(pairs), count_threads(n_jobs))
-
-    def run(pair: Pair) -> Result:
-        return function(pair, solver.take(pair.rows, n_sharing))
-
-    work = sum(len(pair.rows) ** 2 for pair in pairs) * (1 + solver.design.n_terms / 100) / 2
-    return run_tasks(run, pairs, n_jobs=n_jobs, work=work, label="Fitting")
 
 
 def pairwise_coupling(pair_scores: Array, n_classes: int) -> Array:

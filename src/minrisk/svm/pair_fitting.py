@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from minrisk.core.errors import ConvergenceError, InputError
+from minrisk.core.running.executor import count_threads, run_tasks
 from minrisk.core.typing import Array
 from minrisk.distances.distinct_rows import number_distinct
-from minrisk.svm.one_against_one import Pair, class_pairs, for_pairs
+from minrisk.svm.one_against_one import Pair, class_pairs
 from minrisk.svm.pair_scoring import PairMachines
 from minrisk.svm.solver_choice import LINEAR, RBF, DualSolver
 from minrisk.svm.solvers.dual_problem import Dual, Solution, intercept_of, no_solution, slacks_of
@@ -15,6 +16,7 @@ from minrisk.svm.solvers.working_sets import NOT_CONVERGED
 
 #: A hard margin must be at least this share of the rows' spread in the kernel's space.
 _NARROWEST_MARGIN = 1e-5
+_MOSTLY_PYTHON = 1000  # rows; in a smaller linear fit, threads would only wait for each other
 
 
 class InseparableError(InputError):
@@ -45,7 +47,7 @@ def fit_machines(
     solver: DualSolver, pairs: list[Pair], labels: Array, n_classes: int, C: float
 ) -> tuple[PairMachines, Array, Certificate]:
     """The machines, their support vectors' row numbers, and how near optimal they are."""
-    fits = for_pairs(lambda pair, part: _fit_pair(pair, part, C), pairs, solver)
+    fits = _fit_pairs(pairs, solver, C)
     slacks = np.zeros(len(labels))
     for pair, fit in zip(pairs, fits, strict=True):
         slacks[pair.rows] = np.maximum(slacks[pair.rows], fit.slacks)
@@ -87,6 +89,20 @@ def assemble(
     return PairMachines(
         solver.function, intercepts, multipliers[:, support], labels[support], vectors, is_double
     ), support
+
+
+def _fit_pairs(pairs: list[Pair], solver: DualSolver, C: float) -> list[_Fitted]:
+    """Several pairs take a thread each, and a lone one takes them all."""
+    n_jobs = solver.design.n_jobs
+    if solver.function.name == LINEAR and all(len(pair.rows) < _MOSTLY_PYTHON for pair in pairs):
+        n_jobs = 1
+    n_sharing = min(len(pairs), count_threads(n_jobs))
+
+    def fit(pair: Pair) -> _Fitted:
+        return _fit_pair(pair, solver.take(pair.rows, n_sharing), C)
+
+    work = sum(len(pair.rows) ** 2 for pair in pairs) * (1 + solver.design.n_terms / 100) / 2
+    return run_tasks(fit, pairs, n_jobs=n_jobs, work=work, label="Fitting")
 
 
 def _fit_pair(pair: Pair, solver: DualSolver, C: float) -> _Fitted:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import math
 import threading
 
 import numpy as np
@@ -54,28 +55,25 @@ class DualSolver:
     function: KernelFunction
     tolerance: float
     cache_bytes: float
-    largest_term: float  # the greatest size of any term
     is_on_path: bool = False  # if so, many values of C will share its kernel matrix
     _grams: dict[bool, Gram] = dataclasses.field(default_factory=dict, init=False)
-    _lock: "threading.Lock" = dataclasses.field(default_factory=threading.Lock, init=False)
+    _lock: threading.Lock = dataclasses.field(default_factory=threading.Lock, init=False)
 
     def take(self, rows: Array, n_sharing: int) -> DualSolver:
         """For these rows, as one of `n_sharing` problems that share the cache and the cores."""
         if n_sharing == 1 and len(rows) == len(self.design):
             return dataclasses.replace(self)
-        design = dataclasses.replace(
-            self.design.take(rows), n_jobs=1 if n_sharing > 1 else self.design.n_jobs
-        )
+        design = (self.design.on_one_thread if n_sharing > 1 else self.design).take(rows)
         return dataclasses.replace(self, design=design, cache_bytes=self.cache_bytes / n_sharing)
 
     def on_one_thread(self) -> DualSolver:
-        return dataclasses.replace(self, design=dataclasses.replace(self.design, n_jobs=1))
+        return dataclasses.replace(self, design=self.design.on_one_thread)
 
     def needs_double(self, upper_bounds: Array) -> bool:
         return bool(
             upper_bounds.max() * _SINGLE_ERROR > (10 if self.is_on_path else 1) * self.tolerance
             or self.tolerance < _TIGHT
-            or self._is_spread
+            or (self.function.name == RBF and self._is_spread)
         )
 
     def solve(self, dual: Dual, start: Solution) -> Solution:
@@ -119,12 +117,9 @@ class DualSolver:
         """How far a polynomial's scores can be off, as its huge terms cancel."""
         if self.function.name != POLY:
             return 0.0
-        sizes = (np.einsum("ij,ij->i", self._scaled, self._scaled) + self.function.offset) ** (
-            self.function.degree / 2
-        )
-        return float(
-            np.linalg.norm(solution.multipliers * sizes) * sizes.max() * np.finfo(float).eps
-        )
+        squares = np.einsum("ij,ij->i", self._scaled, self._scaled) + self.function.offset
+        sizes = squares ** (self.function.degree / 2)
+        return math.ulp(1.0) * float(np.linalg.norm(solution.multipliers * sizes) * sizes.max())
 
     def slopes(self, solution: Solution) -> Array:
         """b, as a column of coefficients whose intercept is 0."""
@@ -161,10 +156,11 @@ class DualSolver:
     def _scaled(self) -> Array:
         return self.design.dense[:, 1:] * np.sqrt(self.function.gamma)
 
-    @property
+    @functools.cached_property
     def _is_spread(self) -> bool:
         """Whether rows lie so many kernel widths out that single precision would blur them."""
-        return self.function.name == RBF and self.largest_term * self.function.gamma**0.5 > 300
+        terms = self.design.dense[:, 1:]
+        return max(terms.max(initial=0), -terms.min(initial=0)) * self.function.gamma**0.5 > 300
 
     def _gram(self, is_double: bool) -> Gram:
         """The last one made is kept, and is made only once however many threads ask."""

@@ -112,16 +112,6 @@ def multiply_pairs(factors: Array, weights: Array, out: Array) -> None:
 
 
 @kernel
-def add_triangles(packed: Array, squares: Array) -> None:
-    """Add lower triangles, each of which is packed into one row."""
-    for which in range(len(packed)):
-        row, column = 0, 0
-        for value in packed[which]:
-            squares[which, row, column] += value
-            row, column = (row + 1, 0) if column == row else (row, column + 1)
-
-
-@kernel
 def mirror_lower(squares: Array) -> None:
     for square in squares:
         for row in range(len(square)):

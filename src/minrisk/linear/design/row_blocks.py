@@ -64,7 +64,7 @@ class Block(NamedTuple):
         n_dense = self.dense.shape[1]
         if len(weights) > 2 * n_dense:  # each product of two terms then serves many matrices
             products = pair_products(self.dense.T, np.ones(len(self.dense)))
-            dense_products.add_triangles(weights @ products.T, grams)
+            grams[:, *lower_pairs(n_dense)] += weights @ products.T
         else:
             strips = dense_products.room_for_strips(n_dense)
             dense_products.add_lower_grams(self.dense, weights, strips, grams)

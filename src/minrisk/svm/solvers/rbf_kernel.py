@@ -51,9 +51,8 @@ def add_scores(
         for number in range(0 if stop[0] else len(batches)):
             fill_tile(batches[number], points[first:], n_rows, formula, tile)
             sums = simd.load_like(scores, number * lanes, load_line(tile, 0))
-            for start in range(
-                0, n_rows, POINTS_AT_ONCE
-            ):  # so few can be summed in their own precision
+            # So few can be summed in their own precision.
+            for start in range(0, n_rows, POINTS_AT_ONCE):
                 few = _values(tile, start) * multipliers[unsigned(first + start)]
                 for i in range(1, POINTS_AT_ONCE):
                     few = simd.multiply_add(

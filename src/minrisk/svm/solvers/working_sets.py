@@ -110,9 +110,8 @@ def _movable_residuals(
     multipliers: Array, residuals: Array, lows: Array, highs: Array
 ) -> tuple[Array, Array]:
     """The residuals of the rows whose multipliers can rise, and of those that can fall."""
-    return np.where(multipliers < highs, residuals, -np.inf), np.where(
-        multipliers > lows, residuals, np.inf
-    )
+    rising = np.where(multipliers < highs, residuals, -np.inf)
+    return rising, np.where(multipliers > lows, residuals, np.inf)
 
 
 def _gap(rising: Array, falling: Array) -> float:
@@ -144,16 +143,15 @@ def _optimise(
     residuals: Array,
 ) -> int:
     workspace = np.zeros((5, kernel_rows.matrix.shape[1]))
-    stop = stop_flag()
-    n_steps = 0
-    workspace[4, : len(residuals)], is_done = residuals, False
-    while not is_done:  # in short calls, so that Ctrl-C is heard
+    workspace[4, : len(residuals)] = residuals
+    n_steps, taken = 0, _STEPS_A_CALL
+    while taken == _STEPS_A_CALL:  # in short calls, so that Ctrl-C is heard
         allowed = min(_STEPS_A_CALL, most_steps - n_steps)
         taken = smo.optimise(
             kernel_rows, lows, highs, tolerance, allowed, multipliers, workspace[4], workspace
         )
-        n_steps, is_done = n_steps + taken, taken < _STEPS_A_CALL
-        if stop[0]:
+        n_steps += taken
+        if stop_flag()[0]:
             raise KeyboardInterrupt
     residuals[:] = workspace[4, : len(residuals)]
     return n_steps
