@@ -13,7 +13,7 @@ from minrisk.cli.compile import compile
 from minrisk.cli.export import export
 from minrisk.cli.fitting.compare import compare
 from minrisk.cli.fitting.fit import fit
-from minrisk.cli.options import with_read_options
+from minrisk.cli.options import with_option_groups
 from minrisk.cli.output import note
 from minrisk.cli.scoring.conformal import conformal
 from minrisk.cli.scoring.drift import drift
@@ -50,7 +50,7 @@ for _command in (
     simulate,
     compile,
 ):
-    app.command()(with_read_options(_command))
+    app.command()(with_option_groups(_command))
 
 
 def _print_version(is_wanted: bool) -> None:

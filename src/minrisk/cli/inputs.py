@@ -10,6 +10,7 @@ import polars as pl
 from minrisk.assess.task_detection import REGRESSION, choose_task
 from minrisk.base.estimators import Classifier, Model
 from minrisk.cli.option_parsing import parse_costs
+from minrisk.cli.options import Reading, Training
 from minrisk.cli.output import note
 from minrisk.core.errors import InputError, listing, naming, require
 from minrisk.core.typing import Array, Costs
@@ -24,7 +25,7 @@ from minrisk.tables.schema import CATEGORY, NUMBER
 from minrisk.tables.targets import read_labels
 
 
-class Training(NamedTuple):
+class TrainingRows(NamedTuple):
     X: pl.DataFrame
     y: pl.Series
     sample_weight: pl.Series | None
@@ -35,57 +36,45 @@ class Training(NamedTuple):
 
 
 def read_training(
-    file: Path,
-    reading: ReadOptions,
-    target: str,
-    task: str | None,
-    costs: Sequence[str] | None,
-    groups: str | None,
-    weights: str | None,
-    drop: Sequence[str] | None,
-    unlabelled: str,
-    text: Sequence[str] | None,
-    loss: str | None,
-    methods: Sequence[str] | None,
-) -> tuple[Training, list[str]]:
+    file: Path, reading: Reading, asked: Training, methods: Sequence[str] | None
+) -> tuple[TrainingRows, list[str]]:
     """With notes on what was decided."""
-    source = open_table(file, reading, [*(text or []), *filter(None, [groups])])
-    [target] = source.find([target])
-    groups, weights = _find(source, groups), _find(source, weights)
+    text, is_regression = asked.text or [], asked.task == REGRESSION
+    source = open_table(file, ReadOptions(*reading), [*text, *filter(None, [asked.groups])])
+    [target] = source.find([asked.target])
+    groups, weights = _find(source, asked.groups), _find(source, asked.weights)
     require(
         target not in (groups, weights),
         f"{target!r} cannot be the target and also the groups or weights.",
     )
-    dropped = source.find(drop or [])
+    dropped = source.find(asked.drop or [])
     names = [name for name in source.names if name not in (target, groups, weights, *dropped)]
     require(names, "No column is left to predict from.")
-    kinds = source.declared_kinds([*names, target]) | dict.fromkeys(
-        source.find(text or []), CATEGORY
-    )
-    kinds |= _side_kinds(groups, weights) | ({target: NUMBER} if task == REGRESSION else {})
+    kinds = source.declared_kinds([*names, target]) | dict.fromkeys(source.find(text), CATEGORY)
+    kinds |= _side_kinds(groups, weights) | ({target: NUMBER} if is_regression else {})
     require(len(source.cells), "It has no rows.")
     table = source.typed(kinds)
-    X, y = table[names], settle_unlabelled(table[target], unlabelled, task == REGRESSION)
+    X, y = table[names], settle_unlabelled(table[target], asked.unlabelled, is_regression)
     is_known, _ = labelled_rows(y)
     sample_weight, group_of_row = (
         _side_column(table, each, is_known) for each in (weights, groups)
     )
 
-    chosen, task_notes = choose_task(X, y, task, costs, loss, methods)
+    chosen, task_notes = choose_task(X, y, asked.task, asked.cost, asked.loss, methods)
     notes = source.notes + task_notes
     notes += [f"Dropped, as asked: {listing(dropped)}."] if dropped else []
-    named_costs = parse_costs(costs, read_labels(y.filter(is_known)).classes) if costs else None
+    costs = parse_costs(asked.cost, read_labels(y.filter(is_known)).classes) if asked.cost else None
     dialects = source.dialects(kinds)
-    return Training(X, y, sample_weight, group_of_row, named_costs, chosen, dialects), notes
+    return TrainingRows(X, y, sample_weight, group_of_row, costs, chosen, dialects), notes
 
 
 @contextlib.contextmanager
 def model_rows_in(
-    file: Path, reading: ReadOptions, model: Model, weights: str | None = None
+    file: Path, reading: Reading, model: Model, weights: str | None = None
 ) -> Iterator[tuple[pl.DataFrame, pl.Series | None]]:
     """The model's columns, and any weights. An error in the block names the file."""
     with naming(file):
-        source = open_table(file, reading)
+        source = open_table(file, ReadOptions(*reading))
         X, weights = source.typed(source.for_model(model, [weights])), _find(source, weights)
         sample_weight = None if weights is None else source.typed({weights: NUMBER})[weights]
         note(*source.notes)
@@ -94,11 +83,11 @@ def model_rows_in(
 
 @contextlib.contextmanager
 def labelled_rows_in(
-    file: Path, reading: ReadOptions, model: Model, *names: str | None
+    file: Path, reading: Reading, model: Model, *names: str | None
 ) -> Iterator[tuple[Any, ...]]:
     """The same for `_read_labelled`, given the names of the target, groups and weights."""
     with naming(file):
-        source = open_table(file, reading)
+        source = open_table(file, ReadOptions(*reading))
         rows = _read_labelled(source, model, *names)
         note(*source.notes)
         yield rows
@@ -135,12 +124,12 @@ def _read_labelled(
 
 
 def map_chunks(
-    file: Path, reading: ReadOptions, function: Callable[[TableFile, int], pl.DataFrame]
+    file: Path, reading: Reading, function: Callable[[TableFile, int], pl.DataFrame]
 ) -> Iterator[pl.DataFrame]:
     """The function's result for each chunk of a file, given the number of rows before it."""
     n_before = 0
     with naming(file):
-        for source in read_chunks(file, reading):
+        for source in read_chunks(file, ReadOptions(*reading)):
             later = naming(f"Counting from after row {n_before:,}")
             with later if n_before else contextlib.nullcontext():
                 result = function(source, n_before)

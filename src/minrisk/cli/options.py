@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -22,15 +22,8 @@ Output = Annotated[
     Option(metavar="FILE", help="A CSV, TSV or Parquet file; by default, standard output."),
 ]
 
-Target = Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
 KnownTarget = Annotated[
     str | None, Option(metavar="COLUMN", help="The true values; by default, as in training.")
-]
-Task = Annotated[
-    str | None,
-    Option(
-        metavar="KIND", help="classification or regression; by default, as the target suggests."
-    ),
 ]
 Cost = Annotated[
     list[str] | None,
@@ -44,20 +37,6 @@ Groups = Annotated[
 Weights = Annotated[str | None, Option(metavar="COLUMN", help="The weight of each row.")]
 Weighting = Annotated[
     str, Option(metavar="KIND", help="counts or sampling; by default, as the weights suggest.")
-]
-Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")]
-Keep = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="Use a column, or the target, as it is. Repeatable."),
-]
-Unlabelled = Annotated[
-    str,
-    Option(
-        metavar="ACTION", help="For rows without a target: drop, error, or class to make them one."
-    ),
-]
-Text = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="Read a column as text. Repeatable.")
 ]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
@@ -94,49 +73,83 @@ Plot = Annotated[Path | None, Option(metavar="FILE", help="Draw it too: PNG, SVG
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
-#: A command's parameter `reading` stands for the options below, and gets them as a `ReadOptions`.
-Reading = Any
-_READ_OPTIONS = {
-    "header": Annotated[
+class Training(NamedTuple):
+    """How `compare` and `fit` take a table."""
+
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")]
+    loss: Loss = None
+    cost: Cost = None
+    groups: Groups = None
+    weights: Weights = None
+    weighting: Weighting = "auto"
+    drop: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Leave a column out. Repeatable.")
+    ] = None
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Use a column, or the target, as it is. Repeatable."),
+    ] = None
+    unlabelled: Annotated[
+        str,
+        Option(
+            metavar="ACTION",
+            help="For rows without a target: drop, error, or class to make them one.",
+        ),
+    ] = "drop"
+    task: Annotated[
+        str | None,
+        Option(
+            metavar="KIND", help="classification or regression; by default, as the target suggests."
+        ),
+    ] = None
+    text: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Read a column as text. Repeatable.")
+    ] = None
+
+
+class Reading(NamedTuple):
+    """The fields of `ReadOptions`, in its order."""
+
+    header: Annotated[
         bool | None,
         Option(
             "--header/--no-header", help="Whether a row names the columns, if that is in doubt."
         ),
-    ],
-    "missing": Annotated[
+    ] = None
+    missing: Annotated[
         list[str] | None,
         Option(
             metavar="VALUE", help="A word or number that means missing, such as -999. Repeatable."
         ),
-    ],
-    "decimal": Annotated[
+    ] = None
+    decimal: Annotated[
         str | None, Option(metavar="MARK", help="The decimal mark, if the file does not tell.")
-    ],
-    "sheet": Annotated[
+    ] = None
+    sheet: Annotated[
         str | None, Option(metavar="NAME", help="The sheet, in a workbook with several.")
-    ],
-    "encoding": Annotated[
+    ] = None
+    encoding: Annotated[
         str | None, Option(metavar="NAME", help="Of text that is neither Unicode nor Windows-1252.")
-    ],
-}
+    ] = None
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
-    signature = inspect.signature(command)
-    if "reading" not in signature.parameters:
-        return command
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """A parameter of either type above stands for all of its fields, each an option."""
+    parameters: list[inspect.Parameter] = []
+    groups = {}
+    for name, parameter in inspect.signature(command).parameters.items():
+        if parameter.annotation in (Training, Reading):
+            groups[name] = parameter.annotation
+            parameters += inspect.signature(parameter.annotation).parameters.values()
+        else:
+            parameters.append(parameter)
 
     @functools.wraps(command)
     def run(**given: Any) -> None:
-        from minrisk.tables.files.options import ReadOptions
+        for name, group in groups.items():
+            given[name] = group(*map(given.pop, group._fields))
+        command(**given)
 
-        command(reading=ReadOptions(**{name: given.pop(name) for name in _READ_OPTIONS}), **given)
-
-    parameters = list(signature.parameters.values())
-    place = list(signature.parameters).index("reading")
-    parameters[place : place + 1] = [
-        parameters[place].replace(name=name, annotation=kind)
-        for name, kind in _READ_OPTIONS.items()
-    ]
-    vars(run)["__signature__"] = signature.replace(parameters=parameters)
+    by_keyword = [each.replace(kind=each.KEYWORD_ONLY) for each in parameters]
+    vars(run)["__signature__"] = inspect.Signature(by_keyword)
     return run

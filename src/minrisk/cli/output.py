@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -37,3 +38,18 @@ def check_destination(path: Path | None, *inputs: Path) -> None:
     for source in inputs:
         is_same = path.is_file() and source.exists() and path.samefile(source)
         require(not is_same, f"{path} is an input, and would be overwritten. Name another file.")
+
+
+def drawing(name: str, path: Path | None, *inputs: Path) -> Callable[[Any], None]:
+    """A function that saves this figure of a result. A bad path is refused before any work."""
+    if path is None:
+        return lambda _: None
+    from matplotlib.figure import Figure
+
+    from minrisk import plot
+    from minrisk.plot.canvas import format_of, save_figure
+
+    format_of(path)
+    check_destination(path, *inputs)
+    ax = Figure((7, 6), layout="constrained").subplots()
+    return lambda result: save_figure(getattr(plot, name)(result, ax), path)

@@ -47,7 +47,6 @@ def show(
     from minrisk.core.setting_checks import one_of
     from minrisk.linear.inference.summaries import as_grid
     from minrisk.linear.summary_methods import SummarisedModel
-    from minrisk.tables.files.options import ReadOptions
 
     model = minrisk.load(model_file)
     if all(each is None for each in (format, level, data, marginal_effects, weights)):
@@ -63,7 +62,7 @@ def show(
         level = 0.95 if level is None else level
         training: list[Any] = []
         if data is not None:
-            with labelled_rows_in(data, ReadOptions(), model, None, None, weights) as rows:
+            with labelled_rows_in(data, options.Reading(), model, None, None, weights) as rows:
                 *training, _ = rows
         summary = model.summary(*training, level=level)
         if format is not None:
@@ -73,7 +72,7 @@ def show(
             return
         sections, facts = linear._explain(summary)
         if marginal_effects is not None:
-            with model_rows_in(marginal_effects, ReadOptions(), model, weights) as rows:
+            with model_rows_in(marginal_effects, options.Reading(), model, weights) as rows:
                 table = model.marginal_effects(*rows, level=level)
             sections += ["Average marginal effects:", as_grid(table, level)]
             facts["marginal_effects"] = table.fill_nan(None).to_dicts()

@@ -14,31 +14,23 @@ if TYPE_CHECKING:
 
 def compare(
     file: options.Data,
-    target: options.Target,
+    *,
+    training: options.Training,
     method: Annotated[
         list[str] | None, Option(metavar="NAME", help="Compare only these. Repeatable.")
     ] = None,
     order: options.Order = None,
-    loss: options.Loss = None,
-    cost: options.Cost = None,
     positive: options.Positive = None,
     save: Annotated[Path | None, Option(metavar="MODEL", help="Save the best model here.")] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Write an HTML report here.")
     ] = None,
-    groups: options.Groups = None,
     time: Annotated[
         str | None, Option(metavar="COLUMN", help="Train on the past, and test on what follows.")
     ] = None,
     shuffle: Annotated[
         bool, Option("--shuffle", help="Look for neither repeated subjects nor time order.")
     ] = False,
-    weights: options.Weights = None,
-    weighting: options.Weighting = "auto",
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    unlabelled: options.Unlabelled = "drop",
-    task: options.Task = None,
     folds: Annotated[int, Option(min=2, metavar="COUNT", help="How many folds.")] = 5,
     repeats: Annotated[
         int | None,
@@ -50,8 +42,7 @@ def compare(
         float | None, Option(metavar="SECONDS", help="Give the best so far by then.")
     ] = None,
     seed: Annotated[int, Option(min=0, metavar="NUMBER", help="Seeds the folds and methods.")] = 0,
-    text: options.Text = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
     scheduler: options.Scheduler = None,
     json: options.Json = False,
 ) -> None:
@@ -73,17 +64,15 @@ def compare(
     require(not (shuffle and time), "--shuffle and --time ask for different folds. Give one.")
     unless_shuffled = None if shuffle else "auto"
     # A dropped column may still order the folds, and so is read before it is dropped.
-    others = [name for name in drop or [] if time is None or loose(name) != loose(time)]
-    is_time_dropped, drop = len(others) < len(drop or []), others
+    drop = training.drop or []
+    others = [name for name in drop if time is None or loose(name) != loose(time)]
     with client_of(scheduler) as client, naming(file):
-        data, notes = read_training(
-            file, reading, target, task, cost, groups, weights, drop, unlabelled, text, loss, method
-        )
+        data, notes = read_training(file, reading, training._replace(drop=others), method)
         data = data if order is None else data._replace(y=in_order(data.y, order))
         labelled = data.y.drop_nulls().drop_nans()
         classes = read_labels(labelled).classes if data.task == CLASSIFICATION else None
         X, times = data.X, None
-        if time is not None and is_time_dropped:
+        if time is not None and others != drop:
             times = X[:, find_columns([time], X.columns)[0]]
             X = X[[name for name in X.columns if name != times.name]]
             require(X.width, "No column is left to predict from.")
@@ -96,20 +85,19 @@ def compare(
             sample_weight=data.sample_weight,
             groups=unless_shuffled if data.groups is None else data.groups,
             time=(time or unless_shuffled) if times is None else times,
-            loss=loss,
-            weighting=weighting,
+            loss=training.loss,
+            weighting=training.weighting,
             positive=parse_label(positive, classes),
             time_limit=time_limit,
             methods=method,
             cv=folds,
             repeats=repeats or "auto",
-            keep=[*(keep or ()), *_dates_among(text or [], X)],
+            keep=[*(training.keep or ()), *_dates_among(training.text or [], X)],
             random_state=seed,
             client=client,
         )
-    result = dataclasses.replace(
-        result, notes=notes + result.notes, groups=result.groups or groups, time=result.time or time
-    )
+    groups, time = result.groups or training.groups, result.time or time
+    result = dataclasses.replace(result, notes=notes + result.notes, groups=groups, time=time)
     if json:
         names = (
             "task",

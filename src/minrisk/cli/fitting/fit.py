@@ -11,9 +11,10 @@ from minrisk.cli.output import check_destination, note
 
 def fit(
     file: options.Data,
-    target: options.Target,
+    *,
     method: Annotated[str, Option(metavar="NAME", help="A method, such as tree or forest.")],
     save: Annotated[Path, Option(metavar="MODEL", help="Save the model here.")],
+    training: options.Training,
     settings: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting. Repeatable.")
     ] = None,
@@ -25,17 +26,7 @@ def fit(
     order: options.Order = None,
     rising: options.Rising = None,
     falling: options.Falling = None,
-    loss: options.Loss = None,
-    cost: options.Cost = None,
-    groups: options.Groups = None,
-    weights: options.Weights = None,
-    weighting: options.Weighting = "auto",
-    drop: options.Drop = None,
-    keep: options.Keep = None,
-    unlabelled: options.Unlabelled = "drop",
-    task: options.Task = None,
-    text: options.Text = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Fit one method to a table, and save the model."""
@@ -57,23 +48,12 @@ def fit(
 
     check_destination(save, file)
     with naming(file):
-        data, notes = read_training(
-            file,
-            reading,
-            target,
-            task,
-            cost,
-            groups,
-            weights,
-            drop,
-            unlabelled,
-            text,
-            loss,
-            [method],
-        )
+        data, notes = read_training(file, reading, training, [method])
     model = with_costs(make_model(method, data.task == CLASSIFICATION), data.costs)
-    require(loss is None or hasattr(model, "loss"), f"The {method} tunes nothing by a loss.")
-    model = with_loss(model, loss)
+    require(
+        training.loss is None or hasattr(model, "loss"), f"The {method} tunes nothing by a loss."
+    )
+    model = with_loss(model, training.loss)
     apply_options(model, method, formula=formula, exposure=exposure, order=order)
     apply_directions(model, method, rising or [], falling or [])
     model.set_params(**parse_settings(settings or [], model))
@@ -87,9 +67,9 @@ def fit(
             data.X, data.y, data.task, None, None, data.sample_weight, data.groups
         )
         notes += reading_notes
-        weighting = model.weighting if weighting == "auto" else weighting
+        weighting = model.weighting if training.weighting == "auto" else training.weighting
         as_read = rows.weighed(weighting)
-        screening = screen(*with_named_columns(model, as_read, keep or ()))
+        screening = screen(*with_named_columns(model, as_read, training.keep or ()))
         rows = screening.deriver.from_all_rows
         notes += weighting_notes(rows, weighting) + screening.notes
         note(*notes, *derivation_notes(rows.table.schema))

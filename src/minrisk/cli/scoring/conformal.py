@@ -10,6 +10,7 @@ from minrisk.cli.output import check_destination, note
 def conformal(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     save: Annotated[Path, Option(metavar="MODEL", help="Save the model here, with them.")],
     prefit: Annotated[
         bool, Option("--prefit", help="The model never saw these rows, so refit nothing.")
@@ -23,7 +24,7 @@ def conformal(
     weights: options.Weights = None,
     weighting: options.Weighting = "auto",
     seed: Annotated[int, Option(metavar="N", help="Seeds the folds.")] = 0,
-    reading: options.Reading = None,
+    reading: options.Reading,
 ) -> None:
     """Give a saved model intervals or sets.
 

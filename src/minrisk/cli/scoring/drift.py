@@ -5,7 +5,8 @@ from minrisk.cli.output import print_json
 def drift(
     model_file: options.SavedModel,
     file: options.Data,
-    reading: options.Reading = None,
+    *,
+    reading: options.Reading,
     json: options.Json = False,
 ) -> None:
     """Say which columns differ from the model's training rows."""

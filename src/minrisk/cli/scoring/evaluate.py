@@ -5,13 +5,14 @@ from minrisk.cli.output import note, print_json
 def evaluate(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     target: options.KnownTarget = None,
     loss: options.Loss = None,
     positive: options.Positive = None,
     groups: options.Groups = None,
     weights: options.Weights = None,
     weighting: options.Weighting = "auto",
-    reading: options.Reading = None,
+    reading: options.Reading,
     json: options.Json = False,
 ) -> None:
     """Measure a model on rows whose answers you know.

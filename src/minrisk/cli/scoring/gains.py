@@ -4,12 +4,13 @@ from typing import Annotated
 from typer import Option
 
 from minrisk.cli import options
-from minrisk.cli.output import check_destination, print_json
+from minrisk.cli.output import drawing, print_json
 
 
 def gains(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     target: options.KnownTarget = None,
     positive: options.Positive = None,
     budget: Annotated[
@@ -22,7 +23,7 @@ def gains(
     cost: options.Cost = None,
     plot: options.Plot = None,
     weights: options.Weights = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
     json: options.Json = False,
 ) -> None:
     """Say what acting on the likeliest rows catches.
@@ -34,7 +35,7 @@ def gains(
     from minrisk.cli.option_parsing import parse_costs, parse_label
     from minrisk.core.errors import require
 
-    check_destination(plot, file, model_file)
+    draw = drawing("gains", plot, file, model_file)
     model = minrisk.load(model_file)
     require(
         hasattr(model, "classes_") and hasattr(model, "predict_proba"),
@@ -57,10 +58,7 @@ def gains(
             recall=recall,
             costs=parse_costs(cost, model.classes_) if cost else None,
         )
-    if plot is not None:
-        from minrisk.plot.canvas import save_figure
-
-        save_figure(minrisk.plot.gains(result), plot)
+    draw(result)
     if json:
         facts = {"positive": result.positive, "base_rate": result.base_rate}
         facts |= {"table": result.table.to_dicts(), "cutoff": cutoff and dataclasses.asdict(cutoff)}

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from minrisk.cli import options
-from minrisk.cli.output import check_destination, note, print_json
+from minrisk.cli.output import check_destination, drawing, note, print_json
 
 Background = Annotated[
     Path | None,
@@ -20,9 +20,10 @@ _ROWS_AT_ONCE = 8192
 def explain(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     output: options.Output = None,
     background: Background = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
 ) -> None:
     """Write each column's part in each row's prediction.
 
@@ -81,6 +82,7 @@ def _prepared(model: Any, background: Path | None, reading: Any) -> Any:
 def importance(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     target: options.KnownTarget = None,
     loss: options.Loss = None,
     groups: options.Groups = None,
@@ -89,7 +91,7 @@ def importance(
     repeats: Annotated[int | None, Option(metavar="COUNT", help="Of each shuffle.")] = None,
     seed: Annotated[int, Option(metavar="NUMBER", help="For the shuffles.")] = 0,
     plot: options.Plot = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
     json: options.Json = False,
 ) -> None:
     """Rank the columns by how much a model relies on them.
@@ -101,7 +103,7 @@ def importance(
     from minrisk.core.display import Grid, as_text, plus_minus
     from minrisk.interpret.permutation_importance import judging_loss
 
-    draw = _drawing("importance", plot, file, model_file)
+    draw = drawing("importance", plot, file, model_file)
     model = minrisk.load(model_file)
     measure = judging_loss(model, loss).measure
     with labelled_rows_in(file, reading, model, target, groups, weights) as labelled:
@@ -121,11 +123,12 @@ def importance(
 def effects(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     column: Annotated[str, Option("--column", metavar="COLUMN", help="The column to vary.")],
     values: Annotated[int, Option(metavar="COUNT", help="The most values to try.")] = 30,
     weights: options.Weights = None,
     plot: options.Plot = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
     json: options.Json = False,
 ) -> None:
     """Show how the prediction changes with one column.
@@ -137,7 +140,7 @@ def effects(
     from minrisk.core.display import Grid, as_text, figure
     from minrisk.tables.frame_columns import level_name
 
-    draw = _drawing("effects", plot, file, model_file)
+    draw = drawing("effects", plot, file, model_file)
     model = minrisk.load(model_file)
     with model_rows_in(file, reading, model, weights) as (X, sample_weight):
         table = minrisk.effects(model, X, column, n_values=values, sample_weight=sample_weight)
@@ -156,18 +159,3 @@ def effects(
         for i, (value, share) in enumerate(curves[0]["value", "share"].rows())
     ]
     print(as_text([Grid([table["column"][0], "share of rows", *names], rows)]))
-
-
-def _drawing(name: str, path: Path | None, *inputs: Path) -> Callable[[Any], None]:
-    """A function that saves this figure of a table. A bad path is refused before any work."""
-    if path is None:
-        return lambda _: None
-    from matplotlib.figure import Figure
-
-    from minrisk import plot
-    from minrisk.plot.canvas import format_of, save_figure
-
-    format_of(path)
-    check_destination(path, *inputs)
-    ax = Figure((7, 6), layout="constrained").subplots()
-    return lambda table: save_figure(getattr(plot, name)(table, ax), path)

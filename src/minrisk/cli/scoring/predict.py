@@ -10,6 +10,7 @@ from minrisk.cli.scoring.interpret import Background, reasons_by
 def predict(
     model_file: options.SavedModel,
     file: options.Data,
+    *,
     output: options.Output = None,
     interval: Annotated[
         float | None, Option(metavar="LEVEL", help="Add bounds or sets at a level, such as 0.95.")
@@ -18,7 +19,7 @@ def predict(
         int | None, Option(metavar="COUNT", help="Add each row's main reasons, in words.")
     ] = None,
     background: Background = None,
-    reading: options.Reading = None,
+    reading: options.Reading,
 ) -> None:
     """Add predictions and probabilities to a table's rows."""
     import minrisk
