@@ -54,3 +54,11 @@ def test_a_dropped_column_can_give_the_time(run):
 def test_dates_that_are_asked_for_as_text_stay_text(run):
     run("compare sales.csv --target sales --method baseline --shuffle --text day --save m.minrisk")
     assert mr.load("m.minrisk").schema_.kinds[0] == "category"
+
+
+def test_a_setting_keeps_the_case_of_its_text(run):
+    pl.DataFrame({"g": ["AA", "aa", "b"] * 4, "y": np.arange(12) / 7}).write_csv("levels.csv")
+    settings = "--set reference={'g':'AA'} --set scale=false"
+    run(f"fit levels.csv --target y --method linear --no-intervals --save m.minrisk {settings}")
+    model = mr.load("m.minrisk")
+    assert (model.reference, model.scale) == ({"g": "AA"}, False)

@@ -67,7 +67,7 @@ def _as_label(text: str, names: Sequence[str]) -> str:
 
 
 def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
-    """From `name=value`, where a value is a number, True, False, None or a word."""
+    """From `name=value`, where a value is a word or a Python literal. True may be true."""
     settings, known = {}, model.get_params()
     for word in words:
         name, has_value, text = word.partition("=")
@@ -77,7 +77,7 @@ def parse_settings(words: Sequence[str], model: Model) -> dict[str, Any]:
             f"{type(model).__name__} has no setting {name!r}. {suggestion(name, known)}",
         )
         try:
-            settings[name] = ast.literal_eval(text.capitalize())
+            settings[name] = ast.literal_eval(text.capitalize() if text.isalpha() else text)
         except ValueError, SyntaxError, TypeError:
             settings[name] = math.inf if text.lower() == "inf" else text
     return settings
