@@ -1,6 +1,7 @@
 import datetime
 import gzip
 
+import numpy as np
 import polars as pl
 import pytest
 import xlsxwriter
@@ -224,3 +225,9 @@ def test_amounts_with_a_unit_do_not_become_levels_in_silence(tmp_path):
 def test_columns_without_rows_are_text(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n")
     assert mr.read_table(tmp_path / "t.csv").dtypes == [pl.String, pl.String]
+
+
+@pytest.mark.parametrize("marks", [np.int64(-9), np.array([-9, -8]), pl.Series([-9, -8])])
+def test_marks_for_missing_can_come_from_numpy_or_polars(marks, tmp_path):
+    (path := tmp_path / "table.csv").write_text("x,y\n1,2\n-9,3\n")
+    assert mr.read_table(path, missing=marks)["x"].to_list() == [1, None]

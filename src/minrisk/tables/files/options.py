@@ -1,7 +1,8 @@
 """What a user can say about a file that it may not show."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from minrisk.core.setting_checks import flag, one_of
 from minrisk.tables.parsing.column_dialect import MARKS
@@ -25,5 +26,6 @@ class ReadOptions:
 
     @property
     def missing_marks(self) -> tuple[str, ...]:
-        is_one = isinstance(self.missing, str | float | int)
-        return tuple(map(str, [self.missing] if is_one else self.missing or ()))
+        marks: Any = () if self.missing is None else self.missing
+        is_one = isinstance(marks, str) or not isinstance(marks, Iterable)
+        return tuple(map(str, [marks] if is_one else marks))
