@@ -30,6 +30,29 @@ def test_a_model_saved_without_intervals_can_be_given_them(run):
         assert "prediction_upper" in run("predict n p.csv --interval 0.9")[0]
 
 
+def test_a_column_that_the_model_lacks_can_give_conformal_the_time(run):
+    run("fit p.csv --target body_mass_g --method tree --drop year --no-intervals --save m")
+    run("conformal m p.csv --time year --save n")
+    table = mr.read_table("p.csv").drop_nulls("body_mass_g")
+    expected = mr.conformal(mr.load("m"), table, table["body_mass_g"], time=table["year"])
+    assert np.array_equal(
+        mr.load("n").prediction_interval(table), expected.prediction_interval(table)
+    )
+
+
+@pytest.mark.parametrize(
+    ("target", "stored", "complaint"),
+    [
+        ("body_mass_g", pl.col("island"), "must hold numbers"),
+        ("sex", pl.concat_list("sex"), "'sex' holds lists"),
+    ],
+)
+def test_a_stored_target_of_the_wrong_type_is_refused(run, target, stored, complaint):
+    run(f"fit p.csv --target {target} --method baseline --no-intervals --save m")
+    mr.read_table("p.csv").with_columns(stored.alias(target)).write_parquet("new.parquet")
+    assert complaint in run("evaluate m new.parquet", 2)[1]
+
+
 def test_a_fit_to_repeated_patients_gives_bounds_for_new_ones(run):
     rng, patients = np.random.default_rng(0), np.arange(4000) // 5
     table = pl.DataFrame({

@@ -85,7 +85,7 @@ def model_rows_in(
 def labelled_rows_in(
     file: Path, reading: Reading, model: Model, *names: str | None
 ) -> Iterator[tuple[Any, ...]]:
-    """The same for `_read_labelled`, given the names of the target, groups and weights."""
+    """The same for `_read_labelled`, given the names of the target, groups, weights and time."""
     with naming(file):
         source = open_table(file, ReadOptions(*reading))
         rows = _read_labelled(source, model, *names)
@@ -94,9 +94,14 @@ def labelled_rows_in(
 
 
 def _read_labelled(
-    source: TableFile, model: Model, target: str | None, groups: str | None, weights: str | None
+    source: TableFile,
+    model: Model,
+    target: str | None,
+    groups: str | None,
+    weights: str | None,
+    time: str | None = None,
 ) -> tuple[pl.DataFrame, pl.Series, pl.Series | None, pl.Series | None]:
-    """The columns, target, weights and groups on which to evaluate a model."""
+    """The columns, with any time, and the target, weights and groups to evaluate a model on."""
     name = target or model.target_name_
     if name is None:
         raise InputError("The model does not know its target's name. Give it with --target.")
@@ -104,7 +109,10 @@ def _read_labelled(
     groups, weights = _find(source, groups), _find(source, weights)
     labels = model.classes_.tolist() if isinstance(model, Classifier) else []
     kind = NUMBER if not labels else CATEGORY if isinstance(labels[0], str) else None
-    X = source.typed(source.for_model(model, [target, groups, weights]))
+    kinds = source.for_model(model, [target, groups, weights])
+    if (time := _find(source, time)) is not None:
+        kinds.setdefault(time, None)
+    X = source.typed(kinds)
     table = source.typed(_side_kinds(groups, weights) | {target: kind})
     y = _spelt_as(table[target], labels) if kind == CATEGORY else table[target]
     is_known, notes = labelled_rows(y)

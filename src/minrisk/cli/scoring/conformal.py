@@ -36,7 +36,7 @@ def conformal(
 
     check_destination(save, file)
     model = minrisk.load(model_file)
-    with labelled_rows_in(file, reading, model, target, groups, weights) as rows:
+    with labelled_rows_in(file, reading, model, target, groups, weights, time) as rows:
         X, y, sample_weight, group_of_row = rows
         bounded = minrisk.conformal(
             model,

@@ -24,14 +24,13 @@ def evaluate(
     from minrisk.assess.evaluation import evaluate
     from minrisk.cli.inputs import labelled_rows_in
     from minrisk.cli.option_parsing import parse_label
+    from minrisk.tables.targets import read_response
 
     model = minrisk.load(model_file)
     classes = getattr(model, "classes_", None)
     with labelled_rows_in(file, reading, model, target, groups, weights) as rows:
         X, y, sample_weight, group_of_row = rows
-        if classes is None and (
-            message := sentinel_message(y.to_physical().cast(float).to_numpy(), y.name)
-        ):
+        if classes is None and (message := sentinel_message(read_response(y).values, y.name)):
             note(f"Warning: {message}")
         named = parse_label(positive, classes)
         result = evaluate(model, X, y, loss, named, sample_weight, group_of_row, weighting)

@@ -115,6 +115,8 @@ class TableFile:
             return self.cells[name]
 
     def _stored(self, column: pl.Series, kind: str | None) -> pl.Series:
+        if kind is not None and column.dtype.is_nested():
+            raise InputError(f"Column {column.name!r} holds lists or records, not single values.")
         if column.name in self.value_labels and kind != NUMBER:
             column = with_labels(column, self.value_labels[column.name], kind == CATEGORY)
             if column.dtype.is_numeric():
