@@ -6,6 +6,7 @@ from sklearn.svm import SVC
 
 import minrisk as mr
 from minrisk.base.calibration import Calibration
+from minrisk.cli import main
 
 
 @pytest.mark.parametrize("confidence", [0.3, 1, 3])
@@ -56,3 +57,32 @@ def test_from_the_log_scale_it_aims_at_the_loss(loss, factor):
     model = mr.CalibratedRegressor(mr.LinearRegression(), log_scale=True, loss=loss).fit(X, y)
     assert model.predict([[0.5]]) == pytest.approx(np.e * factor, rel=0.03)
     assert model.predict([[1e6]]) < 2 * factor * y.max()
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.DriftWarning")
+@pytest.mark.parametrize("method", ["poisson", "blend"])
+def test_one_wild_cell_does_not_blow_up_a_comparisons_counts(method, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(3, 6, (300, 1))
+    y = rng.poisson(np.exp(X[:, 0]))
+    model = mr.compare(X, y, methods=["poisson", "forest", "blend"], repeats=1).model(method)
+    mr.save(model, tmp_path / "counts.minrisk")
+    usual, wild = mr.load(tmp_path / "counts.minrisk").predict([[5.0], [58.9]])
+    assert usual == pytest.approx(np.exp(5), rel=0.03) and wild < 2 * y.max()
+    why = mr.explain(model, [[58.9]])
+    assert why.base + why.values.sum() == pytest.approx(wild)
+
+
+def test_a_capped_model_still_shows_its_table(tmp_path, capsys):
+    mr.save(mr.CalibratedRegressor(mr.PoissonRegression()).fit(*mixed_table(0)), tmp_path / "m")
+    for options, expected in ([], "capped at"), (["--format", "markdown"], "| smooth"):
+        with pytest.raises(SystemExit, match="0"):
+            main(["show", str(tmp_path / "m"), *options])
+        assert expected in capsys.readouterr().out
+
+
+def test_counts_may_go_on_growing_in_time_order():
+    days = np.arange(200.0)
+    y = np.random.default_rng(0).poisson(20 * np.exp(days / 50))
+    model = mr.compare({"day": days}, y, methods=["poisson"], time="day").best_
+    assert model.predict({"day": 275}) == pytest.approx(20 * np.exp(5.5), rel=0.05)

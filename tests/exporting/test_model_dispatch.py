@@ -91,6 +91,7 @@ def test_numbers(model):
         mr.BoostingRegressor(10, loss="squared-log"),
         mr.CalibratedRegressor(mr.LinearRegression(), log_scale=True, cv=2),
         mr.CalibratedRegressor(forest(0), loss="quantile:0.8", cv=2),
+        mr.CalibratedRegressor(mr.PoissonRegression(), cv=2),
         mr.PoissonRegression(exposure="tied", formula="log(tied) + level"),
     ],
     ids=name_of,

@@ -41,7 +41,7 @@ def show(
     """
     import minrisk
     from minrisk.cli.inputs import labelled_rows_in, model_rows_in
-    from minrisk.combine.calibrated import CalibratedClassifier
+    from minrisk.combine.calibrated import Calibrated
     from minrisk.core.display import as_text
     from minrisk.core.errors import require
     from minrisk.core.setting_checks import one_of
@@ -52,7 +52,8 @@ def show(
     if all(each is None for each in (format, level, data, marginal_effects, weights)):
         sections, facts = model._explain()
     else:
-        linear = model.estimator_ if isinstance(model, CalibratedClassifier) else model
+        is_wrapped = isinstance(model, Calibrated) and not getattr(model, "log_scale", False)
+        linear = model.estimator_ if is_wrapped else model
         require(
             isinstance(linear, SummarisedModel),
             f"A {type(linear).__name__} takes no option but --json. The others are for linear "

@@ -21,6 +21,7 @@ from minrisk.core.running.executor import run_in_turn
 from minrisk.core.setting_checks import flag
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
+from minrisk.linear.poisson import PoissonRegression
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
 from minrisk.trees.estimators import FittedTree
@@ -191,6 +192,7 @@ class CalibratedRegressor(Regressor, Calibrated):
 
     From the log scale, predictions are multiplied by the factor that makes their mean right. For
     the absolute or a quantile loss, they are moved to that quantile of the errors instead.
+    A `PoissonRegression` with no exposure gets a ceiling, a little above the target's range.
 
     Parameters
     ----------
@@ -225,6 +227,8 @@ class CalibratedRegressor(Regressor, Calibrated):
     log_scale: bool = False
     loss: str | None = None
 
+    ceiling_ = None  # on its estimates, if they need one
+
     def _lends(self, name: str) -> bool:
         is_in_logs = (
             name.endswith(("_interval", "_effects")) and vars(self).get("log_limits_") is not None
@@ -243,6 +247,9 @@ class CalibratedRegressor(Regressor, Calibrated):
             self.log_limits_ = float(logs.min() - reach), float(logs.max() + reach)
             data = data.with_response(logs)
         super()._fit_estimator(data, fit)
+        is_poisson = isinstance(self.estimator_, PoissonRegression)
+        if is_poisson and self.estimator_.exposure is None and not self.log_scale:
+            self.ceiling_ = _ceiling_for(data)
 
     def _calibration_for(self, held_out: Array, data: Dataset, rows: Array) -> Adjustment:
         if len(rows) == 0:
@@ -250,18 +257,25 @@ class CalibratedRegressor(Regressor, Calibrated):
         actual, weights = data.target.values[rows], data.weights[rows]
         return Adjustment.learn(held_out, actual, weights, data.loss, self.log_scale)
 
+    @property
+    def _changes_estimates(self) -> bool:
+        return self.log_scale or self.ceiling_ is not None or self.calibration_ != Adjustment()
+
     def _inner_estimates(self, X: TableLike) -> Array:
         return estimates_of(self.estimator_, X, None)
 
     def _corrected(self, estimates: Array) -> Array:
         if self.log_limits_ is not None:
             estimates = np.maximum(np.exp(estimates.clip(*self.log_limits_)) - self.offset_, 0)
+        if self.ceiling_ is not None:
+            estimates = np.minimum(estimates, self.ceiling_)
         return super()._corrected(estimates)
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
         sections, facts = self.estimator_._explain()
         factor, shift = self.calibration_.factor, self.calibration_.shift
-        steps = [f"multiplied by {figure(factor)}"] * (factor != 1)
+        steps = [] if self.ceiling_ is None else [f"capped at {figure(self.ceiling_)}"]
+        steps += [f"multiplied by {figure(factor)}"] * (factor != 1)
         steps += [f"moved by {figure(shift)}"] * (shift != 0)
         if is_log := self.log_limits_ is not None:
             scale = "log(1 + y)" if self.offset_ else "log(y)"
@@ -269,3 +283,13 @@ class CalibratedRegressor(Regressor, Calibrated):
             steps.insert(0, "turned back from logs")
         text = f"Its predictions are then {' and '.join(steps) or 'left as they are'}."
         return [*sections, text], facts | {"log_scale": is_log, "factor": factor, "shift": shift}
+
+
+def _ceiling_for(data: Dataset) -> float:
+    """For a mean that is an exponential, which one wild cell can raise without limit.
+
+    In time order a trend may go on, so the target may grow again by as much as it has.
+    """
+    logs = np.log1p(data.target.values)
+    reach = np.ptp(logs) * (_MOST_EXTRAPOLATION if data.times is None else 1)
+    return float(np.expm1(logs.max() + reach))

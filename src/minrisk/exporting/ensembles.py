@@ -23,6 +23,8 @@ def calibrated(probabilities: Value, calibration: Calibration) -> Value:
 def adjusted(estimates: Value, model: CalibratedRegressor) -> Value:
     if model.log_limits_ is not None:
         estimates = (estimates.clip(*model.log_limits_).exp() - model.offset_).at_least(0)
+    if model.ceiling_ is not None:
+        estimates = estimates.at_most(model.ceiling_)
     return estimates * model.calibration_.factor + model.calibration_.shift
 
 

@@ -189,7 +189,7 @@ SAVED_MODELS = {
     "BlendRegressor": _model(BlendRegressor, _ENSEMBLE, "names_ pooling_"),
     "CalibratedClassifier": _model(CalibratedClassifier, "calibration_ estimator_"),
     "CalibratedRegressor": _model(
-        CalibratedRegressor, "calibration_ estimator_ log_limits_ offset_"
+        CalibratedRegressor, "calibration_ estimator_ log_limits_ offset_ ceiling_"
     ),
 }
 SAVED_PARTS = {

@@ -15,9 +15,9 @@ from minrisk.assess.comparison.race.trial_results import TrialResults
 from minrisk.assess.compiling.ahead import compiling_ahead
 from minrisk.assess.fold_losses import FoldLosses
 from minrisk.assess.method_registry import BLEND, BLENDED
-from minrisk.base.calibration import Adjustment
 from minrisk.base.estimators import Model
 from minrisk.combine.blend_weights import Pooling
+from minrisk.combine.calibrated import CalibratedRegressor
 from minrisk.core.folds import Fold
 from minrisk.core.running.deadlines import run_within
 from minrisk.core.running.executor import run_side_by_side
@@ -188,9 +188,12 @@ class Race(TrialResults):
         rows = np.arange(len(data)) if rows is None else rows
         model = Fitter(self.candidates, data, self.ranks).fit(name, rows, {}, runs)
         model.calibration_ = self.calibration(name)
-        is_plain = isinstance(model.calibration_, Adjustment) and not model.log_scale
-        is_plain &= isinstance(model.estimator_, Model)  # another library's cannot carry intervals
-        return model.estimator_ if is_plain and model.calibration_ == Adjustment() else model
+        is_plain = (
+            isinstance(model.estimator_, Model)  # another library's cannot carry intervals
+            and isinstance(model, CalibratedRegressor)
+            and not model._changes_estimates
+        )
+        return model.estimator_ if is_plain else model
 
 
 def _mean_of(members: list[Trial | Exception]) -> Trial | Exception:
