@@ -179,5 +179,8 @@ def test_the_report_says_why_a_tied_method_was_chosen(page_of):
     x = np.random.default_rng(0).normal(size=(80, 2))
     methods = {"near": mr.KNNRegressor(40), "mean": mr.BaselineRegressor()}
     result = mr.compare(x[:, :1], x[:, 1] + 0.18 * x[:, 0], methods=methods, repeats=1)
-    assert "mean is tied with near, and was chosen as it holds no training rows." in result.notes
-    assert words_of(page_of(result)).count("was chosen as it holds no training rows.") == 1
+    why = (
+        "Although near scored better, mean was chosen: the gap could be chance, and mean holds no "
+        "training rows."
+    )
+    assert why in result.notes and words_of(page_of(result)).count(why) == 1

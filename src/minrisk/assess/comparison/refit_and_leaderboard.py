@@ -42,18 +42,14 @@ def select_winner(race: Race, deadline: float, rng: np.random.Generator) -> Winn
     optimism = estimate_optimism(survivors, leader, rng)
     has_time = monotonic() + sum(each.seconds for each in race.trials[winner]) < deadline
     gain = gain_from_all_rows(race, winner, losses[winner]) if has_time else 0.0
-    reason = ""
-    if winner != leader:
-        is_smaller = holds_rows(race.candidates[leader].model)
-        reason = "it holds no training rows" if is_smaller else "a mix is steadier"
+    why_chosen = _why_chosen(race, winner, leader)
     return Winner(
         _table(race, winner, losses),
         model,
         max(losses[winner].estimate.risk, losses[leader].estimate.risk + optimism),
         selected_se(losses[winner], optimism, gain),
-        [Note(each, in_report="") for each in _table_notes(race, winner, leader, reason)]
-        + _notes_on_what_was_not_run(race),
-        reason,
+        _table_notes(race, why_chosen) + _notes_on_what_was_not_run(race),
+        why_chosen,
     )
 
 
@@ -111,19 +107,31 @@ def _table(race: Race, winner: str, losses: dict[str, FoldLosses]) -> pl.DataFra
     return table.sort(pl.col("method") != str(winner), "difference", maintain_order=True)
 
 
-def _table_notes(race: Race, winner: str, leader: str, reason: str) -> list[str]:
-    """The report says these in its own words."""
-    notes = []
+def _why_chosen(race: Race, winner: str, leader: str) -> str:
+    if winner == leader:
+        return ""
+    reason = (
+        "a mix of methods usually does better on new rows"
+        if race.is_blend(winner)
+        else f"{winner} holds no training rows"
+    )
+    return (
+        f"Although {leader} scored better, {winner} was chosen: the gap could be chance, "
+        f"and {reason}."
+    )
+
+
+def _table_notes(race: Race, why_chosen: str) -> list[str]:
+    """The report has its own places for these."""
+    notes = [why_chosen] if why_chosen else []
     if race.is_blend(BLEND) and BLEND in race.trials:
         members = (f"{share:.0%} {name}" for name, share in race.weights().items())
         notes.append(f"The blend is {', '.join(members)}.")
-    if reason:
-        notes.append(f"{winner} is tied with {leader}, and was chosen as {reason}.")
     if len(race.survivors) < len(race.trials):
         notes.append(
             "A dropped method fell too far behind to win. Its figures are of the folds it ran."
         )
-    return notes
+    return [Note(each, in_report="") for each in notes]
 
 
 def _notes_on_what_was_not_run(race: Race) -> list[str]:

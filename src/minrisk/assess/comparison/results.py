@@ -150,9 +150,9 @@ class Comparison(Displayed):
         return [
             self.procedure,
             Grid([*header, *(_BESIDE[name] for name in beside), "seconds"], rows),
-            self._conclusion(),
+            f"{self._why_chosen} {self._conclusion()}".lstrip(),
             *(f"Warning: {each}" for each in self.warnings),
-            *self.notes,
+            *(each for each in self.notes if each != self._why_chosen),
         ]
 
     def _standings(self) -> list[dict[str, Any]]:

@@ -39,8 +39,8 @@ def choose(
     """The winner, and the method of least risk, which it is tied with.
 
     A model that holds training rows is large, slow and gives its rows away, so it must be clearly
-    ahead to win. A blend varies less than a method that leads by chance, so it wins ties, but
-    for those with the baseline.
+    ahead to win. A blend usually does better on new rows than a method that leads it by chance, so
+    it wins ties, but for those with the baseline.
     """
     leader, *others = sorted(survivors, key=lambda name: survivors[name].estimate.risk)
     steadiest = [name for name in blends if name in survivors and leader != "baseline"]

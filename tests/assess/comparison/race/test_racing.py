@@ -65,7 +65,7 @@ def test_of_tied_methods_the_winner_holds_no_rows(penguins):
     result = mr.compare(*penguins, methods=["kernel", "forest"], repeats=1)
     assert result.best_method_ == "forest"
     assert result.table["difference"][1] < 0 and result.table["tied"][1]
-    assert "chosen as it holds no training rows" in str(result)
+    assert "could be chance, and forest holds no training rows." in str(result)
 
 
 def test_a_time_limit_returns_the_best_so_far():
