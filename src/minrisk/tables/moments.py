@@ -40,6 +40,14 @@ def plain_rows(matrix: Any, rows: slice, columns: Array) -> Array:
     return block
 
 
+def transposed(matrix: Any, columns: Array) -> Array:
+    """These columns × rows."""
+    by_column = np.empty((len(columns), matrix.shape[0]))
+    for rows in row_blocks(matrix.shape[0], len(columns)):
+        by_column[:, rows] = plain_rows(matrix, rows, columns).T
+    return by_column
+
+
 def moments_of(matrix: Any, columns: Array, weights: Array, n_jobs: int | None = 1) -> Moments:
     """Of these ascending columns, with missing values left out."""
     if len(columns) == 0:

@@ -7,12 +7,14 @@ its values are crowded into a sliver. It is bent if it is so crowded, or if even
 the fences have a high kurtosis.
 """
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from minrisk.core.compiled.jit import inlined, kernel
 from minrisk.core.typing import Array
-from minrisk.tables.moments import kurtoses_of, plain_rows
+from minrisk.tables.moments import kurtoses_of, transposed
 from minrisk.tables.outliers.informative_tails import heeding
 from minrisk.tables.outliers.tail_compression import Curb, Plan, Tail, bent
 from minrisk.tables.targets import Target
@@ -27,6 +29,7 @@ _TAIL = 2  # the range over the interdecile range
 _N_PARTS = 20  # quantiles are at twentieths
 _DECILES, _QUARTER = [_N_PARTS // 10, -1 - _N_PARTS // 10], _N_PARTS // 4
 _MOST_BESIDE_THE_REST = 0.25
+_CELLS_AT_ONCE = 1 << 20
 _HAIR = 1e-6  # keeps round values off a threshold, where a change of units could tip them over
 
 
@@ -60,49 +63,17 @@ def find_tails(
     """Among these ascending columns, given their means and standard deviations."""
     suspects = columns[kurtoses_of(matrix, columns, weights, *moments, n_jobs) > _SUSPECT]
     findings = []
-    for j in suspects.tolist():
-        values = plain_rows(matrix, slice(None), np.array([j]))[:, 0]
-        tally = _tally(values, weights)
-        if tally is None or not _has_tail(tally) or (plan := _plan_for(tally, curb)) is None:
+    for j, tally in _tallies_worth_a_look(matrix, suspects, weights):
+        if (plan := _plan_for(tally, curb)) is None:
             continue
         finding = _carried_out(plan, j, tally)
         if finding and target is not None:
-            finding = _carried_out(heeding(target, values, weights, plan, finding.tail), j, tally)
+            [values] = transposed(matrix, np.array([j]))
+            if (heeded := heeding(target, values, weights, plan, finding.tail)) != plan:
+                finding = _carried_out(heeded, j, tally)
         if finding and _shape_of(tally.values, tally.weights)[1] >= curb.bears * finding.deviation:
             findings.append(finding)
     return findings
-
-
-def _tally(values: Array, weights: Array) -> _Tally | None:
-    """None if they are too few to have a tail."""
-    is_known = ~np.isnan(values)
-    totals: Array
-    if weights.min() == weights.max():  # counting needs only a plain sort, which is far quicker
-        distinct, totals = np.unique(values[is_known], return_counts=True)
-    else:
-        distinct, places = np.unique(values[is_known], return_inverse=True)
-        totals = np.bincount(places, weights[is_known])
-    if len(distinct) < 3:
-        return None
-    masses, commonest = totals.astype(float), totals.argmax()
-    rest = np.delete(masses, commonest)
-    # It keeps as much as the runner-up, so that a tie decides nothing.
-    masses[commonest] = min(masses[commonest], max(rest.max(), _MOST_BESIDE_THE_REST * rest.sum()))
-    return _Tally(distinct, totals, masses, _quantiles(distinct, masses))
-
-
-def _quantiles(distinct: Array, masses: Array) -> Array:
-    """One that falls between two values takes the inner, since the outer may be wild."""
-    reached = masses.cumsum() / masses.sum()
-    shares = np.arange(1, _N_PARTS) / _N_PARTS
-    lower, upper = (distinct[reached.searchsorted(shares + nudge)] for nudge in (-1e-9, 1e-9))
-    middle = np.where(shares > 0.5, lower, lower / 2 + upper / 2)
-    return np.concatenate([distinct[:1], np.where(shares < 0.5, upper, middle), distinct[-1:]])
-
-
-def _has_tail(tally: _Tally) -> bool:
-    halves = tally.quantiles / 2
-    return bool(0 < np.ptp(halves[_DECILES]) < np.ptp(halves) / (_TAIL + _HAIR))
 
 
 def _plan_for(tally: _Tally, curb: Curb) -> Plan | None:
@@ -131,11 +102,45 @@ def _carried_out(plan: Plan, column: int, tally: _Tally) -> Finding | None:
     return Finding(column, tail, mean, deviation)
 
 
-def _is_within_fences(values: Array, deciles: Array) -> Array:
-    low, high = deciles
+def _tallies_worth_a_look(
+    matrix: Any, columns: Array, weights: Array
+) -> Iterator[tuple[int, _Tally]]:
+    """Of those columns that have a value beyond their fences, or a tail and perhaps a crowd."""
+    size = 1 + _CELLS_AT_ONCE // len(weights)
+    for start in range(0, len(columns), size):
+        lines = transposed(matrix, chosen := columns[start : start + size])
+        if weights.min() == weights.max():
+            lines.sort(axis=1)
+            totals = np.ones_like(lines)
+        else:
+            order = lines.argsort(axis=1)
+            lines, totals = np.take_along_axis(lines, order, axis=1), weights[order]
+        masses, counts = np.empty_like(lines), np.empty(len(lines), np.int64)
+        quantiles = np.empty((len(lines), _N_PARTS + 1))
+        _tally(lines, totals, masses, counts, quantiles)
+        lows, highs = _fences(*quantiles[:, _DECILES].T)
+        is_beyond = (quantiles[:, 0] < lows) | (quantiles[:, -1] > highs)
+        halves = quantiles / 2
+        narrowest = (halves[:, _QUARTER:] - halves[:, :-_QUARTER]).min(axis=1)
+        spans = np.ptp(halves[:, _DECILES], axis=1)
+        may_be_crowded = spans / _CROWDED > narrowest
+        has_tail = np.ptp(halves, axis=1) / (_TAIL + _HAIR) > spans
+        for k in np.flatnonzero(
+            (is_beyond | may_be_crowded & has_tail) & (lows < highs) & (counts > 2)
+        ):
+            own = k, slice(counts[k])
+            yield int(chosen[k]), _Tally(lines[own], totals[own], masses[own], quantiles[k])
+
+
+def _fences(low: Any, high: Any) -> tuple[Any, Any]:
     with np.errstate(over="ignore"):
         margin = (_FENCE + _HAIR) * (high - low)
-        return (values >= low - margin) & (values <= high + margin)
+        return low - margin, high + margin
+
+
+def _is_within_fences(values: Array, deciles: Array) -> Array:
+    low, high = _fences(*deciles)
+    return (values >= low) & (values <= high)
 
 
 def _shape_of(values: Array, weights: Array) -> tuple[float, float, float]:
@@ -170,3 +175,53 @@ def _densest_quarter(inside: Array, quantiles: Array) -> tuple[float, float]:
     shares = (widths.min() / widths) ** 4
     shares /= shares.sum()
     return lows[0] + shares @ (lows - lows[0] + (highs - lows) / 2), shares @ widths
+
+
+@kernel
+def _tally(lines: Array, weights: Array, masses: Array, counts: Array, quantiles: Array) -> None:
+    """Each sorted line, with its weights, is written over by its `counts` of distinct values."""
+    for j in range(len(lines)):
+        counts[j] = count = _merge_ties(lines[j], weights[j])
+        total = _cap_commonest(weights[j, :count], masses[j])
+        _write_quantiles(lines[j, :count], masses[j], total, quantiles[j])
+
+
+@inlined
+def _merge_ties(line: Array, weights: Array) -> int:
+    last, value, weight = 0, line[0], weights[0]
+    for i in range(1, len(line)):
+        if line[i] == value:
+            weight += weights[i]
+        elif line[i] > value:  # and so is not missing
+            line[last], weights[last] = value, weight
+            last, value, weight = last + 1, line[i], weights[i]
+    line[last], weights[last] = value, weight
+    return last + 1
+
+
+@inlined
+def _cap_commonest(weights: Array, masses: Array) -> float:
+    """It keeps as much as the runner-up, so that a tie decides nothing. Return the total."""
+    commonest, runner_up, rest = 0, 0.0, 0.0
+    masses[0] = weights[0]
+    for i in range(1, len(weights)):
+        masses[i], lesser = weights[i], min(weights[i], weights[commonest])
+        runner_up, rest = max(runner_up, lesser), rest + lesser
+        commonest = i if weights[i] > weights[commonest] else commonest
+    masses[commonest] = min(masses[commonest], max(runner_up, _MOST_BESIDE_THE_REST * rest))
+    return rest + masses[commonest]
+
+
+@inlined
+def _write_quantiles(line: Array, masses: Array, total: float, out: Array) -> None:
+    """One that falls between two values takes the inner, since the outer may be wild."""
+    i, below = 0, masses[0]
+    for part in range(_N_PARTS):
+        while i < len(line) - 1 and below < total * (part / _N_PARTS - 1e-9):
+            i += 1
+            below += masses[i]
+        is_between = part > 0 and i < len(line) - 1 and below < total * (part / _N_PARTS + 1e-9)
+        lower, upper = line[i], line[i + is_between]
+        middle = lower / 2 + upper / 2
+        out[part] = upper if 2 * part < _N_PARTS else lower if 2 * part > _N_PARTS else middle
+    out[_N_PARTS] = line[-1]

@@ -11,10 +11,12 @@ The slope is 1 where the values are densest, so the column keeps its units there
 """
 
 import dataclasses
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from minrisk.core.compiled.jit import inlined, kernel, writable
 from minrisk.core.errors import require
 from minrisk.core.typing import Array
 
@@ -50,40 +52,18 @@ class Plan(NamedTuple):
 
 
 class Tail(NamedTuple):
-    """The map for one column or, with arrays as its fields, for several."""
-
     origin: float
     radius: float  # of the bend; infinite for none
     low: float  # these three are of the bent values
     high: float
     reach: float
 
-    @np.errstate(all="ignore")
     def apply(self, values: Array) -> Array:
-        """Missing values stay missing, and infinite bounds infinite."""
-        smooth = bent(values, self.origin, self.radius)
-        tame = smooth.clip(self.low, self.high)
-        drawn = tame + np.copysign(self.reach * np.log1p(self._log_beyond(smooth)), smooth - tame)
-        return np.where(np.isfinite(values), drawn, values)
-
-    @np.errstate(all="ignore")
-    def log_slopes(self, values: Array) -> Array:
-        inner = self._log_beyond(bent(values, self.origin, self.radius))
-        bend = np.log(np.hypot(1, _ratio(values - self.origin, self.radius)))
-        return np.where(np.isfinite(values), -(bend + inner + np.log1p(inner)), 0)
-
-    def _log_beyond(self, smooth: Array) -> Array:
-        return np.log1p(_ratio(np.abs(smooth - smooth.clip(self.low, self.high)), self.reach))
+        return Tails(np.zeros(1, np.int64), np.array([self])).apply(values[:, None])[:, 0]
 
 
-@np.errstate(all="ignore")
 def bent(values: Array, origin: float, radius: float) -> Array:
-    curved = origin + radius * np.arcsinh(_ratio(values - origin, radius))
-    return np.where(radius == np.inf, values, curved)
-
-
-def _ratio(lengths: Array, unit: float) -> Array:
-    return (lengths / unit).clip(-_LARGEST, _LARGEST)
+    return values if radius == np.inf else Tail(origin, radius, -np.inf, np.inf, 1).apply(values)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,14 +77,15 @@ class Tails:
 
     def apply(self, matrix: Any, columns: Array | None = None) -> Array:
         """A copy, drawn in. `columns` lists those that the matrix has, if it has not all."""
-        out, places = np.array(matrix, float, order="C"), self._places(columns)
-        out[:, places] = Tail(*self.shapes.T).apply(out[:, places])
+        out = np.array(matrix, float, order="C")
+        _draw_in(out, self._places(columns), self.shapes)
         return out
 
     def log_slopes(self, matrix: Any, columns: Array | None = None) -> Array:
         """By row: what takes a log density of the drawn-in values to the columns' own units."""
-        values = matrix.take(self._places(columns), axis=1)
-        return Tail(*self.shapes.T).log_slopes(values).sum(axis=1)
+        out = np.zeros(len(matrix))
+        _add_log_slopes(writable(matrix, float), self._places(columns), self.shapes, out)
+        return out
 
     def _places(self, columns: Array | None) -> Array:
         return self.columns if columns is None else columns.searchsorted(self.columns)
@@ -121,3 +102,52 @@ class Tails:
             ),
             "its tails do not match its columns",
         )
+
+
+@inlined
+def _bent(value: float, origin: float, radius: float) -> float:
+    if radius == np.inf:
+        return value
+    return origin + radius * math.asinh(_ratio(value - origin, radius))
+
+
+@inlined
+def _log_beyond(length: float, reach: float) -> float:
+    return math.log1p(_ratio(length, reach))
+
+
+@inlined
+def _ratio(length: float, unit: float) -> float:
+    return min(max(length / unit, -_LARGEST), _LARGEST)
+
+
+@kernel
+def _draw_in(matrix: Array, places: Array, shapes: Array) -> None:
+    """Missing values stay missing, and infinite bounds infinite."""
+    for row in matrix:
+        for k, j in enumerate(places):
+            if math.isfinite(row[j]):
+                origin, radius, low, high, reach = _fields(shapes[k])
+                value = _bent(row[j], origin, radius)
+                if value > high:
+                    value = high + reach * math.log1p(_log_beyond(value - high, reach))
+                elif value < low:
+                    value = low - reach * math.log1p(_log_beyond(low - value, reach))
+                row[j] = value
+
+
+@kernel
+def _add_log_slopes(matrix: Array, places: Array, shapes: Array, out: Array) -> None:
+    for i, row in enumerate(matrix):
+        for k, j in enumerate(places):
+            if math.isfinite(row[j]):
+                origin, radius, low, high, reach = _fields(shapes[k])
+                value = _bent(row[j], origin, radius)
+                inner = _log_beyond(max(low - value, value - high, 0.0), reach)
+                bend = math.log(math.hypot(1.0, _ratio(row[j] - origin, radius)))
+                out[i] -= bend + inner + math.log1p(inner)
+
+
+@inlined
+def _fields(shape: Array) -> tuple[float, float, float, float, float]:
+    return shape[0], shape[1], shape[2], shape[3], shape[4]
