@@ -85,10 +85,10 @@ def test_the_blend_wins_ties_but_not_those_with_the_baseline():
 def test_the_verdict_says_why_the_blend_beat_a_better_score(penguins):
     result = mr.compare(*penguins, methods=["forest", "boosting", "blend"], repeats=1)
     assert result.best_method_ == "blend" and result.table["difference"][1] < 0
-    [verdict] = [each for each in str(result).split("\n\n") if "was chosen" in each]
-    assert verdict.startswith(
+    assert str(result).count("was chosen") == 1
+    assert str(result).split("\n\n")[2] == (  # right below the table
         f"Although {result.table['method'][1]} scored better, blend was chosen: the gap could be "
-        "chance, and a mix of methods usually does better on new rows. Allowing for"
+        "chance, and a mix of methods usually does better on new rows."
     )
 
 

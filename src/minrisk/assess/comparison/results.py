@@ -150,7 +150,8 @@ class Comparison(Displayed):
         return [
             self.procedure,
             Grid([*header, *(_BESIDE[name] for name in beside), "seconds"], rows),
-            f"{self._why_chosen} {self._conclusion()}".lstrip(),
+            *([self._why_chosen] if self._why_chosen else []),
+            self._conclusion(),
             *(f"Warning: {each}" for each in self.warnings),
             *(each for each in self.notes if each != self._why_chosen),
         ]
