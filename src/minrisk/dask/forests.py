@@ -14,7 +14,7 @@ from minrisk.dask.subsamples import as_dataset, draw_subsamples
 from minrisk.forests.importances import shares_of_gain
 from minrisk.forests.sampling import NO_DIGEST, tree_seeds
 from minrisk.forests.shared_fitting import RandomForest
-from minrisk.trees.growing.tree_batches import Grown, RankedTable, grow_forest, training_rows
+from minrisk.trees.growing.tree_batches import Grown, RankedTable, grow_forest
 from minrisk.trees.stored.packed import PackedTrees
 
 _TREES_A_SAMPLE = 10
@@ -61,7 +61,7 @@ def _grow(model: RandomForest, whole: FrameSummary, parts: list[Array], seeds: A
     sampler = model._sampler(data)
     rule = model._split_rule(data, sampler)
     table = RankedTable.of(data, rule.is_exact, 1)
-    return grow_forest(table, training_rows(data, data.weights), rule, sampler, seeds, 1)
+    return grow_forest(table, data, rule, sampler, seeds, 1)
 
 
 def _padding_rows(whole: FrameSummary) -> Array:

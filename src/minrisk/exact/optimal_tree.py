@@ -19,11 +19,12 @@ from minrisk.tables.dataset import Dataset
 from minrisk.trees.estimators import FittedTree
 from minrisk.trees.fitted_tree import Tree
 from minrisk.trees.growing.record_types import GrowthSettings
-from minrisk.trees.growing.tree_batches import RankedTable, training_rows, tree_grower
+from minrisk.trees.growing.tree_batches import RankedTable, tree_grower
 from minrisk.trees.pruning import split_strengths
 from minrisk.trees.settings import growth_settings
-from minrisk.trees.size_tuning import UnprunedTree, prune_tree
+from minrisk.trees.size_tuning import prune_tree
 from minrisk.trees.stored.packed import PackedTrees
+from minrisk.trees.subtree_risks import UnprunedTree
 
 MOST_DEPTH = 30  # that is searched
 
@@ -108,7 +109,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         with progress("Searching", 100) as job:
             clock = Clock(self.time_limit, job)
             table = RankedTable.of(data, True, self.n_jobs)
-            self._adopt(tree_grower(table, rule)(training_rows(data, data.weights)), data)
+            self._adopt(tree_grower(table, rule)(data, data.weights), data)
             bound = self._improve(table, rule, data, clock)
         self._certify(self._risk_of(self.tree_, data), self.alpha * self.n_leaves_, bound)
 
@@ -153,7 +154,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         leaves = packed.leaves(data.table.matrix, self.n_jobs)[:, 0]
         tree = Tree.fill(packed, leaves, data, data.weights)
         strengths = split_strengths(packed.left_children, tree.falls_in_risk(data))
-        whole = UnprunedTree(tree, strengths, self._risk_of(tree, data))
+        whole = UnprunedTree(tree, strengths, np.arange(len(data)), leaves)
         tree, self.path_, _ = prune_tree(whole, [], self.alpha, data, self.n_jobs)
         self._keep(tree, ())
 

@@ -17,7 +17,7 @@ from minrisk.forests.sampling import tree_seeds
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.schema import Table
 from minrisk.trees.growing.record_types import CENTRED
-from minrisk.trees.growing.tree_batches import RankedTable, grow_forest, training_rows
+from minrisk.trees.growing.tree_batches import RankedTable, grow_forest
 from minrisk.trees.settings import growth_settings
 
 
@@ -71,9 +71,8 @@ class CentredForestRegressor(Regressor, Clustered):
         tree = growth_settings(data, "squared_error", max_depth=self.max_depth)
         rule = tree._replace(criterion=CENTRED)
         seeds = tree_seeds(generator(self.random_state), self.n_estimators, self._n_columns)
-        rows = training_rows(data, data.weights)
         every_row = Resampling.of_all(len(data))
-        self.trees_, _ = grow_forest(table, rows, rule, every_row, seeds, self.n_jobs, self.client)
+        self.trees_, _ = grow_forest(table, data, rule, every_row, seeds, self.n_jobs, self.client)
 
     def _estimate(self, matrix: Array) -> Array:
         return MeanOfTrees(0, self.n_jobs).estimates(self.trees_, matrix)

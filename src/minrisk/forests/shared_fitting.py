@@ -15,12 +15,7 @@ from minrisk.base.tuning import Tuned, tune_in_turn
 from minrisk.core.display import Section
 from minrisk.core.errors import require
 from minrisk.core.resamples import Resampling
-from minrisk.core.setting_checks import (
-    flag,
-    generator,
-    is_word,
-    whole_number,
-)
+from minrisk.core.setting_checks import flag, generator, is_word, whole_number
 from minrisk.core.typing import Array, TableLike, VectorLike
 from minrisk.forests.importances import importances_report, permutation_importances, shares_of_gain
 from minrisk.forests.leaf_averaging import MeanOfTrees, Predictor
@@ -36,7 +31,7 @@ from minrisk.forests.split_rule import random_split_rule
 from minrisk.forests.tuning_grids import TUNABLE, tuning_grids
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.growing.record_types import GrowthSettings
-from minrisk.trees.growing.tree_batches import Grown, RankedTable, grow_forest, training_rows
+from minrisk.trees.growing.tree_batches import Grown, RankedTable, grow_forest
 from minrisk.trees.settings import growth_settings
 from minrisk.trees.stored.packed import PackedTrees
 
@@ -107,13 +102,13 @@ class RandomForest(Tuned, Clustered):
         is_exact = start._split_rule(data, sampler).is_exact
         if wants_oob := flag("oob_score", self.oob_score) or bool(grids):
             require_out_of_bag(sampler)
-        table, rows = RankedTable.of(data, is_exact, self.n_jobs), training_rows(data, data.weights)
+        table = RankedTable.of(data, is_exact, self.n_jobs)
         predictor = self._predictor
 
         def grow(forest: RandomForest, data: Dataset) -> tuple[Grown, Resampling]:
             sampler = forest._sampler(data)
             rule = forest._split_rule(data, sampler)
-            return grow_forest(table, rows, rule, sampler, seeds, self.n_jobs, self.client), sampler
+            return grow_forest(table, data, rule, sampler, seeds, self.n_jobs, self.client), sampler
 
         def assess(values: dict[str, Any]) -> tuple[float, float]:
             blocked = data.in_blocks_of_time()
@@ -123,7 +118,7 @@ class RandomForest(Tuned, Clustered):
             require(np.isfinite(risk), "No row was out of bag, so there is nothing to tune by.")
             return risk, se
 
-        tuned, self.curves_ = tune_in_turn(tuned, grids, assess) if grids else (tuned, ())
+        tuned, self.curves_ = tune_in_turn(tuned, grids, assess)
         (trees, gains), sampler = grow(self._with(tuned), data)
         self.trees_: PackedTrees = predictor.fill_leaves(trees, data)
         self.seeds_: Array = seeds  # with the training rows, these give back each tree's sample
@@ -141,7 +136,7 @@ class RandomForest(Tuned, Clustered):
             trees = dataclasses.replace(forest.trees_, nodes=forest.trees_.nodes.copy())
             blank.trees_ = blank._predictor.fill_leaves(trees, own)
 
-        own = self._read(data.table, data.target, data.weights, data.groups).weighed(data.weighting)
+        own = self._reread(data)
         return self._learn_by(own, refill)
 
     def _estimate(self, matrix: Array) -> Array:

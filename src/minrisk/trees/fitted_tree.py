@@ -4,13 +4,13 @@ import dataclasses
 
 import numpy as np
 
-from minrisk.core.compiled.jit import kernel, signed
+from minrisk.core.compiled.jit import kernel
 from minrisk.core.errors import require
 from minrisk.core.losses import Brier, Loss, Squared
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.stored.node_format import pack_link, unpack_link
+from minrisk.trees.stored.node_format import pack_link
 from minrisk.trees.stored.packed import PackedTrees
 
 
@@ -25,15 +25,14 @@ class Tree:
         """Estimate each node from the rows that reach it, or if none do, from its parent."""
         n_nodes, y = len(packed.nodes), data.target.values
         node_weights = np.bincount(leaves, weights, n_nodes)
+        origins = np.zeros(n_nodes)
         sums: Array
         if data.n_classes:
             require_memory(16 * n_nodes * data.n_classes, "Each node's class shares")
             sums = np.bincount(leaves * data.n_classes + y, weights, n_nodes * data.n_classes)
-            origins = np.zeros(n_nodes)
             sums = sums.reshape(n_nodes, -1)
         else:
             # Deviations from one of a leaf's own values keep the digits that an offset would take.
-            origins = np.zeros(n_nodes)
             is_counted = weights > 0
             origins[leaves[is_counted]] = y[is_counted]
             sums = np.bincount(leaves, weights * (y - origins[leaves]), n_nodes)[:, None].copy()
@@ -49,8 +48,11 @@ class Tree:
 
     def falls_in_variance(self) -> Array:
         """By node, how far its split lowers the sum of squares: for classes, weight × Gini."""
-        falls = np.zeros(len(self.weights))
-        _falls_in_variance(self.packed.left_children, self.weights, self.estimates, falls)
+        splits = np.flatnonzero(~self.packed.is_leaf)
+        left, weights = self.packed.left_children[splits], self.weights
+        gaps = self.estimates.take(left, axis=0) - self.estimates.take(left + 1, axis=0)
+        falls = np.zeros(len(weights))
+        falls[splits] = np.vecdot(gaps, gaps) * weights[left] / weights[splits] * weights[left + 1]
         return falls
 
     def losses_at(self, nodes: Array, actual: Array, loss: Loss) -> Array:
@@ -75,12 +77,15 @@ class Tree:
 
     def subtree(self, stays_split: Array) -> Tree:
         """Keep only these splits, whose ancestors must be among them."""
-        packed = self.packed
-        n_kept = 1 + 2 * np.count_nonzero(stays_split)
-        nodes = np.zeros(n_kept, packed.nodes.dtype)
-        parents = np.full(len(stays_split), -1, np.int32)
-        _copy_splits(packed.nodes, packed.slot_bits, stays_split, parents, nodes)
-        kept = parents >= 0
+        packed, splits = self.packed, np.flatnonzero(stays_split)
+        left = packed.left_children[splits]
+        is_kept = np.zeros(len(stays_split), bool)
+        is_kept[0] = is_kept[left] = is_kept[left + 1] = True
+        places = is_kept.cumsum() - 1
+        nodes = np.zeros(1 + 2 * len(splits), packed.nodes.dtype)
+        offsets, slots = places[left] - places[splits], packed.slots_read[splits]
+        nodes["link"][places[splits]] = pack_link(offsets, slots, packed.slot_bits)
+        nodes["payload"][places[splits]] = packed.nodes["payload"][splits]
         splits_only = dataclasses.replace(
             packed,
             nodes=nodes,
@@ -88,7 +93,7 @@ class Tree:
             n_classes=0,
             left_shares=packed.left_shares[:0].copy(),
         )
-        return Tree(splits_only, self.weights[kept], self.estimates[kept])
+        return Tree(splits_only, self.weights[is_kept], self.estimates[is_kept])
 
     def check(self, n_classes: int) -> None:
         n_nodes = len(self.packed.nodes)
@@ -105,38 +110,6 @@ def _pruning_loss(loss: Loss) -> Loss:
     if not loss.is_for_classes:
         return Squared()
     return loss if loss.is_separable else Brier()
-
-
-@kernel
-def _copy_splits(
-    nodes: Array, slot_bits: int, stays_split: Array, parents: Array, out: Array
-) -> None:
-    """Copy the nodes that remain, in their order. Each gets its new parent in `parents`."""
-    parents[0], n_kept = 0, 0
-    for node in range(len(nodes)):
-        if parents[node] < 0:
-            continue
-        parent = out[parents[node]]
-        offset_so_far, parent_slot = unpack_link(parent.link, slot_bits)
-        if node and offset_so_far == 0:  # this is its left child
-            parent.link = pack_link(n_kept - parents[node], parent_slot, slot_bits)
-        if stays_split[node]:
-            child_offset, slot = unpack_link(signed(nodes[node].link), slot_bits)
-            left = node + child_offset
-            parents[left] = parents[left + 1] = n_kept
-            out[n_kept].link = pack_link(0, slot, slot_bits)
-            out[n_kept].payload = nodes[node].payload
-        n_kept += 1
-
-
-@kernel
-def _falls_in_variance(left_children: Array, weights: Array, estimates: Array, out: Array) -> None:
-    for node in range(len(weights)):
-        left, distance = left_children[node], 0.0
-        if left != node:
-            for k in range(estimates.shape[1]):
-                distance += (estimates[left, k] - estimates[left + 1, k]) ** 2
-            out[node] = distance * weights[left] / weights[node] * weights[left + 1]
 
 
 @kernel

@@ -6,7 +6,6 @@ subtrees. So one tree a fold serves for all the candidates.
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,21 +16,13 @@ from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.fitted_tree import Tree
 from minrisk.trees.growing.record_types import GrowthSettings
-from minrisk.trees.growing.tree_batches import RankedTable, growing_work, training_rows, tree_grower
+from minrisk.trees.growing.tree_batches import RankedTable, growing_work, tree_grower
 from minrisk.trees.pruning import PruningPath, split_strengths
 from minrisk.trees.settings import NO_LIMIT
-from minrisk.trees.subtree_risks import FoldTree, risk_curve
+from minrisk.trees.subtree_risks import UnprunedTree, risk_curve
 
 _SIZES_TRIED = 40
 _MOSTLY_PYTHON = 60_000  # smaller trees are grown on one thread, as others would only wait for it
-
-
-class UnprunedTree(NamedTuple):
-    """The tree on all rows, before it is cut back."""
-
-    tree: Tree
-    strengths: Array
-    train_risk: float
 
 
 #: From a tree, the leaf of each row, and the rows' weights, each node's strength.
@@ -70,7 +61,7 @@ class SizeTuner:
 
     def grow_for_pruning(
         self, settings: GrowthSettings, with_folds: bool
-    ) -> tuple[UnprunedTree, list[FoldTree]]:
+    ) -> tuple[UnprunedTree, list[UnprunedTree]]:
         def link_strengths(tree: Tree, leaves: Array, weights: Array) -> Array:
             return split_strengths(tree.packed.left_children, tree.falls_in_risk(self.data))
 
@@ -78,46 +69,40 @@ class SizeTuner:
 
     def _grow(
         self, settings: GrowthSettings, find_strengths: Strengths, folds: Sequence[Fold]
-    ) -> tuple[UnprunedTree, list[FoldTree]]:
+    ) -> tuple[UnprunedTree, list[UnprunedTree]]:
         data = self.data
         tree_work = growing_work(len(self.data), settings)
         n_jobs = self.n_jobs if tree_work > _MOSTLY_PYTHON else 1
         shared = tree_grower(self.table, settings)
 
-        def grow(fold: Fold | None) -> UnprunedTree | FoldTree:
-            weights = data.weights
-            if fold is not None:
-                weights = weights * np.bincount(fold.train, minlength=len(data))
+        def grow(fold: Fold) -> UnprunedTree:
+            weights = data.weights * np.bincount(fold.train, minlength=len(data))
             # A lone tree's buffers are let go at once, to make room for what follows.
-            packed = (shared if folds else tree_grower(self.table, settings))(
-                training_rows(data, weights)
-            )
+            packed = (shared if folds else tree_grower(self.table, settings))(data, weights)
             leaves = packed.leaves(self.table.matrix, 1 if folds else n_jobs)[:, 0]
             tree = Tree.fill(packed, leaves, data, weights)
-            strengths = find_strengths(tree, leaves, weights)
-            if fold is None:
-                return UnprunedTree(tree, strengths, tree.training_risk(leaves, data))
-            return FoldTree(tree, strengths, fold.test, leaves[fold.test])
+            return UnprunedTree(
+                tree, find_strengths(tree, leaves, weights), fold.test, leaves[fold.test]
+            )
 
-        work = (1 + len(folds)) * tree_work
-        unpruned, *others = run_tasks(
-            grow, [None, *folds], n_jobs=n_jobs, work=work, label="Growing trees"
-        )
-        assert isinstance(unpruned, UnprunedTree)
-        return unpruned, [other for other in others if isinstance(other, FoldTree)]
+        every_row = np.arange(len(data))
+        tasks = [Fold(every_row, every_row), *folds]
+        work = len(tasks) * tree_work
+        whole, *held_out = run_tasks(grow, tasks, n_jobs=n_jobs, work=work, label="Growing trees")
+        return whole, held_out
 
 
 def prune_tree(
     unpruned: UnprunedTree,
-    held_out: list[FoldTree],
+    held_out: list[UnprunedTree],
     prune: str | float | None,
     data: Dataset,
     n_jobs: int | None,
 ) -> tuple[Tree, PruningPath, Curve | None]:
     """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
-    tree, strengths, full_risk = unpruned
+    tree, strengths, _, leaves = unpruned
     is_split = ~tree.packed.is_leaf
-    path = PruningPath.of(strengths[is_split], full_risk)
+    path = PruningPath.of(strengths[is_split], tree.training_risk(leaves, data))
     curve = None
     if isinstance(prune, str):
         risks, ses = risk_curve(held_out, path.typical_alphas, data, n_jobs)

@@ -20,8 +20,8 @@ from minrisk.trees.fitted_tree import Tree
 _MOST_CUTOFFS_TRIED = 40
 
 
-class FoldTree(NamedTuple):
-    """One fold's tree, and where its held-out rows end."""
+class UnprunedTree(NamedTuple):
+    """A tree before it is cut back, and where the rows that test it end."""
 
     tree: Tree
     strengths: Array  # by node: it is split at each cutoff below this
@@ -39,7 +39,7 @@ class FoldTree(NamedTuple):
 
 
 def risk_curve(
-    folds: Sequence[FoldTree], cutoffs: Array, data: Dataset, n_jobs: int | None
+    folds: Sequence[UnprunedTree], cutoffs: Array, data: Dataset, n_jobs: int | None
 ) -> tuple[Array, Array]:
     """The risk and its standard error at each of these ascending cutoffs on a split's strength."""
     if not data.loss.is_separable:
@@ -50,7 +50,7 @@ def risk_curve(
 
     copies = copies_in(data.weights) if data.groups is None else np.ones(len(data))
 
-    def sum_fold(fold: FoldTree) -> Array:
+    def sum_fold(fold: UnprunedTree) -> Array:
         order = np.argsort(units[fold.rows], kind="stable")
         rows, leaves = fold.rows[order], fold.leaves[order]
         parents, leaf_from = fold.links(cutoffs)
@@ -79,7 +79,7 @@ def risk_curve(
 
 
 def _one_cutoff_at_a_time(
-    folds: Sequence[FoldTree], cutoffs: Array, data: Dataset
+    folds: Sequence[UnprunedTree], cutoffs: Array, data: Dataset
 ) -> tuple[Array, Array]:
     """Each cutoff takes a pass over all the rows, so only some are tried. The rest are infinite."""
     risks, ses = np.full(len(cutoffs), np.inf), np.full(len(cutoffs), np.nan)

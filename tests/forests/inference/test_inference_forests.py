@@ -164,7 +164,9 @@ def test_trees_on_chosen_columns_read_the_whole_row():
     stage = grower.grow_on(np.array([1, 3]), data.target.values[:, None].repeat(LANES, 1), rng)
     assert np.flatnonzero(stage.gains).tolist() == [1, 3]
     is_out = np.array([honest_sampler(data).counts(seed) == 0 for seed in grower.halves]).T
-    sums = (stage.trees.means_by_tree(data.table.matrix) * is_out).sum(axis=1)
+    sums = (stage.trees.sum_in_turn(data.table.matrix, len(stage.trees.roots), 1) * is_out).sum(
+        axis=1
+    )
     assert sums == pytest.approx(stage.out_of_bag[:, 0] * is_out.sum(axis=1))
 
 

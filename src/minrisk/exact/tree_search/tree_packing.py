@@ -7,7 +7,7 @@ from minrisk.exact.tree_search.branch_and_bound import Subtree
 from minrisk.exact.tree_search.presorted_points import Orderings
 from minrisk.trees.growing.thresholds import place_thresholds
 from minrisk.trees.growing.tree_batches import RankedTable
-from minrisk.trees.stored.node_format import NODE, pack_link, pack_pair
+from minrisk.trees.stored.node_format import NODE, pack_levels, pack_link, pack_pair
 from minrisk.trees.stored.packed import PackedTrees, pure_shares
 
 
@@ -33,12 +33,7 @@ def pack(
         if column["is_category"]:
             is_right = np.full(1 + column["n_values"], is_right_heavier)
             is_right[np.nan_to_num(values, nan=-1).astype(int) + 1] = goes_right
-            listed = np.flatnonzero(is_right).tolist()
-            if slot >= layout.first_wide:
-                payload = pack_pair(len(levels), len(listed))
-                levels = levels + listed
-            else:
-                payload = sum(1 << level for level in listed)
+            payload = pack_levels(np.flatnonzero(is_right), column["n_values"], levels)
         else:
             is_missing = np.isnan(values)
             missing_right = goes_right[is_missing][0] if is_missing.any() else is_right_heavier
@@ -49,7 +44,7 @@ def pack(
             payload = pack_pair(int(rows[low]), int(rows[high]))
         nodes.append((pack_link(len(pending) - len(nodes), slot, layout.slot_bits), payload))
         pending += [(split.left, points[~goes_right]), (split.right, points[goes_right])]
-    packed = np.array(nodes, [("link", "<u4"), ("payload", "<u8")]).view(NODE)
+    packed = np.array(nodes, NODE)
     place_thresholds(packed, layout.slots, layout.slot_bits, table.ranks.columns, table.matrix)
     return PackedTrees(
         packed, np.zeros(1, np.int64), pure_shares(0), np.array(levels, np.int32), layout.slots, 0

@@ -50,7 +50,7 @@ class CorrectedForest:
 
         def of_block(start: int) -> Array:
             block = matrix[start : start + size]
-            by_stage = self.trees.means_by_tree(block)
+            by_stage = self.trees.sum_in_turn(block, len(self.trees.roots), 1)
             by_stage = by_stage.reshape(len(block), 1 + self.n_corrections, self.n_trees)
             by_tree = by_stage.sum(axis=1)
             bias = by_stage[:, -1].mean(axis=1)

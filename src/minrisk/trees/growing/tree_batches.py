@@ -79,16 +79,16 @@ def batch_grower(
 
 def tree_grower(
     table: RankedTable, settings: GrowthSettings
-) -> Callable[[TrainingRows], PackedTrees]:
-    """A function that grows one tree on every row of positive weight."""
+) -> Callable[[Dataset, Array], PackedTrees]:
+    """A function that grows one tree on every row to which it is given a positive weight."""
     grow = batch_grower(table, settings, 1, 1)
-    every_row = Resampling.of_all(len(table.matrix))
-    return lambda data: grow(data, every_row, np.zeros(1, np.int64)).trees
+    every_row, seeds = Resampling.of_all(len(table.matrix)), np.zeros(1, np.int64)
+    return lambda data, weights: grow(training_rows(data, weights), every_row, seeds).trees
 
 
 def grow_forest(
     table: RankedTable,
-    data: TrainingRows,
+    data: Dataset,
     settings: GrowthSettings,
     resampling: Resampling,
     seeds: Array,
@@ -98,8 +98,9 @@ def grow_forest(
     work = growing_work(len(table.matrix), settings)
     batch_size = even_share(len(seeds), _WORK_PER_BATCH // work, n_jobs, len(seeds) * work)
     grow = batch_grower(table, settings, batch_size, len(seeds))
+    rows = training_rows(data, data.weights)
     batches = run_tasks(
-        lambda batch_seeds: grow(data, resampling, batch_seeds),
+        lambda batch_seeds: grow(rows, resampling, batch_seeds),
         [seeds[start : start + batch_size] for start in range(0, len(seeds), batch_size)],
         n_jobs=n_jobs,
         work=len(seeds) * work,
@@ -148,7 +149,7 @@ class _Grower:
 
     def grow(self, data: TrainingRows, resampling: Resampling, seeds: Array) -> Grown:
         table = self.table
-        layout = self.table.layout
+        layout = table.layout
         states = np.zeros(1, record_types.STATE)
         while True:
             self.output.gains[:] = 0
@@ -156,10 +157,7 @@ class _Grower:
                 table.ranks, data, self.settings, resampling, seeds, layout.slot_bits,
                 self.sample, self.search, self.frontier, self.output, states, stop_flag(),
             )  # fmt: skip
-            state = states[0]
-            n_nodes = state["n_nodes"]
-            n_shares = state["n_shares"]
-            n_levels = state["n_levels"]
+            n_nodes, n_shares, n_levels = states[["n_nodes", "n_shares", "n_levels"]].item()
             if n_levels <= len(self.output.levels):
                 break
             self.output = self.output._replace(levels=np.empty(2 * n_levels, np.int32))

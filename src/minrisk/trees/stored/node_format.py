@@ -29,11 +29,6 @@ NARROW_LEVELS = 63
 _ALL_BUT_SIGN = (1 << 63) - 1
 
 
-@inlined
-def is_wide(n_levels: int) -> bool:
-    return n_levels > NARROW_LEVELS
-
-
 # A link's low `slot_bits` say which slot of the row the split reads (see `row_layout.py`). The rest
 # say how far ahead its left child lies, with the right child next to it. A leaf's link is 0.
 @inlined_or_python
@@ -55,6 +50,14 @@ def pack_pair(high: Any, low: Any) -> Any:
 @inlined_or_python
 def unpack_pair(pair: Any) -> tuple[Any, Any]:
     return pair >> 32, pair & 0xFFFFFFFF
+
+
+def pack_levels(going_right: Array, n_levels: int, listed: list[int]) -> int:
+    """The payload of a split on a category. A wide one adds its levels to `listed`."""
+    if n_levels <= NARROW_LEVELS:
+        return int((1 << going_right).sum())
+    listed += going_right.tolist()
+    return pack_pair(len(listed) - len(going_right), len(going_right))
 
 
 @inlined

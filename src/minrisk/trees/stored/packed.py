@@ -152,10 +152,6 @@ class PackedTrees(Rebuilt):
         """Rows × `width` of sums of leaves, where each tree adds to the next column in turn."""
         return self._descend(matrix, SUM_MEANS, width, n_jobs)
 
-    def means_by_tree(self, matrix: Array) -> Array:
-        """Rows × trees, on this thread."""
-        return self._descend(matrix, SUM_MEANS, len(self.roots), 1)
-
     def batches(self, size: int) -> list[PackedTrees]:
         """Views of so many trees at a time."""
         ends = np.append(self.roots[size::size], len(self.nodes))

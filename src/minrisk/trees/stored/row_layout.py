@@ -19,9 +19,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.core.compiled.jit import inlined, kernel, signed
+from minrisk.core.compiled.jit import inlined, signed
 from minrisk.core.typing import Array
-from minrisk.trees.stored.node_format import NARROW_LEVELS, is_wide, key_of
+from minrisk.trees.stored.node_format import NARROW_LEVELS, key_of
 
 #: The `n_levels` of a slot that holds a number.
 NUMBER = -1
@@ -54,27 +54,19 @@ class RowLayout(NamedTuple):
 
 def assign_slots(columns: Array) -> RowLayout:
     """Give slots to these COLUMN records, and note in each record its first slot."""
-    slots = np.zeros(1 + 2 * len(columns), SLOT)
-    return RowLayout.describe(slots[: _assign_slots(columns, slots)])
-
-
-@kernel
-def _assign_slots(columns: Array, slots: Array) -> int:
-    slots[0].n_levels, n_slots = NUMBER, 1
-    for wants_wide in (False, True):
-        for j in range(len(columns)):
-            column = columns[j]
-            n_levels = column.n_values if column.is_category else NUMBER
-            if is_wide(n_levels) != wants_wide:
-                continue
-            column.slot = n_slots
-            is_doubled = column.has_missing and not column.is_category
-            for copy in range(1 + is_doubled):
-                slot = slots[n_slots]
-                slot.column, slot.n_levels = j, n_levels
-                slot.missing = (np.inf if copy else -np.inf) if is_doubled else column.mean
-                n_slots += 1
-    return n_slots
+    n_levels = np.where(columns["is_category"], columns["n_values"], NUMBER)
+    is_doubled = columns["has_missing"] & ~columns["is_category"]
+    order = np.argsort(n_levels > NARROW_LEVELS, kind="stable")
+    counts = 1 + is_doubled[order]
+    columns["slot"][order] = 1 + counts.cumsum() - counts
+    read = order.repeat(counts)
+    slots = np.zeros(1 + len(read), SLOT)
+    slots["n_levels"][0] = NUMBER
+    slots["n_levels"][1:] = n_levels[read]
+    slots["column"][1:] = read
+    slots["missing"][1:] = np.where(is_doubled, np.inf, columns["mean"])[read]
+    slots["missing"][columns["slot"][is_doubled]] = -np.inf
+    return RowLayout.describe(slots)
 
 
 @inlined
@@ -92,5 +84,5 @@ def encode_row(layout: RowLayout, values: Array, encoded: Array) -> None:
             continue
         if n_levels != NUMBER:
             level = signed(value) + 1 if 0 <= value < n_levels else 0
-            key, mask = (level, 0) if is_wide(n_levels) else (0, 1 << level)
+            key, mask = (level, 0) if n_levels > NARROW_LEVELS else (0, 1 << level)
         encoded[2 * i], encoded[2 * i + 1] = key, mask
