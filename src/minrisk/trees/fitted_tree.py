@@ -11,7 +11,7 @@ from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 from minrisk.trees.stored.node_format import pack_link
-from minrisk.trees.stored.packed import PackedTrees
+from minrisk.trees.stored.packed import PackedTrees, pure_shares
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +37,10 @@ class Tree:
             origins[leaves[is_counted]] = y[is_counted]
             sums = np.bincount(leaves, weights * (y - origins[leaves]), n_nodes)[:, None].copy()
         _sums_to_means(packed.left_children, node_weights, origins, sums)
-        return cls(packed, node_weights, sums)
+        splits = PackedTrees(
+            packed.nodes, packed.roots, pure_shares(0), packed.levels, packed.slots, 0
+        )
+        return cls(splits, node_weights, sums)
 
     @property
     def n_leaves(self) -> int:
@@ -48,11 +51,8 @@ class Tree:
 
     def falls_in_variance(self) -> Array:
         """By node, how far its split lowers the sum of squares: for classes, weight × Gini."""
-        splits = np.flatnonzero(~self.packed.is_leaf)
-        left, weights = self.packed.left_children[splits], self.weights
-        gaps = self.estimates.take(left, axis=0) - self.estimates.take(left + 1, axis=0)
-        falls = np.zeros(len(weights))
-        falls[splits] = np.vecdot(gaps, gaps) * weights[left] / weights[splits] * weights[left + 1]
+        falls = np.zeros(len(self.weights))
+        _falls_in_variance(self.packed.left_children, self.weights, self.estimates, falls)
         return falls
 
     def losses_at(self, nodes: Array, actual: Array, loss: Loss) -> Array:
@@ -86,14 +86,8 @@ class Tree:
         offsets, slots = places[left] - places[splits], packed.slots_read[splits]
         nodes["link"][places[splits]] = pack_link(offsets, slots, packed.slot_bits)
         nodes["payload"][places[splits]] = packed.nodes["payload"][splits]
-        splits_only = dataclasses.replace(
-            packed,
-            nodes=nodes,
-            shares=packed.shares[:0].copy(),
-            n_classes=0,
-            left_shares=packed.left_shares[:0].copy(),
-        )
-        return Tree(splits_only, self.weights[is_kept], self.estimates[is_kept])
+        kept = dataclasses.replace(packed, nodes=nodes)
+        return Tree(kept, self.weights[is_kept], self.estimates[is_kept])
 
     def check(self, n_classes: int) -> None:
         n_nodes = len(self.packed.nodes)
@@ -110,6 +104,16 @@ def _pruning_loss(loss: Loss) -> Loss:
     if not loss.is_for_classes:
         return Squared()
     return loss if loss.is_separable else Brier()
+
+
+@kernel
+def _falls_in_variance(left_children: Array, weights: Array, estimates: Array, out: Array) -> None:
+    for node in range(len(weights)):
+        left, distance = left_children[node], 0.0
+        if left != node:
+            for k in range(estimates.shape[1]):
+                distance += (estimates[left, k] - estimates[left + 1, k]) ** 2
+            out[node] = distance * weights[left] / weights[node] * weights[left + 1]
 
 
 @kernel

@@ -27,7 +27,7 @@ class _Interval:
     high: float = LARGEST
     takes_missing: bool = True
 
-    def halves(self, threshold: float, missing: float) -> tuple[_Interval, "_Interval"]:
+    def halves(self, threshold: float, missing: float) -> tuple[_Interval, _Interval]:
         left = _Interval(
             self.low, min(self.high, threshold), self.takes_missing and missing == -np.inf
         )
@@ -58,7 +58,7 @@ class _Levels:
     listed: frozenset[int] = frozenset()
     is_inverted: bool = True
 
-    def halves(self, going_right: frozenset[int]) -> tuple[_Levels, "_Levels"]:
+    def halves(self, going_right: frozenset[int]) -> tuple[_Levels, _Levels]:
         if self.is_inverted:
             return _Levels(self.listed | going_right), _Levels(going_right - self.listed, False)
         return _Levels(self.listed - going_right, False), _Levels(self.listed & going_right, False)

@@ -81,9 +81,8 @@ class SizeTuner:
             packed = (shared if folds else tree_grower(self.table, settings))(data, weights)
             leaves = packed.leaves(self.table.matrix, 1 if folds else n_jobs)[:, 0]
             tree = Tree.fill(packed, leaves, data, weights)
-            return UnprunedTree(
-                tree, find_strengths(tree, leaves, weights), fold.test, leaves[fold.test]
-            )
+            strengths = find_strengths(tree, leaves, weights)
+            return UnprunedTree(tree, strengths, fold.test, leaves[fold.test])
 
         every_row = np.arange(len(data))
         tasks = [Fold(every_row, every_row), *folds]
@@ -101,11 +100,10 @@ def prune_tree(
 ) -> tuple[Tree, PruningPath, Curve | None]:
     """The tree as `prune` asks for it, the whole path, and the curve if one was needed."""
     tree, strengths, _, leaves = unpruned
-    is_split = ~tree.packed.is_leaf
-    path = PruningPath.of(strengths[is_split], tree.training_risk(leaves, data))
+    path = PruningPath.of(strengths[~tree.packed.is_leaf], tree.training_risk(leaves, data))
     curve = None
     if isinstance(prune, str):
         risks, ses = risk_curve(held_out, path.typical_alphas, data, n_jobs)
         curve = Curve.choose("prune", path.alphas, risks, ses, within_one_se=prune == "1se")
         prune = curve.value
-    return tree.subtree(is_split if prune is None else strengths > prune), path, curve
+    return tree if prune is None else tree.subtree(strengths > prune), path, curve
