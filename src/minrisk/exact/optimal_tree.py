@@ -93,7 +93,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         """As for `TreeClassifier`. The risk is recounted on these rows, and the proof is lost."""
         super().refit_leaves(X, y, sample_weight)
         data = self._read_again(X, y, sample_weight)
-        self._certify(self._risk_of(self.tree_, data), self.alpha * self.n_leaves_, 0.0)
+        self._certify(self._risk_on(data), self.alpha * self.n_leaves_, 0.0)
         return self
 
     def _fit(self, data: Dataset) -> None:
@@ -111,7 +111,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
             table = RankedTable.of(data, True, self.n_jobs)
             self._adopt(tree_grower(table, rule)(data, data.weights), data)
             bound = self._improve(table, rule, data, clock)
-        self._certify(self._risk_of(self.tree_, data), self.alpha * self.n_leaves_, bound)
+        self._certify(self._risk_on(data), self.alpha * self.n_leaves_, bound)
 
     def _improve(
         self, table: RankedTable, rule: GrowthSettings, data: Dataset, clock: Clock
@@ -119,7 +119,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         """Adopt a better tree if there is one, and return a lower bound on the objective."""
         excess_losses = ExcessLosses.of(table.matrix, data)
         total = data.weights.sum()
-        objective = self._risk_of(self.tree_, data) + self.alpha * self.n_leaves_
+        objective = self._risk_on(data) + self.alpha * self.n_leaves_
         greedy = objective * total - excess_losses.unavoidable
         orderings = Orderings.of(
             table.matrix[excess_losses.rows], self.schema_, excess_losses.by_class
@@ -146,8 +146,8 @@ class OptimalTreeClassifier(Certified, FittedTree):
             excess_losses.unavoidable + (found.least if has_tried_all else search.alpha)
         ) / total
 
-    def _risk_of(self, tree: Tree, data: Dataset) -> float:
-        return tree.training_risk(tree.leaves(data.table.matrix, self.n_jobs), data)
+    def _risk_on(self, data: Dataset) -> float:
+        return self.tree_.training_risk(self.tree_.leaves(data.table.matrix, self.n_jobs), data)
 
     def _adopt(self, packed: PackedTrees, data: Dataset) -> None:
         """Keep this tree, less any split that is not worth its leaf."""

@@ -149,7 +149,7 @@ class ZeroOneLinearClassifier(Certified):
                 direction = np.eye(1, terms.shape[1])[0] * (1 if is_second else -1)
                 most = np.inf
             elif terms.shape[1] == 2:
-                direction, _, most = best_threshold(points[:, 1], gains)
+                direction, most = best_threshold(points[:, 1], gains)
             else:
                 direction, most = self._search(points, gains, clock)
         self.standardised_ = direction[:, None]
@@ -234,12 +234,10 @@ def _robustly_scaled(encoding: Encoding, matrix: Array) -> Encoding:
 
 
 def _surrogate_fits(terms: Array, gains: Array) -> list[Array]:
-    """The directions of the logistic and hinge losses. With one class, there are none."""
+    """The directions of the logistic and hinge losses."""
     directions = []
     weights = np.abs(gains) / np.abs(gains).mean()
-    for model in (
-        (LogisticRegression(), SVMClassifier(kernel="linear", C=1)) if (gains < 0).any() else ()
-    ):
+    for model in LogisticRegression(), SVMClassifier(kernel="linear", C=1):
         with contextlib.suppress(ConvergenceError):
             model.fit(terms[:, 1:], gains > 0, weights, weighting=COUNTS)
             directions.append(np.r_[model.intercept_, model.coef_[0]])

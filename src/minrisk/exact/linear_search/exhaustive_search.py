@@ -46,17 +46,15 @@ def are_told_apart(points: Array) -> bool:
     return bool(KDTree(points).query(points, 2)[0][:, 1].min() > 100 * LEAST_ANGLE)
 
 
-def best_threshold(values: Array, gains: Array) -> BestDirection:
-    """For an intercept and one column of distinct values, where no tolerance is needed."""
+def best_threshold(values: Array, gains: Array) -> tuple[Array, float]:
+    """With its gain. For an intercept and one column of distinct values, no tolerance is needed."""
     order = values.argsort()
     ascending, above = values[order], gains[order][::-1].cumsum()[::-1]
     cuts = ascending[:-1] / 2 + ascending[1:] / 2
     totals = np.r_[0, above[0], above[1:], above[0] - above[1:]]
     rising = np.c_[-cuts, np.ones(len(cuts))]
     direction = np.vstack([[-1, 0], [1, 0], rising, -rising])[totals.argmax()]
-    return BestDirection(
-        direction, gain_of(direction, np.c_[np.ones(len(values)), values], gains), totals.max()
-    )
+    return direction, totals.max()
 
 
 def best_in_planes(planes: Array, points: Array, gains: Array) -> tuple[Array, Array, Array]:

@@ -15,11 +15,11 @@ import numpy as np
 
 from minrisk.core.compiled.jit import inlined, kernel, unsigned
 from minrisk.core.typing import Array, Record
+from minrisk.trees.growing.record_types import record_of
 
 #: The cuts at its ends are done, with these lower bounds on their sides. `middle` is to be tried.
-INTERVAL = np.dtype(
-    [(name, "i8") for name in ("ordering", "low", "high", "middle")]
-    + [(name, "f8") for name in ("low_left", "low_right", "high_left", "high_right")]
+INTERVAL = record_of(
+    int64="ordering low high middle", float64="low_left low_right high_left high_right"
 )
 _MOST_OPEN = 1 << 20  # far more than any search has time to open
 MOST_AT_ONCE = 16

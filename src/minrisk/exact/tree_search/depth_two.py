@@ -22,11 +22,10 @@ from minrisk.core.compiled.simd import (
 )
 from minrisk.core.typing import Array
 from minrisk.exact.tree_search.cut_bounds import Cuts, IntervalQueue, split_interval, take_intervals
+from minrisk.trees.growing.record_types import record_of
 
 #: The best so far: its cost, its first cut, and whether each side is split again.
-BEST = np.dtype(
-    [("cost", "f8"), ("ordering", "i8"), ("size", "i8"), ("left", "?"), ("right", "?")], align=True
-)
+BEST = record_of(float64="cost", int64="ordering size", bool="left right")
 
 
 class SweepBuffers(NamedTuple):

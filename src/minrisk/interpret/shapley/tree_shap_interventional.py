@@ -14,17 +14,15 @@ from minrisk.core.compiled.bits import count_ones
 from minrisk.core.compiled.jit import inlined, kernel, signed
 from minrisk.core.typing import Array
 from minrisk.interpret.shapley.row_bitmasks import BLOCK, Blocks, Splits, rows_going_right
+from minrisk.trees.growing.record_types import record_of
 
 #: Whose value a player takes.
 _EITHER, _OWN, _BACKGROUND = range(3)
 #: A node yet to be visited by these background `rows`. It keeps so many of the choices made above
 #: it, and may add one, that `player` takes the value of `side`.
-_VISIT = np.dtype([(name, np.int64) for name in ("node", "rows", "n_kept", "player", "side")])
+_VISIT = record_of(int64="node rows n_kept player side")
 #: `weight` is a! b! / (a + b)! so far. `gain` and `loss` are summed over the leaves below.
-_CHOICE = np.dtype(
-    [(name, np.int64) for name in ("player", "n_own")]
-    + [(name, np.float64) for name in ("weight", "gain", "loss")]
-)
+_CHOICE = record_of(int64="player n_own", float64="weight gain loss")
 
 
 class SearchBuffers(NamedTuple):

@@ -22,13 +22,11 @@ from minrisk.core.compiled.jit import inlined, kernel
 from minrisk.core.compiled.simd import LANES, Vector, load, multiply_add, store, where
 from minrisk.core.typing import Array
 from minrisk.interpret.shapley.row_bitmasks import BLOCK, Blocks, Splits, rows_going_right
+from minrisk.trees.growing.record_types import record_of
 
 #: `earlier` is the last node above whose branch has the same player, or else the root. `cover` is
 #: r_j so far, `share` the branch's own part in it, and `reach` its share of the tree's weight.
-BRANCH = np.dtype(
-    [(name, np.int32) for name in ("parent", "earlier", "depth", "n_players")]
-    + [(name, np.float64) for name in ("share", "cover", "reach")]
-)
+BRANCH = record_of(int32="parent earlier depth n_players", float64="share cover reach")
 
 # A branch's terms at each point: for rows that meet all of its player's conditions, and for those
 # that first fail one here. Rows that failed earlier take the branch's share, and give no credit.
