@@ -61,7 +61,7 @@ def test_stored_trees_score_held_out_rows_as_the_grower_did(n_classes, n_levels)
     run, data = started(model, X, y, weights=1.0 * (np.arange(900) < 700))
     run.advance(20)
     rows = np.arange(700, 900)
-    stored = run.trees().stored().estimates(data.table.matrix[rows], 1)
+    stored = run.trees()[0].estimates(data.table.matrix[rows], 1)
     np.testing.assert_allclose(stored, run.estimates(rows), rtol=1e-12, atol=1e-12)
 
 

@@ -9,7 +9,8 @@ from minrisk.core.display import Grid, figure
 from minrisk.core.typing import Array
 from minrisk.tables.frame_columns import date_text
 from minrisk.tables.schema import DATE, Schema
-from minrisk.trees.stored.node_format import values_of
+from minrisk.trees.growing.thresholds import LARGEST
+from minrisk.trees.stored.decoded import DecodedTrees
 
 _MOST_STEPS_SHOWN = 9
 
@@ -21,10 +22,12 @@ def additive_curves(
     blank = np.full((1, len(schema.kinds)), np.nan)
     intercept = trees.scores(blank, 1)[0]
     grids, curves = [], {}
+    runs = [DecodedTrees.of(run) for run in trees.runs]
     for j in columns.tolist():
-        used = _thresholds_used(trees, j)
+        used = np.concatenate([run.threshold[run.column == j] for run in runs])
+        used = used[np.abs(used) < LARGEST]  # the rest only ask whether a value is missing
         thresholds, levels = np.unique(used), schema.levels.get(j)
-        values = np.arange(len(levels)) if levels else np.append(thresholds, np.finfo(float).max)
+        values = np.arange(len(levels)) if levels else np.append(thresholds, LARGEST)
         rows = blank.repeat(len(values), axis=0)
         rows[:, j] = values
         effects = trees.scores(rows, 1) - intercept
@@ -43,14 +46,3 @@ def additive_curves(
         lines = [[label, *map(figure, effects[i])] for label, i in zip(labels, shown, strict=True)]
         grids.append(Grid([schema.name(j), *outputs], lines))
     return grids, {"intercept": intercept.tolist(), "curves": curves}
-
-
-def _thresholds_used(trees: TreeSum, column: int) -> Array:
-    """Once for each split. Those that only ask whether a value is missing are left out."""
-    used = [np.empty(0)]
-    for run in trees.runs:
-        slots = run.slots[run.slots_read]
-        is_own = ~run.is_leaf & (slots["column"] == column) & (slots["n_levels"] < 0)
-        used.append(values_of(run.nodes["payload"][is_own]))
-    thresholds = np.concatenate(used)
-    return thresholds[np.abs(thresholds) < np.finfo(float).max]

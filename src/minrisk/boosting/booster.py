@@ -18,11 +18,13 @@ from minrisk.boosting.growing.record_types import NODE, ROWS_A_BLOCK
 from minrisk.boosting.growing.thread_steps import Problem
 from minrisk.boosting.objectives import LINKS, objective_for
 from minrisk.boosting.settings import BoostingSettings
-from minrisk.boosting.tree_flattening import GrownNodes, GrownTrees
+from minrisk.boosting.tree_flattening import KEPT_NODE, flatten_trees
+from minrisk.boosting.tree_sum import TreeSum
 from minrisk.core.running.executor import count_free_threads, run_tasks, stop_flag
 from minrisk.core.running.progress import progress
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
+from minrisk.trees.stored.packed import join_records
 
 _MOST_NODES_A_CALL = 1 << 13
 _N_ROUNDING_OFFSETS = 4 * ROWS_A_BLOCK
@@ -49,19 +51,14 @@ class Booster:
         rows = row_arrays(self.objective, targets, weights, rounding)
         del targets  # before the table's bins take their memory
         self.bins, codes = bin_table(data, weights, settings.max_bins, n_jobs)
-        column_of, is_ordered = self.bins.column_of, self.bins.is_ordered
-        has_missing = self.bins.columns["has_missing"][column_of]
-        table = histogram_layout.arrange(
-            codes, column_of, self.bins.n_bins, has_missing, is_ordered, n_jobs
-        )
+        table = histogram_layout.arrange(codes, self.bins, n_jobs)
         max_leaves = int(record["max_leaves"][0])
         work = workspace_for(table, len(data), len(self.bins.columns), max_leaves, n_jobs)
         work.state["random"] = rng.integers(2**62)
         whole = self.problem = Problem(table, rows, constraints_for(settings, table), record, work)
         self._in_shards = cache(lambda count: whole._replace(work=divided(work, table, count)))
-        self.grown = [
-            GrownNodes.of(np.empty(0, NODE), np.empty((0, len(self.objective.start)), int))
-        ]
+        self.grown = [np.empty(0, KEPT_NODE)]
+        self.tree_sizes: list[int] = []
         self.n_rounds = 0
 
     def advance(self, n_rounds: int) -> None:
@@ -73,7 +70,10 @@ class Booster:
             while job.done < n_rounds:
                 sizes = np.zeros((min(step, n_rounds - job.done), n_outputs), np.int64)
                 self._grow(nodes, sizes)
-                self.grown.append(GrownNodes.of(nodes[: sizes.sum()], sizes))
+                self.grown.append(
+                    nodes[list(KEPT_NODE.names or ())][: sizes.sum()].astype(KEPT_NODE)
+                )
+                self.tree_sizes += sizes.ravel().tolist()
                 job.done += len(sizes)
         self.n_rounds += n_rounds
 
@@ -94,9 +94,12 @@ class Booster:
         scores = self.problem.rows.scores.take(rows, axis=1).T - objective.first_scores
         return LINKS[objective.link](objective.start + objective.unit * scores)
 
-    def trees(self) -> GrownTrees:
-        objective, code_rows = self.objective, self.problem.table.features["code_row"]
-        nodes = GrownNodes.join(self.grown)
-        return GrownTrees(
-            nodes, code_rows, self.bins, objective.start, objective.link, objective.unit
-        )
+    def trees(self) -> tuple[TreeSum, Array]:
+        """With the gain of each column."""
+        objective, features = self.objective, self.problem.table.features
+        nodes, sizes = join_records(self.grown), np.array(self.tree_sizes, np.int64)
+        run = flatten_trees(nodes, sizes, features["code_row"], self.bins, objective.unit)
+        is_split = nodes["left"] > 0
+        columns = features["column"][nodes["feature"][is_split]]
+        gains = np.bincount(columns, nodes["gain"][is_split], len(self.bins.columns))
+        return TreeSum((run,) if self.n_rounds else (), objective.start, objective.link), gains

@@ -117,8 +117,7 @@ class Boosting(Tuned, Clustered):
         def grow(settings: BoostingSettings) -> tuple[TreeSum, Array]:
             booster = Booster(data, data.weights, settings, seed, n_jobs)
             booster.advance(settings.most_rounds)
-            grown = booster.trees()
-            return grown.stored(), grown.gains()
+            return booster.trees()
 
         grown = run_side_by_side(grow, finals, n_jobs=n_jobs, n_cells=n_cells, label="Boosting")
         sums, gains = zip(*grown, strict=True)

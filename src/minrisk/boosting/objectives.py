@@ -11,6 +11,7 @@ from minrisk.boosting.growing.leaf_quantiles import weighted_quantile
 from minrisk.boosting.growing.record_types import LOGISTIC, POISSON, QUANTILE, SOFTMAX, SQUARED
 from minrisk.core.losses import Absolute, Log, Loss, Poisson, Quantile, SquaredLog
 from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_mean
 from minrisk.tables.dataset import Dataset
 
 #: From rows × outputs of scores to estimates.
@@ -51,7 +52,7 @@ def objective_for(data: Dataset, weights: Array) -> tuple[Objective, Array]:
         loss = Log().for_tuning(len(y))
         return Objective(code, link, start, start, loss, largest_step=_LARGEST_LOG_ODDS_STEP), y
     y = np.log1p(y) if isinstance(loss, SquaredLog) else y
-    centre = _mean(y, weights)
+    centre = weighted_mean(y, weights)
     if isinstance(loss, Poisson):
         mean = centre or np.finfo(float).tiny
         start, step = np.log([mean]), _LARGEST_LOG_STEP
@@ -62,12 +63,7 @@ def objective_for(data: Dataset, weights: Array) -> tuple[Objective, Array]:
         code, level = QUANTILE, loss.level
         centre = weighted_quantile(np.array(y, float), np.array(weights, float), level)
     deviations = (y - centre) * (weights > 0)
-    unit = _mean(np.abs(deviations), weights) or 1.0
+    unit = weighted_mean(np.abs(deviations), weights) or 1.0
     link = "log1p" if isinstance(loss, SquaredLog) else "identity"
     start = np.array([centre])
     return Objective(code, link, start, 0 * start, loss, unit, level), deviations / unit
-
-
-def _mean(values: Array, weights: Array) -> float:
-    first = values[np.argmax(weights > 0)]  # so that a constant is its own mean exactly
-    return float(first + ((values - first) * (weights / weights.sum())).sum())

@@ -1,7 +1,6 @@
 """Checks a booster's settings, and fills in those that are left to it."""
 
 import dataclasses
-import math
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,9 @@ from minrisk.core.setting_checks import (
     whole_number,
 )
 from minrisk.core.typing import Array
+from minrisk.forests.split_rule import count_columns
 from minrisk.tables.dataset import Dataset
-from minrisk.trees.settings import NO_LIMIT
+from minrisk.trees.settings import NO_LIMIT, least_size, limit
 
 AUTO = "auto"
 
@@ -101,22 +101,13 @@ def _for_size(n_rows: float, n_classes: int) -> dict[str, Any]:
 
 
 def _checked(values: dict[str, Any], data: Dataset) -> BoostingSettings:
-    def limit(name: str, at_least: int) -> int:
-        return NO_LIMIT if values[name] is None else whole_number(name, values[name], at_least)
-
-    rate, l2, least_rows = (
-        values[name] for name in ("learning_rate", "l2_regularization", "min_samples_leaf")
-    )
+    rate, l2 = values["learning_rate"], values["l2_regularization"]
     if not (is_real(rate) and 0 < rate <= 2):
         raise refuse("learning_rate", rate, "above 0 and at most 2, such as 0.1")
     if not is_amount(l2):
         raise refuse("l2_regularization", l2, "a number, at least 0")
-    if is_share(least_rows):
-        least_rows = math.ceil(least_rows * data.sizes.sum())
-    n_columns, schema = data.table.matrix.shape[1], data.table.schema
-    columns, rows = values["max_features"], values["max_samples"]
-    if is_word(columns, "sqrt", "log2"):
-        columns = max(1, int(getattr(math, columns)(n_columns)))
+    least_rows = int(least_size("min_samples_leaf", values["min_samples_leaf"], 1, data))
+    rows, schema = values["max_samples"], data.table.schema
     n_rounds = values["n_estimators"]
     if is_word(n_rounds, "cv"):
         n_rounds = _most_rounds(data.n_classes, rate)
@@ -125,12 +116,12 @@ def _checked(values: dict[str, Any], data: Dataset) -> BoostingSettings:
     return BoostingSettings(
         float(rate),
         whole_number("n_estimators", n_rounds, 0),
-        limit("max_leaf_nodes", 2),
-        limit("max_depth", 1),
+        limit("max_leaf_nodes", values["max_leaf_nodes"], 2),
+        limit("max_depth", values["max_depth"], 1),
         whole_number("min_samples_leaf", least_rows, 1, 2**24),
-        count_of("max_features", columns, n_columns, "columns"),
+        count_columns(values["max_features"], len(schema.kinds)),
         rows if is_share(rows) else count_of("max_samples", rows, len(data), "rows") / len(data),
-        limit("max_thresholds", 1),
+        limit("max_thresholds", values["max_thresholds"], 1),
         whole_number("max_bins", values["max_bins"], 2, MOST_BINS),
         float(l2),
         monotone_directions(values["monotonic_cst"], schema, data.n_classes),

@@ -1,86 +1,42 @@
 """Writes trees that split on bins in the stored form, which splits on the table's own values."""
 
-import dataclasses
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 
 from minrisk.boosting.bins.binning import Bins
-from minrisk.boosting.tree_sum import TreeSum
 from minrisk.core.typing import Array
-from minrisk.trees.stored.node_format import (
-    NARROW_LEVELS,
-    NODE,
-    SHARE,
-    keys_of,
-    pack_link,
-    pack_pair,
-)
+from minrisk.trees.growing.record_types import record_of
+from minrisk.trees.stored.node_format import NODE, SHARE, keys_of, pack_levels, pack_link
 from minrisk.trees.stored.packed import PackedTrees
 from minrisk.trees.stored.row_layout import assign_slots
 
+#: What is kept of the grower's record of a node.
+KEPT_NODE = record_of(
+    float64="value", float32="gain weight", int32="left feature", uint8="low high"
+)
 _SPLIT_SHAPE = 2**31, 256, 256  # feature, low bin, high bin
 
 
-class GrownNodes(NamedTuple):
-    """What is kept of the grower's records, each by node but for `sizes`."""
+def flatten_trees(
+    grown: Array, sizes: Array, code_rows: Array, bins: Bins, unit: float
+) -> PackedTrees:
+    """From `KEPT_NODE` records, and each tree's count of them.
 
-    sizes: Array  # rounds × outputs
-    left: Array
-    feature: Array
-    low: Array
-    high: Array
-    value: Array
-    gain: Array
-    weight: Array
-
-    @classmethod
-    def of(cls, nodes: Array, sizes: Array) -> GrownNodes:
-        kinds = np.int32, np.int32, np.uint8, np.uint8, np.float64, np.float32, np.float32
-        pairs = zip(cls._fields[1:], kinds, strict=True)
-        return cls(sizes, *(nodes[name].astype(kind) for name, kind in pairs))
-
-    @classmethod
-    def join(cls, parts: Sequence[GrownNodes]) -> GrownNodes:
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
-
-
-@dataclasses.dataclass(frozen=True)
-class GrownTrees:
-    """A run's trees, as the grower left them."""
-
-    nodes: GrownNodes
-    code_rows: Array  # by the grower's feature: the one in `bins`
-    bins: Bins
-    start: Array
-    link: str
-    unit: float
-
-    def gains(self) -> Array:
-        """By column."""
-        splits = np.flatnonzero(self.nodes.left)
-        columns = self.bins.column_of[self.code_rows[self.nodes.feature[splits]]]
-        return np.bincount(columns, self.nodes.gain[splits], len(self.bins.columns))
-
-    def stored(self) -> TreeSum:
-        if not len(self.nodes.sizes):
-            return TreeSum((), self.start, self.link)
-        grown, bins, sizes = self.nodes, self.bins, self.nodes.sizes.ravel()
-        layout, roots, n_nodes = assign_slots(bins.columns), sizes.cumsum() - sizes, sizes.sum()
-        splits = np.flatnonzero(grown.left)
-        features, lows = self.code_rows[grown.feature[splits]], grown.low[splits]
-        columns = bins.column_of[features]
-        slots = bins.columns["slot"][columns] + (bins.columns["has_missing"][columns] & (lows > 0))
-        offsets = (grown.left + roots.repeat(sizes))[splits] - splits
-        nodes = np.zeros(n_nodes, NODE)
-        nodes["link"][splits] = pack_link(offsets, slots, layout.slot_bits)
-        nodes["payload"] = (self.unit * grown.value).view(np.int64)
-        nodes["payload"][splits], levels = _payloads(bins, features, lows, grown.high[splits])
-        left, right = np.delete(grown.weight, roots).reshape(-1, 2).T
-        shares = left / np.maximum(left + right, np.finfo(np.float32).tiny)
-        trees = PackedTrees(nodes, roots, np.empty(0, SHARE), levels, layout.slots, 0, shares)
-        return TreeSum((trees,), self.start, self.link)
+    `code_rows` leads from the grower's features to those of `bins`.
+    """
+    layout = assign_slots(bins.columns)
+    roots = sizes.cumsum() - sizes
+    splits = np.flatnonzero(grown["left"])
+    features, lows = code_rows[grown["feature"][splits]], grown["low"][splits]
+    columns = bins.column_of[features]
+    slots = bins.columns["slot"][columns] + (bins.columns["has_missing"][columns] & (lows > 0))
+    offsets = (grown["left"] + roots.repeat(sizes))[splits] - splits
+    nodes = np.zeros(len(grown), NODE)
+    nodes["link"][splits] = pack_link(offsets, slots, layout.slot_bits)
+    nodes["payload"] = (unit * grown["value"]).view(np.int64)
+    nodes["payload"][splits], levels = _payloads(bins, features, lows, grown["high"][splits])
+    left, right = np.delete(grown["weight"], roots).reshape(-1, 2).T
+    shares = left / np.maximum(left + right, np.finfo(np.float32).tiny)
+    return PackedTrees(nodes, roots, np.empty(0, SHARE), levels, layout.slots, 0, shares)
 
 
 def _payloads(bins: Bins, features: Array, lows: Array, highs: Array) -> tuple[Array, Array]:
@@ -89,15 +45,11 @@ def _payloads(bins: Bins, features: Array, lows: Array, highs: Array) -> tuple[A
     payloads[is_number] = keys_of(bins.thresholds[features[is_number], highs[is_number]])
     of_levels = features[~is_number] - len(bins.thresholds), lows[~is_number], highs[~is_number]
     splits, places = np.unique(np.ravel_multi_index(of_levels, _SPLIT_SHAPE), return_inverse=True)
-    distinct, lists, n_listed = [], [np.empty(0, np.int32)], 0
+    distinct = []
+    listed: list[int] = []
     for feature, low, high in zip(*np.unravel_index(splits, _SPLIT_SHAPE), strict=True):
         by_level = bins.by_level[feature]
-        right = np.flatnonzero((by_level < low) | (by_level > high)).astype(np.int32)
-        if len(by_level) - 1 <= NARROW_LEVELS:
-            distinct.append((1 << right.astype(np.int64)).sum())
-        else:
-            distinct.append(pack_pair(n_listed, len(right)))
-            lists.append(right)
-            n_listed += len(right)
+        going_right = np.flatnonzero((by_level < low) | (by_level > high))
+        distinct.append(pack_levels(going_right, len(by_level) - 1, listed))
     payloads[~is_number] = np.array(distinct, np.int64)[places]
-    return payloads, np.concatenate(lists)
+    return payloads, np.array(listed, np.int32)

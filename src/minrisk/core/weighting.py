@@ -26,6 +26,12 @@ def are_whole(values: Array) -> bool:
     return bool((np.isfinite(values) & (values == np.floor(values))).all())
 
 
+def weighted_mean(values: Array, weights: Array) -> float:
+    """Exact for constant values, as it is measured from one of them."""
+    first = values[np.argmax(weights > 0)]
+    return float(first + ((values - first) * (weights / weights.sum())).sum())
+
+
 def weighted_quantile(values: Array, level: float, weights: Array) -> float:
     return float(np.quantile(values, level, method="inverted_cdf", weights=weights))
 

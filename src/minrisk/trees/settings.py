@@ -32,15 +32,15 @@ def growth_settings(
 ) -> GrowthSettings:
     """For a tree that tries every split. A request to tune, such as "cv", is refused by now."""
     criteria = _FOR_CLASSES if data.n_classes else _FOR_NUMBERS
-    min_leaf_size = _size("min_samples_leaf", min_samples_leaf, 1, data)
-    min_split_size = _size("min_samples_split", min_samples_split, 2, data)
+    min_leaf_size = least_size("min_samples_leaf", min_samples_leaf, 1, data)
+    min_split_size = least_size("min_samples_split", min_samples_split, 2, data)
     max_leaves = 0 if max_leaf_nodes is None else whole_number("max_leaf_nodes", max_leaf_nodes, 1)
     n_columns = data.table.matrix.shape[1]
     return GrowthSettings(
         criterion=criteria[one_of("criterion", criterion, criteria)],
         n_classes=data.n_classes,
         is_exact=True,
-        max_depth=NO_LIMIT if max_depth is None else whole_number("max_depth", max_depth, 0),
+        max_depth=limit("max_depth", max_depth, 0),
         max_leaves=max_leaves,
         min_split_size=max(min_split_size, 2 * min_leaf_size),
         min_leaf_size=min_leaf_size,
@@ -51,7 +51,11 @@ def growth_settings(
     )
 
 
-def _size(name: str, value: Any, at_least: int, data: Dataset) -> float:
+def limit(name: str, value: Any, at_least: int) -> int:
+    return NO_LIMIT if value is None else whole_number(name, value, at_least)
+
+
+def least_size(name: str, value: Any, at_least: int, data: Dataset) -> float:
     if is_share(value):
         return float(max(at_least, math.ceil(value * data.sizes.sum())))
     if not is_whole(value, at_least):

@@ -1,9 +1,11 @@
 """Arranges binned features in groups, each as dense or sparse as makes its histogram quickest."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
+from minrisk.boosting.bins.binning import Bins
 from minrisk.boosting.growing.record_types import FEATURE, BinnedTable
 from minrisk.core.compiled.jit import kernel, unsigned
 from minrisk.core.compiled.simd import LANES
@@ -18,15 +20,9 @@ _ROWS_AT_ONCE = 1024
 _CELLS_A_TASK = 1 << 20
 
 
-def arrange(
-    codes: Array,
-    column_of: Array,
-    n_bins: Array,
-    has_missing: Array,
-    is_ordered: Array,
-    n_jobs: int | None,
-) -> BinnedTable:
-    """All but `codes`, which is features × rows, are by feature."""
+def arrange(codes: Array, bins: Bins, n_jobs: int | None) -> BinnedTable:
+    """`codes` is features × rows."""
+    n_bins, has_missing = bins.n_bins, bins.columns["has_missing"][bins.column_of]
     sample = codes[:, :: 1 + codes.shape[1] // _ROWS_SAMPLED]
     places = sample + 256 * np.arange(len(codes))[:, None]
     counts = np.bincount(places.ravel(), minlength=256 * len(codes)).reshape(-1, 256)
@@ -40,7 +36,7 @@ def arrange(
     is_real = code_rows >= 0
 
     features = np.zeros(len(code_rows), FEATURE)
-    features["code_row"], features["column"] = code_rows, column_of[code_rows]
+    features["code_row"], features["column"] = code_rows, bins.column_of[code_rows]
     features["n_bins"] = n_bins[code_rows] * is_real
     features["commonest_bin"] = counts.argmax(axis=1)[code_rows] * is_real
     group_starts = np.r_[0, LANES * features["n_bins"][::LANES].cumsum()]
@@ -57,7 +53,7 @@ def arrange(
         slots,
         group_starts,
         (has_missing[code_rows] & is_real).reshape(-1, LANES).any(axis=1),
-        is_ordered[code_rows].astype(np.int64),
+        bins.is_ordered[code_rows].astype(np.int64),
     )
 
 
@@ -65,12 +61,10 @@ def _in_whole_groups(code_rows: Array) -> Array:
     return np.concatenate([code_rows, np.full(-len(code_rows) % LANES, -1)])
 
 
-def _by_blocks(
-    function: Callable[..., None], codes: Array, n_jobs: int | None, *arguments: object
-) -> None:
+def _by_blocks(function: Callable[[int, int], None], codes: Array, n_jobs: int | None) -> None:
     n_rows, size = codes.shape[1], max(_ROWS_AT_ONCE, _CELLS_A_TASK // len(codes))
     run_tasks(
-        lambda first: function(codes, first, min(first + size, n_rows), *arguments),
+        lambda start: function(start, min(start + size, n_rows)),
         range(0, n_rows, size),
         n_jobs=n_jobs,
         work=codes.size // 4,
@@ -80,17 +74,12 @@ def _by_blocks(
 
 def _dense_words(codes: Array, dense: Array, width: int, n_jobs: int | None) -> Array:
     by_row = np.zeros((codes.shape[1], width), np.uint8)
-    _by_blocks(_transpose, codes, n_jobs, dense, by_row)
+
+    def transpose(start: int, end: int) -> None:
+        by_row[start:end, : len(dense)] = codes[dense, start:end].T
+
+    _by_blocks(transpose, codes, n_jobs)
     return by_row.ravel().view(np.int64)
-
-
-@kernel
-def _transpose(codes: Array, start: int, end: int, chosen: Array, by_row: Array) -> None:
-    for first in range(start, end, _ROWS_AT_ONCE):
-        for place in range(len(chosen)):
-            bins, out = codes[chosen[place], first:end][:_ROWS_AT_ONCE], by_row[first:]
-            for i in range(len(bins)):
-                out[i, place] = bins[i]
 
 
 def _sparse_lists(
@@ -103,13 +92,14 @@ def _sparse_lists(
         counts += codes[code_row] != commonest
     starts = np.r_[0, ((counts + 3) & -4).cumsum(dtype=np.int64)]
     slots = np.tile(np.arange(spare_slot, spare_slot + 4, dtype=np.uint32), 1 + starts[-1] // 4)
-    _by_blocks(_list_slots, codes, n_jobs, listed, first_slots, starts[:-1].copy(), slots)
+    list_slots = partial(_list_slots, codes, listed, first_slots, starts[:-1].copy(), slots)
+    _by_blocks(list_slots, codes, n_jobs)
     return starts, slots
 
 
 @kernel
 def _list_slots(
-    codes: Array, start: int, end: int, listed: Array, first_slots: Array, ends: Array, slots: Array
+    codes: Array, listed: Array, first_slots: Array, ends: Array, slots: Array, start: int, end: int
 ) -> None:
     for first in range(start, end, _ROWS_AT_ONCE):
         for place in range(len(listed)):

@@ -3,7 +3,7 @@
 from minrisk.boosting.growing.record_types import BinnedTable
 from minrisk.core.compiled import simd
 from minrisk.core.compiled.bits import prefetch
-from minrisk.core.compiled.jit import inlined, signed, subroutine, unsigned
+from minrisk.core.compiled.jit import inlined, subroutine, unsigned
 from minrisk.core.compiled.simd import LANES, load, store
 from minrisk.core.typing import Array
 
@@ -44,19 +44,12 @@ def sum_rows(
 
 @inlined
 def _add_row(bins: Array, word: int, width: int, amount: int) -> None:
-    _add_pair(bins, word, signed(0), amount)
-    if width > 2:
-        _add_pair(bins, word, signed(2), amount)
-        if width > 4:
-            _add_pair(bins, word, signed(4), amount)
-            if width > 6:
-                _add_pair(bins, word, signed(6), amount)
-
-
-@inlined
-def _add_pair(bins: Array, word: int, lane: int, amount: int) -> None:
-    bins[unsigned(((word >> 8 * lane) & 255) * LANES + lane)] += amount
-    bins[unsigned(((word >> 8 * lane + 8) & 255) * LANES + lane + 1)] += amount
+    """Two features at a time."""
+    for lane in range(0, LANES, 2):
+        bins[unsigned(((word >> 8 * lane) & 255) * LANES + lane)] += amount
+        bins[unsigned(((word >> 8 * lane + 8) & 255) * LANES + lane + 1)] += amount
+        if width <= lane + 2:
+            break
 
 
 @inlined

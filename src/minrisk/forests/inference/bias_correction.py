@@ -14,6 +14,7 @@ from minrisk.core.errors import require
 from minrisk.core.running.executor import even_share, run_tasks
 from minrisk.core.setting_checks import is_whole
 from minrisk.core.typing import Array
+from minrisk.core.weighting import weighted_mean
 from minrisk.forests.inference.honest import HonestGrower, Stage, little_bag_variances
 from minrisk.forests.inference.random_effects import LevelEffects, fit_level_effects
 from minrisk.tables.schema import Schema
@@ -115,10 +116,10 @@ def _residuals_without(
     others = np.setdiff1d(np.arange(grower.table.matrix.shape[1]), columns)
     pilot = dataclasses.replace(grower, halves=grower.halves[:_PILOT_TREES])
     residuals = np.zeros((len(response), LANES))
-    residuals[:, 0] = response - _mean(response, weights)
+    residuals[:, 0] = response - weighted_mean(response, weights)
     for _ in range(_PILOT_STAGES if len(others) else 0):
         residuals -= pilot.grow_on(others, residuals, rng).out_of_bag
-    return residuals[:, 0] - _mean(residuals[:, 0], weights)
+    return residuals[:, 0] - weighted_mean(residuals[:, 0], weights)
 
 
 def fit_corrected(
@@ -137,7 +138,7 @@ def fit_corrected(
     always on all of them, since it stands for the bias that is left.
     """
     data, weights = grower.data, grower.data.weights
-    origin = _mean(response, weights)
+    origin = weighted_mean(response, weights)
     # A row's response reaches its own out-of-bag corrections, through other rows' residuals, and
     # inflates its residual. Random signs that are smoothed beside it measure by how much.
     signs = rng.choice([-1.0, 1.0], (len(data), LANES - 1))
@@ -172,8 +173,3 @@ def _leading_columns(gains: Array) -> Array:
     """Those that gain far more than the typical column, if they are few. Otherwise none."""
     leading = np.flatnonzero(gains > _LEADING_GAIN * np.median(gains))
     return leading if len(leading) <= _MOST_LEADING * len(gains) else leading[:0]
-
-
-def _mean(values: Array, weights: Array) -> float:
-    """Exact for constant values."""
-    return float(values[0] + np.average(values - values[0], weights=weights))

@@ -15,7 +15,7 @@ from minrisk.core.errors import require
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.setting_checks import check_level, generator, is_word, own_generator, whole_number
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
-from minrisk.forests.importances import importances_report
+from minrisk.forests.importances import importances_report, shares_of_gain
 from minrisk.forests.inference.bias_correction import (
     CorrectedFit,
     CorrectedForest,
@@ -141,9 +141,8 @@ class _InferenceForest(Clustered):
             fit_with_level_effects(grower, response, n_corrections, rng) for response in responses
         ]
         self.forests_: tuple[CorrectedForest, ...] = tuple(fit.forest for fit in fits)
-        gains = np.sum([fit.gains for fit in fits], axis=0)
         self.has_groups_ = data.groups is not None
-        self.feature_importances_ = gains / (gains.sum() or 1)
+        self.feature_importances_ = shares_of_gain(np.array([fit.gains for fit in fits]))
         held_out = [response - fit.residuals for response, fit in zip(responses, fits, strict=True)]
         estimates = self._as_estimates(np.column_stack(held_out))
         self.oob_prediction_, self.oob_risk_, self.oob_se_ = score_out_of_bag(estimates, data)
@@ -302,11 +301,7 @@ class InferenceForestClassifier(Classifier, _InferenceForest):
         wald = shares + errors[..., None] * z
         lows = np.minimum(wald, wilson)[..., 0]
         highs = np.maximum(wald, wilson)[..., 1]
-        return np.clip(
-            np.stack([np.minimum(lows, shares[..., 0]), np.maximum(highs, shares[..., 0])], axis=2),
-            0,
-            1,
-        )
+        return np.clip(np.stack([lows, highs], axis=2), 0, 1)
 
     def _as_estimates(self, means: Array) -> Array:
         shares = np.clip(np.c_[1 - means, means] if self._n_classes == 2 else means, 0, 1)
