@@ -4,6 +4,7 @@ import pytest
 from helpers import full_tree, mixed_table, over_rows
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold
+from threadpoolctl import threadpool_limits
 
 import minrisk as mr
 
@@ -82,3 +83,12 @@ def test_tuned_stopping_rules_are_applied():
     fixed = full_tree(0, **{name: int(value) for name, value in chosen.items()}).fit(X, y)
     assert tree.n_leaves_ == chosen["max_leaf_nodes"]
     assert tree.rules() == fixed.rules()
+
+
+def test_the_path_does_not_depend_on_the_threads_of_blas():
+    X, y = mixed_table(0, 12_000, 0)  # BLAS divides only long products
+    paths = []
+    for n_threads in 1, 2:
+        with threadpool_limits(n_threads):
+            paths.append(mr.TreeRegressor(max_depth=3, cv=3).fit(X, y).pruning_path_)
+    assert paths[0].equals(paths[1])

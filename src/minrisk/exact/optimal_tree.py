@@ -7,6 +7,7 @@ import numpy as np
 
 from minrisk.core.display import Section
 from minrisk.core.errors import require
+from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.running.progress import progress
 from minrisk.core.setting_checks import is_amount, refuse
 from minrisk.core.typing import Costs, TableLike, VectorLike
@@ -106,7 +107,7 @@ class OptimalTreeClassifier(Certified, FittedTree):
         rule = growth_settings(
             data, "gini", max_depth=self.max_depth, max_leaf_nodes=self.max_leaf_nodes
         )
-        with progress("Searching", 100) as job:
+        with single_threaded_blas(), progress("Searching", 100) as job:
             clock = Clock(self.time_limit, job)
             table = RankedTable.of(data, True, self.n_jobs)
             self._adopt(tree_grower(table, rule)(data, data.weights), data)

@@ -63,7 +63,7 @@ class Tree:
 
     def training_risk(self, leaves: Array, data: Dataset) -> float:
         losses = self.losses_at(leaves, data.target.values, _pruning_loss(data.loss))
-        return float(losses @ data.weights / data.weights.sum())
+        return float(np.average(losses, weights=data.weights))
 
     def falls_in_risk(self, data: Dataset) -> Array:
         """By node, how far its split lowers the whole tree's mean loss."""

@@ -70,7 +70,7 @@ def risk_curve(
     risks, squares, products = sum(changes[1:], changes[0]).cumsum(axis=0).T
     evidence = shares / np.sqrt(copies)
     unit_shares = np.concatenate([np.bincount(units[f.rows], evidence[f.rows]) for f in folds])
-    deviations = squares - 2 * risks * products + risks**2 * (unit_shares @ unit_shares)
+    deviations = squares - 2 * risks * products + risks**2 * (unit_shares**2).sum()
     # A unit that is tested in several folds brings no more evidence than one that is tested once.
     n_units = int(np.count_nonzero(np.bincount(units[tested])))
     n_repeats = np.count_nonzero(unit_shares) / n_units

@@ -5,6 +5,7 @@ from helpers import mixed_table
 from scipy.integrate import quad
 from scipy.special import expit
 from scipy.stats import norm
+from threadpoolctl import threadpool_limits
 
 import minrisk as mr
 from minrisk.core.compiled.simd import LANES
@@ -230,3 +231,12 @@ def test_a_column_is_needed_only_if_the_others_do_not_stand_in():
         assert model.test_features(X, y, columns).p_value < 0.001
     with pytest.raises(mr.InputError, match="no column 'x9'"):
         model.test_features(X, y, "x9")
+
+
+def test_level_effects_do_not_depend_on_the_threads_of_blas():
+    X, y = mixed_table(0, 12_000, 0, n_levels=100)  # BLAS divides only long products
+    model, intervals = mr.InferenceForestRegressor(4, n_corrections=1, max_depth=2), []
+    for n_threads in 1, 2:
+        with threadpool_limits(n_threads):
+            intervals.append(model.fit(X, y).confidence_interval(X.head(200)))
+    assert np.array_equal(*intervals)

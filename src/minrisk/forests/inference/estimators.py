@@ -12,6 +12,7 @@ from minrisk.base.dask_client_setting import Clustered
 from minrisk.base.estimators import Classifier, Regressor
 from minrisk.core.display import Section
 from minrisk.core.errors import require
+from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.setting_checks import check_level, generator, is_word, own_generator, whole_number
 from minrisk.core.typing import Array, Costs, TableLike, VectorLike
@@ -129,6 +130,7 @@ class _InferenceForest(Clustered):
         table = dataclasses.replace(table, matrix=np.ascontiguousarray(table.matrix, float))
         return HonestGrower(data, table, rule, halves, self.n_jobs, self.client)
 
+    @single_threaded_blas()
     def _fit(self, data: Dataset) -> None:
         wanted = self.n_corrections
         rng = generator(self.random_state)
