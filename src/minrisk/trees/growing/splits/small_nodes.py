@@ -30,6 +30,8 @@ def list_by_pairs(
     column = table.columns[j]
     varies = False
     if is_coarse:  # those are in cache from the node's ancestors, and the fine ranks may not be
+        # Distance from the first row is quicker to test than the node's span, and as accurate,
+        # though it accepts some nodes that a histogram would take to the fine ranks.
         reach = 0 if column.n_values < BLOCK else ENOUGH_COARSE_BINS // 2
         varies, is_spread = _gather_keys(table.coarse[j], 1, reach, rows, keys)
         last_ranks, bin_index = table.last_ranks[j], signed(keys[0])
