@@ -14,13 +14,14 @@ from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.setting_checks import whole_number
 from minrisk.core.typing import Array, TableLike
 from minrisk.interpret.cell_replacement import ModelRows, takes_our_matrix
+from minrisk.interpret.cell_text import cell_text
 from minrisk.interpret.shapley.attribution import PREDICTION, PROBABILITY, Explainer, Players
 from minrisk.interpret.shapley.explainers import explainer_for
 from minrisk.interpret.shapley.permutation_sampling import sampled_explainer
-from minrisk.tables.frame_columns import Series, date_text, level_name
-from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
+from minrisk.tables.frame_columns import Series, level_name
+from minrisk.tables.schema import CATEGORY
 
-_LONGEST_TEXT, _MOST_COLUMNS_SHOWN = 40, 20
+_MOST_COLUMNS_SHOWN = 20
 _ROUNDING = 1e-12  # of a row's largest value
 _COPIES = 4  # of the values, that are held at once
 
@@ -90,13 +91,8 @@ class Explanation(Displayed):
         value = float(series.values.item(row))
         if math.isnan(value):
             return f"{name} missing"
-        if series.kind == CATEGORY:
-            level = series.levels[int(value)]
-            cut = level if len(level) <= _LONGEST_TEXT else f"{level[: _LONGEST_TEXT - 1]}…"
-            return f"{name} = {cut!r}"
-        if series.kind == BOOLEAN:
-            return f"{name} = {'true' if value else 'false'}"
-        return f"{name} = {date_text(value) if series.kind == DATE else f'{value:.7g}'}"
+        text = cell_text(series, value, "{:.7g}".format)
+        return f"{name} = {text!r}" if series.kind == CATEGORY else f"{name} = {text}"
 
     def _toward_the_prediction(self) -> Array:
         if self._predicted is None:

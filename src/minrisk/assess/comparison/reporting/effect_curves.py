@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from minrisk.assess.comparison.reporting.cell_text import cell_text
 from minrisk.assess.comparison.reporting.charts import (
     DATES,
     LINE,
@@ -18,6 +17,7 @@ from minrisk.assess.comparison.reporting.charts import (
 from minrisk.assess.comparison.reporting.correlated_columns import in_step, twins_of
 from minrisk.core.typing import Array
 from minrisk.interpret.cell_replacement import ModelRows, columns_of, takes_our_matrix
+from minrisk.interpret.cell_text import cell_text
 from minrisk.interpret.partial_dependence import partial_dependence
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name

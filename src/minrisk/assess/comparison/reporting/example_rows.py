@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.assess.comparison.reporting.cell_text import cell_text
 from minrisk.assess.comparison.reporting.column_importance import UnseenRows
 from minrisk.base.model_adapter import estimates_of
 from minrisk.core.typing import Array
 from minrisk.interpret.cell_replacement import takes_our_matrix
+from minrisk.interpret.cell_text import cell_text
 from minrisk.interpret.explanation import explain
 from minrisk.tables.derived_columns import column_of
 from minrisk.tables.frame_columns import level_name

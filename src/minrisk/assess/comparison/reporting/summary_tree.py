@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from minrisk.assess.comparison.reporting.cell_text import number_text
+from minrisk.interpret.cell_text import number_text
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.frames import as_table

@@ -1,5 +1,7 @@
 """A cell's value as a reader would write it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from minrisk.core.display import figure
@@ -9,7 +11,12 @@ from minrisk.tables.schema import BOOLEAN, CATEGORY, DATE
 _LONGEST_TEXT = 60
 
 
-def cell_text(column: Series, value: float) -> str:
+def number_text(value: float) -> str:
+    """Without a comma in a year."""
+    return f"{value:.5g}" if abs(value) < 10_000 else figure(value, 5)
+
+
+def cell_text(column: Series, value: float, show: Callable[[float], str] = number_text) -> str:
     if np.isnan(value):
         return "missing"
     if column.kind == CATEGORY:
@@ -17,9 +24,4 @@ def cell_text(column: Series, value: float) -> str:
         return level if len(level) <= _LONGEST_TEXT else f"{level[: _LONGEST_TEXT - 1]}…"
     if column.kind == BOOLEAN:
         return "true" if value else "false"
-    return date_text(value) if column.kind == DATE else number_text(value)
-
-
-def number_text(value: float) -> str:
-    """Without a comma in a year."""
-    return f"{value:.5g}" if abs(value) < 10_000 else figure(value, 5)
+    return date_text(value) if column.kind == DATE else show(value)
