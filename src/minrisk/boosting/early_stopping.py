@@ -87,8 +87,7 @@ def run_fold(
 
 def _may_be_flattered(judged: Dataset) -> bool:
     """Whether these rows are so few that a number of trees chosen on them would look too good."""
-    n_units = len(judged) if judged.groups is None else judged.groups.max() + 1
-    is_few = n_units < _ENOUGH_NOT_TO_FLATTER or judged.times is not None
+    is_few = judged.n_units < _ENOUGH_NOT_TO_FLATTER or judged.times is not None
     return bool(is_few and len(judged) * max(1, judged.n_classes) <= _MOST_CELLS_KEPT)
 
 

@@ -22,7 +22,7 @@ from minrisk.boosting.growing.record_types import (
 from minrisk.boosting.growing.thread_signals import new_signals
 from minrisk.boosting.objectives import Objective
 from minrisk.boosting.settings import BoostingSettings
-from minrisk.core.compiled.simd import LANES, LINE_BYTES
+from minrisk.core.compiled.simd import LANES, aligned_zeros
 from minrisk.core.running.executor import count_threads
 from minrisk.core.running.memory_guard import require_memory
 from minrisk.core.typing import Array
@@ -67,13 +67,6 @@ def settings_record(
     return np.array([tuple(values[name] for name in SETTINGS.names or ())], SETTINGS), is_coarse
 
 
-def _aligned(shape: tuple[int, ...], dtype: type) -> Array:
-    """Zeros that start on a cache line, so that no vector of them straddles two."""
-    size = math.prod(shape)
-    room: Array = np.zeros(size + LANES, dtype)
-    return room[-room.ctypes.data % LINE_BYTES // 8 :][:size].reshape(shape)
-
-
 def row_arrays(objective: Objective, targets: Array, weights: Array, rounding: Array) -> Rows:
     n_rows, n_outputs = len(weights), len(objective.start)
     n_blocks = math.ceil(n_rows / ROWS_A_BLOCK)
@@ -81,15 +74,15 @@ def row_arrays(objective: Objective, targets: Array, weights: Array, rounding: A
     require_memory(16 * n_outputs * length, "A score for each row and class")
     padded_targets, padded_weights = np.zeros((2, length), np.float32)
     padded_targets[:n_rows], padded_weights[:n_rows] = targets, weights
-    scores = _aligned((n_outputs, length), float)
+    scores = aligned_zeros((n_outputs, length), float)
     scores[:] = objective.first_scores[:, None]
     return Rows(
         padded_targets,
         padded_weights,
         scores,
-        scores if objective.code in (SQUARED, QUANTILE) else _aligned(scores.shape, float),
+        scores if objective.code in (SQUARED, QUANTILE) else aligned_zeros(scores.shape, float),
         np.empty((n_outputs, n_blocks, 3)),
-        _aligned((length,), np.int64),
+        aligned_zeros((length,), np.int64),
         rounding,
         np.empty((2, n_rows * (objective.code == QUANTILE))),
     )
@@ -122,7 +115,7 @@ def workspace_for(
         group_shares=np.array([0, len(table.group_starts) - 1]),
         order=np.empty((3, n_rows), np.uint32),
         ranges=np.empty((n_shards, 2 * max_leaves, 2, 2), np.int64),
-        histograms=_aligned(shape, np.int64),
+        histograms=aligned_zeros(shape, np.int64),
         batch_amounts=np.empty((n_shards, ROWS_AT_ONCE), np.int64),
         rates=np.zeros((2, n_features), np.int32),
         phases=np.zeros((2, n_features), np.int32),

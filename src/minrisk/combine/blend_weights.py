@@ -45,7 +45,7 @@ class Pooling:
             return cls(np.full(n_members, 1 / n_members), 1.0, priors)
         n_used = max(_LEAST_ROWS, _MOST_CELLS // estimates.shape[2])
         used = np.random.default_rng(0).permutation(len(rows))[:n_used]
-        units = rows[used] if data.groups is None else data.groups[rows[used]]
+        units = data.units[rows[used]]
         prior = _PRIOR / len(np.unique(units))
         sample = estimates[used], data.take(rows[used])
         with single_threaded_blas():

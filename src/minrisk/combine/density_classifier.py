@@ -21,7 +21,6 @@ from minrisk.smoothers.densities.base import Density, no_bounds, read_bounds
 from minrisk.smoothers.densities.cosine_density import CosineDensity
 from minrisk.smoothers.densities.duplicate_rows import without_copies
 from minrisk.smoothers.densities.kernel_density import KernelDensity
-from minrisk.smoothers.encoded_rows import units_of
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, MOST_LEVELS, Encoding
 from minrisk.tables.outliers.tail_compression import KEEP_CLOSE
@@ -129,7 +128,7 @@ class DensityClassifier(Classifier, Tuned):
             and isinstance(density, KernelDensity)
             and isinstance(density.bandwidth, str)
             and data.table.matrix.shape[1] > 1
-            and units_of(data).max() + 1 >= _LEAST_TO_CHOOSE
+            and data.n_units >= _LEAST_TO_CHOOSE
         )
 
     def _is_naive(self, data: Dataset) -> bool:
@@ -271,8 +270,7 @@ class DensityClassifier(Classifier, Tuned):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self.encoding_.check()
-        require(self.encoding_.schema == self.schema_, "its encoding is of other columns")
+        self.encoding_.check(self.schema_)
         n_terms = self._n_columns if self.naive_ else self.encoding_.n_terms
         n_classes = self._n_classes
         widths = [each.n_columns if self.naive_ else len(self.terms_) for each in self.densities_]

@@ -93,7 +93,7 @@ class Member:
 
 def _keeping_copies_together(model: Any, rows: Array, data: Dataset) -> Any:
     """Any folds of its own are dealt again, as many as before."""
-    units = number_groups(rows if data.groups is None else data.groups[rows])
+    units = number_groups(data.units[rows])
     model = clone(model)
     for name, cv in model.get_params().items():
         if name.split("__")[-1] == "cv" and not isinstance(cv, str):

@@ -5,6 +5,7 @@ is nearly every node. With many it is none, and the search becomes brute force a
 """
 
 import functools
+import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -130,13 +131,10 @@ class KDTree:
 
     def workspace(self, dtype: Any, *more_vectors: int) -> list[Array]:
         """Room for a batch, a leaf's tile and more, with no vector across two cache lines."""
-        lanes, parts = LINE_BYTES // dtype.itemsize, []
         counts = self.rows.shape[1] + 1, self.leaf_size + POINTS_AT_ONCE, *more_vectors
-        memory = np.empty(lanes * (1 + sum(counts)), dtype)
-        start = -memory.ctypes.data % LINE_BYTES // dtype.itemsize
-        for count in counts:
-            parts.append(memory[start : (start := start + lanes * count)])
-        return parts
+        ends = [LINE_BYTES // dtype.itemsize * end for end in itertools.accumulate(counts)]
+        memory = simd.aligned_zeros((ends[-1],), dtype)
+        return [memory[start:end] for start, end in itertools.pairwise([0, *ends])]
 
     def start_nodes(self, queries: Array, chosen: Array, least_size: int) -> Array:
         """For each, the smallest node on its way down that holds at least so many points."""

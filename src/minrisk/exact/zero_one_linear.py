@@ -213,10 +213,9 @@ class ZeroOneLinearClassifier(Certified):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self._terms.check()
+        self._terms.check(self.schema_)
         require(
-            self.encoding_.schema == self.schema_
-            and self.standardised_.shape == (1 + self.encoding_.n_terms, 1)
+            self.standardised_.shape == (1 + self.encoding_.n_terms, 1)
             and self.standardised_.dtype == float,
             "its coefficients do not match its terms",
         )

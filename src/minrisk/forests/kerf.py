@@ -86,7 +86,7 @@ class PooledLeaves:
         np.put_along_axis(
             by_row, first_slots[:, None] + np.arange(amounts.shape[1]), amounts, axis=1
         )
-        units = np.arange(len(data)) if data.groups is None else data.groups.astype(np.int64)
+        units = data.units
         training_leaves = trees.leaves(data.table.matrix, self.n_jobs).T
 
         def estimate(matrix: Array) -> Array:

@@ -12,7 +12,6 @@ from minrisk.core.running.progress import progress
 from minrisk.core.setting_checks import generator, is_real, is_word, refuse
 from minrisk.core.typing import Array
 from minrisk.distances.smoothing_kernels import GAUSSIAN, spread
-from minrisk.smoothers.encoded_rows import units_of
 from minrisk.smoothers.tuning_curve import curve_of
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.moments import moments_of
@@ -65,10 +64,9 @@ def grid(rows: Array, weights: Array, profile: int) -> Array:
 
 def hold_out(data: Dataset, random_state: Any) -> tuple[Array, Array]:
     """The rows to fit and those to test: a fifth of the units, or fewer if they are very many."""
-    units = units_of(data)
-    require(units.max() > 0, "Tuning needs two groups or more.")
-    ranks = generator(random_state).permutation(units.max() + 1)
-    is_tested = ranks[units] < max(1, len(ranks) * min(0.2, _MOST_HELD_OUT / len(data)))
+    require(data.n_units > 1, "Tuning needs two groups or more.")
+    ranks = generator(random_state).permutation(data.n_units)
+    is_tested = ranks[data.units] < max(1, len(ranks) * min(0.2, _MOST_HELD_OUT / len(data)))
     return np.flatnonzero(~is_tested), np.flatnonzero(is_tested)
 
 

@@ -39,11 +39,6 @@ def check_rows(rows: Array, weights: Array, n_columns: int, largest: float = LAR
     )
 
 
-def units_of(data: Dataset) -> Array:
-    """What is left out whole: a group, or else a row."""
-    return np.arange(len(data)) if data.groups is None else data.groups
-
-
 def rows_to_test(data: Dataset, most_rows: int, random_state: object) -> Array:
     """All of them, or a seeded sample if they are too many."""
     if len(data) <= most_rows:

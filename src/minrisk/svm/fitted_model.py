@@ -185,12 +185,11 @@ class FittedSVM(Classifier, Tuned):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self.encoding_.check()
+        self.encoding_.check(self.schema_)
         present, calibration = self.present_, self.calibration_
         self.machines_.check(len(present), self.encoding_.n_terms)
         require(
-            self.encoding_.schema == self.schema_
-            and present.dtype.kind == self.support_.dtype.kind == "i"
+            present.dtype.kind == self.support_.dtype.kind == "i"
             and np.array_equal(present, np.intersect1d(present, np.arange(len(self.classes_))))
             and self.support_.shape == self.machines_.labels.shape
             and np.isin(self.support_, np.arange(len(self.slack_))).all()

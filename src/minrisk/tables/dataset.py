@@ -111,6 +111,15 @@ class Dataset:
         return 0 if self.target.classes is None else len(self.target.classes)
 
     @property
+    def units(self) -> Array:
+        """For each row, the number of what is left out whole: its group, or else itself."""
+        return np.arange(len(self)) if self.groups is None else self.groups.astype(np.int64)
+
+    @property
+    def n_units(self) -> int:
+        return len(self) if self.groups is None else int(self.groups.max()) + 1
+
+    @property
     def sizes(self) -> Array:
         """Toward a size, a row counts for its weight, but never for less than one."""
         return np.maximum(self.weights, 1)

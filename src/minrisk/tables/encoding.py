@@ -240,7 +240,8 @@ class Encoding:
         terms = terms + scipy.sparse.csr_array(~is_known) @ averages
         return terms.sorted_indices()
 
-    def check(self) -> None:
+    def check(self, schema: Schema) -> None:
+        require(self.schema == schema, "its encoding is of other columns")
         self.schema.check()
         levels, n_columns = self.schema.levels, len(self.schema.kinds)
         lists = self.numbers, self.flagged, self.scattered

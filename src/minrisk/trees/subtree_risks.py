@@ -44,7 +44,7 @@ def risk_curve(
     """The risk and its standard error at each of these ascending cutoffs on a split's strength."""
     if not data.loss.is_separable:
         return _one_cutoff_at_a_time(folds, cutoffs, data)
-    units = np.arange(len(data)) if data.groups is None else data.groups.astype(np.int64)
+    units = data.units
     tested = np.concatenate([fold.rows for fold in folds])
     shares = data.weights / data.weights[tested].sum()
 

@@ -125,3 +125,10 @@ def test_reinterpreting_keeps_the_bits():
     out = np.empty(8, np.float32)
     lane_numbers_as_floats(out)
     assert np.array_equal(out.view(np.int32), np.arange(8) << 27)
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.int64])
+def test_aligned_zeros_start_on_a_cache_line(kind):
+    arrays = [simd.aligned_zeros((3, width), kind) for width in range(1, 20)]
+    assert all(each.ctypes.data % simd.LINE_BYTES == 0 and not each.any() for each in arrays)
+    assert (arrays[4].shape, arrays[4].dtype) == ((3, 5), kind)

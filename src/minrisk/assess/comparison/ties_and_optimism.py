@@ -62,7 +62,7 @@ def estimate_optimism(
     best = survivors[leader]
     data = best.data
     tested = np.flatnonzero(~np.isnan(best.by_row))
-    units = np.arange(len(data)) if data.groups is None else data.groups.copy()
+    units = data.units
     for period, fold in enumerate(best.folds if data.times is not None else ()):
         units[fold.test] = period
     distinct, units = np.unique(units[tested], return_inverse=True)

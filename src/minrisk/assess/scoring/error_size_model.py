@@ -35,8 +35,7 @@ def learn_spread(
         return None, constant
     # A whole period is out of bag together, as the one to be predicted will be.
     blocked = data.in_blocks_of_time(N_PERIODS)
-    n_units = len(data) if blocked.groups is None else blocked.groups.max() + 1
-    if len(data) < _LEAST_ROWS or n_units < 2:
+    if len(data) < _LEAST_ROWS or blocked.n_units < 2:
         return _by_the_prediction(data, predicted, sizes)
     # Given the time itself, the forest would promise that the last period's spread goes on.
     schema, is_time = data.table.schema, data.columns_of_time()

@@ -7,15 +7,18 @@ from NumPy in two ways: `>>` shifts in zeros, and even `!=` is false where eithe
 Loads and stores move eight elements, so the arrays behind them are padded by `LANES`.
 """
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from minrisk.core.compiled.jit import inlined
+from minrisk.core.typing import Array
 
 LANES = 8
 #: The size of a cache line.
@@ -25,6 +28,13 @@ LINE_BYTES = 64
 type Vector = Any
 
 _INDEX = ir.IntType(32)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> Array:
+    """They start on a cache line, so that no vector of them straddles two."""
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
+    room = np.zeros(n_bytes + LINE_BYTES, np.uint8)
+    return room[-room.ctypes.data % LINE_BYTES :][:n_bytes].view(dtype).reshape(shape)
 
 
 class _VectorType(types.Type):

@@ -41,12 +41,9 @@ class LevelFit(NamedTuple):
 def fit_level_effects(data: Dataset, column: int, residuals: Array) -> LevelFit | None:
     """By the method of moments, or None if the effects do not lower the held-out error."""
     n_codes = len(data.table.schema.levels[column]) + 1
-    units = np.arange(len(data)) if data.groups is None else data.groups
     # The rows of one group in one level are not independent, so they make one observation.
     row_codes = level_codes(data.table.matrix[:, column]) % n_codes
-    keys, observation_of_row = np.unique(
-        units.astype(np.int64) * n_codes + row_codes, return_inverse=True
-    )
+    keys, observation_of_row = np.unique(data.units * n_codes + row_codes, return_inverse=True)
     codes = keys % n_codes
     weights = np.bincount(observation_of_row, data.weights)
     values = np.bincount(observation_of_row, data.weights * residuals) / weights

@@ -90,9 +90,7 @@ class PathBuffers(NamedTuple):
     @classmethod
     def of(cls, max_depth: int, quadrature: Quadrature) -> PathBuffers:
         n_levels, width = max_depth + 1, quadrature.points.shape[1]
-        room = np.zeros(2 * n_levels * width * BLOCK + LANES)
-        first = -room.ctypes.data % simd.LINE_BYTES // room.itemsize  # no vector straddles lines
-        products, sums = room[first : first - LANES].reshape(2, n_levels, -1)
+        products, sums = simd.aligned_zeros((2, n_levels, width * BLOCK), float)
         going_right, meeting = np.full((2, n_levels), -1, np.int64)
         return cls(products, sums, np.zeros((n_levels, 4, width)), going_right, meeting)
 

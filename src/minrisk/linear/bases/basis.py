@@ -72,8 +72,7 @@ class Basis(TransformerMixin, Unsupervised):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self.encoding_.check()
-        require(self.encoding_.schema == self.schema_, "its encoding is of other columns")
+        self.encoding_.check(self.schema_)
 
 
 @dataclasses.dataclass(eq=False, repr=False)

@@ -115,7 +115,6 @@ class Predictors:
         return notes
 
     def check(self) -> None:
-        self.terms.check()
         schema = self.schema
         require(isinstance(self.formula, Formula | None), "its formula is no formula")
         if self.formula is not None:
@@ -126,7 +125,7 @@ class Predictors:
         if self.basis is not None:
             require(self.basis.schema_ == schema, "its basis is another's")
             schema = self.basis._expanded_schema()
-        require(self.encoding.schema == schema, "its coefficients do not match its terms")
+        self.terms.check(schema)
 
 
 def _typical_difference(values: Array) -> float:

@@ -17,7 +17,7 @@ from minrisk.core.typing import Array
 from minrisk.linear.formulas.reference_levels import find_references
 from minrisk.linear.formulas.variables import SECONDS_A_DAY
 from minrisk.tables.encoding import Encoding
-from minrisk.tables.schema import DATE
+from minrisk.tables.schema import DATE, Schema
 
 INTERCEPT = "(intercept)"
 
@@ -113,8 +113,8 @@ class Terms:
     def report(self, coefficients: Array) -> Array:
         return self.contrasts() @ coefficients / self.units()[:, None]
 
-    def check(self) -> None:
-        self.encoding.check()
+    def check(self, schema: Schema) -> None:
+        self.encoding.check(schema)
         places = self.reference_places
         widths = [len(each) for each in self.encoding.categories]
         require(

@@ -26,7 +26,7 @@ def score_statistic(
     design: Design, terms: Array, scores: Array, ranks: Array, data: Dataset
 ) -> float:
     """`scores` are rows × thresholds of log odds, and `terms` are those that were estimated."""
-    n_rows, n_thresholds = scores.shape
+    n_thresholds = scores.shape[1]
     log_densities = (log_expit(scores) + log_expit(-scores)).T
     log_shares = log_probabilities(scores).T
     # How fast a threshold's score raises the log probability of the class above, and lowers that
@@ -51,6 +51,5 @@ def score_statistic(
     estimates = influence @ design.sums(slopes).ravel()
     if data.groups is None and data.weighting != SAMPLING:
         return quadratic_form(estimates, influence @ differences.T)
-    units = np.arange(n_rows) if data.groups is None else data.groups
-    meat = sum_of_outer_products(design, slopes, units)
+    meat = sum_of_outer_products(design, slopes, data.units)
     return quadratic_form(estimates, influence @ meat @ influence.T)

@@ -15,7 +15,6 @@ from minrisk.core.typing import Array
 from minrisk.smoothers.densities import cosine_series
 from minrisk.smoothers.densities.base import ColumnSummary, Density, read_bounds
 from minrisk.smoothers.densities.cosine_series import CosineEstimate
-from minrisk.smoothers.encoded_rows import units_of
 from minrisk.tables.dataset import Dataset
 from minrisk.tables.encoding import FEW_LEVELS, Encoding
 from minrisk.tables.moments import row_blocks
@@ -106,7 +105,7 @@ class CosineDensity(Density, Tuned):
         parts, n_rows = cosine_series.on_unit_cube(rows, ranges, n_series), float(data.sizes.sum())
         n_columns, curves = parts.shape[2], tuple[Curve, ...]()
         n_terms = self._given_terms(n_columns)
-        if n_terms is None and units_of(data).max() > 0:
+        if n_terms is None and data.n_units > 1:
             most = cosine_series.most_terms_tried(n_rows, n_columns)
             means, risks = _leave_one_out(parts, data, most)
             if is_naive:
@@ -145,9 +144,8 @@ class CosineDensity(Density, Tuned):
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
-        self.encoding_.check()
+        self.encoding_.check(self.schema_)
         require(self.ranges_.shape == (self.encoding_.n_terms, 2), "it lacks ranges")
-        require(self.encoding_.schema == self.schema_, "its encoding is of other columns")
         self._fitted.check(self.encoding_.n_terms)
         require(self.n_terms_ == len(self.coefficients_[0]), "it miscounts its terms")
 
@@ -173,7 +171,7 @@ def _leave_one_out(parts: Array, data: Dataset, n_terms: int) -> tuple[Array, Ar
     Without a row or group that has the share v of the weight, and adds s to θ, the coefficient
     is (θ − s)/(1 − v). So the term adds θ² − 2 Σ s(θ − s)/(1 − v).
     """
-    units, shares = units_of(data), data.weights / data.weights.sum()
+    units, shares = data.units, data.weights / data.weights.sum()
     inflations = 1 / np.maximum(1 - np.bincount(units, shares), 1e-15)
     weights = [shares, shares * inflations[units]]
     if data.groups is None:

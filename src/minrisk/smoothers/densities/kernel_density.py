@@ -15,7 +15,6 @@ from minrisk.smoothers.densities.density_evaluation import KernelEstimate, Kerne
 from minrisk.smoothers.densities.likelihood_tuning import HeldOutLikelihood, WidthRule
 from minrisk.smoothers.encoded_rows import (
     coordinates,
-    units_of,
     within_reach,
 )
 from minrisk.smoothers.encoding_choice import fit_on_better_encoding
@@ -152,7 +151,7 @@ class KernelDensity(Density, KernelModel):
         if flag("scale", self.scale):
             units = np.where(deviations > 0, deviations, summary.units)
         sets = [slice(j, j + 1) for j in range(len(units))] if is_naive else [slice(None)]
-        is_tuned = self._tunes_itself and units_of(data).max() > 0
+        is_tuned = self._tunes_itself and data.n_units > 1
         # A kernel as wide as the step would blur away what an indicator says of the class.
         n_steps = np.where(is_tuned & ~summary.is_two_valued, 1, _SHARE_OF_A_STEP)
         rule = WidthRule(

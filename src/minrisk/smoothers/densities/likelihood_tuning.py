@@ -11,7 +11,7 @@ from minrisk.core.typing import Array
 from minrisk.distances.smoothing_kernels import GAUSSIAN, spread
 from minrisk.smoothers import bandwidths
 from minrisk.smoothers.densities.density_evaluation import KernelEstimate
-from minrisk.smoothers.encoded_rows import rows_to_test, units_of
+from minrisk.smoothers.encoded_rows import rows_to_test
 from minrisk.smoothers.kernels.estimators import KernelSettings
 from minrisk.smoothers.kernels.smoother import Smoother, should_merge
 from minrisk.tables.dataset import Dataset
@@ -67,7 +67,7 @@ class HeldOutLikelihood:
         if self.merges:
             self.smoother, self.units, totals = smoother.take(fitted), None, weights[fitted].sum()
         else:
-            units = units_of(data)
+            units = data.units
             # A grid takes its rows in order, and would otherwise sort them for each bandwidth.
             order = smoother.rows[:, 0].argsort() if smoother.uses_grid else np.arange(len(data))
             self.smoother, self.units = smoother.take(order), (units[order], units[tested])

@@ -18,7 +18,6 @@ from minrisk.smoothers import bandwidths
 from minrisk.smoothers.encoded_rows import (
     coordinates,
     rows_to_test,
-    units_of,
 )
 from minrisk.smoothers.encoding_choice import fit_on_better_encoding
 from minrisk.smoothers.kernels.smoother import ROUGH_ERROR, Smoother, should_merge
@@ -54,7 +53,7 @@ class KernelModel(KernelSettings, Tuned):
         """With one row there is nothing to leave out, and Scott's rule stands in."""
         if not is_word(self.bandwidth, "cv") or len(data) == 1:
             return False
-        require(units_of(data).max() > 0, "Tuning needs two groups or more.")
+        require(data.n_units > 1, "Tuning needs two groups or more.")
         return True
 
     def _explain(self) -> tuple[list[Section], dict[str, Any]]:
@@ -68,12 +67,9 @@ class KernelModel(KernelSettings, Tuned):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         encoding, n_classes = self.encoding_, self._n_classes if self._needs_target else 1
-        encoding.check()
+        encoding.check(self.schema_)
         self.smoother_.check(encoding.n_terms, n_classes, len(encoding.numbers))
-        require(
-            encoding.schema == self.schema_ and self.bandwidth_ > 0,
-            "its kernel is not described consistently",
-        )
+        require(self.bandwidth_ > 0, "its kernel is not described consistently")
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
@@ -107,7 +103,7 @@ class _NadarayaWatson(KernelModel):
 
     def _leave_one_out(self, smoother: Smoother, data: Dataset) -> Curve:
         tested = rows_to_test(data, bandwidths.MOST_ROWS_TESTED, self.random_state)
-        units = units_of(data)
+        units = data.units
         grid = bandwidths.grid(smoother.rows, data.weights, smoother.profile)
 
         def estimate(reduce: Reducer) -> Array:

@@ -18,7 +18,6 @@ from minrisk.smoothers.encoded_rows import (
     check_rows,
     coordinates,
     rows_to_test,
-    units_of,
 )
 from minrisk.smoothers.encoding_choice import fit_on_better_encoding
 from minrisk.smoothers.neighbours.training_rows import METRICS, TrainingRows, VoteReader
@@ -86,7 +85,7 @@ class _NearestNeighbours(Tuned):
         wanted = self.n_neighbors
         n_rows = int(data.sizes.sum())
         if is_word(wanted, "cv"):
-            n_left = n_rows - np.bincount(units_of(data), data.sizes).max()
+            n_left = n_rows - np.bincount(data.units, data.sizes).max()
             require(n_left > 0 or data.groups is None, "Tuning needs two groups or more.")
             return np.arange(1, 1 + int(np.clip(n_left, 1, _MOST_TRIED)))
         ks = list(wanted) if isinstance(wanted, list | tuple | range | np.ndarray) else [wanted]
@@ -147,12 +146,11 @@ class _NearestNeighbours(Tuned):
     def _check_learnt(self) -> None:
         super()._check_learnt()
         training = self.neighbourhood_
-        self.encoding_.check()
+        self.encoding_.check(self.schema_)
         check_rows(training.rows, training.weights, self.encoding_.n_terms)
         check_response(training.response, len(training.rows), self._n_classes)
         require(
-            self.encoding_.schema == self.schema_
-            and training.n_classes == self._n_classes
+            training.n_classes == self._n_classes
             and training.metric in METRICS
             and is_whole(self.n_neighbors_, at_least=1)
             and self.row_numbers_.shape == (len(training.rows),),
