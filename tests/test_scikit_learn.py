@@ -1,6 +1,6 @@
 import pytest
-from helpers import forest, full_tree, mixed_table, quick_estimators
-from sklearn.base import clone
+from helpers import forest, full_tree, mixed_table, quick_estimators, suited_to
+from sklearn.base import clone, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import StackingClassifier
 from sklearn.inspection import partial_dependence, permutation_importance
@@ -57,6 +57,14 @@ def exceptions(estimator):
 @parametrize_with_checks(ESTIMATORS, expected_failed_checks=exceptions)
 def test_estimator_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("model", quick_estimators(), ids=lambda model: type(model).__name__)
+def test_dir_lists_a_models_attributes(model):
+    """scikit-learn's `__dir__` tries every property, private ones too."""
+    X, y = mixed_table(0, 60, 2 if is_classifier(model) else 0)
+    assert "fit" in dir(model)
+    assert "n_features_in_" in dir(clone(model).fit(X, suited_to(model, y)))
 
 
 def test_a_search_over_a_pipeline_takes_a_raw_table():

@@ -10,7 +10,6 @@ from minrisk.core.typing import Array
 from minrisk.exporting.graph_builder import Graph
 from minrisk.exporting.input_columns import input_names, read_columns
 from minrisk.exporting.model_dispatch import decisions, estimates
-from minrisk.linear.linear_model import LinearModel
 from minrisk.tables.column_matching import with_missing_numbers
 from minrisk.tables.frame_columns import level_name
 from minrisk.tables.schema import unused_name
@@ -19,10 +18,8 @@ from minrisk.tables.schema import unused_name
 def as_onnx(model: Classifier | Regressor) -> onnx.ModelProto:
     names = set(input_names(model.schema_))
     graph = Graph(names)
-    has_formula = isinstance(model, LinearModel) and model.formula_ is not None
-    needed = set(model._needed_columns if has_formula else range(model._n_columns))
     schema = with_missing_numbers(model.schema_, model.dialects_)
-    answers = estimates(model, read_columns(graph, schema, needed))
+    answers = estimates(model, read_columns(graph, schema, set(model._columns_read)))
     prediction, facts = unused_name("prediction", names), {"target": model.target_name_}
     if isinstance(model, Classifier):
         labels = _labels(model.classes_)

@@ -125,20 +125,14 @@ class LinearModel(LinearSettings, Tuned):
         return []
 
     @property
-    def _needed_columns(self) -> list[int]:
-        """Of a model with a formula."""
-        assert self.formula_ is not None
-        return self.formula_.used_columns
-
-    @property
     def _columns_read(self) -> list[int]:
-        return super()._columns_read if self.formula_ is None else self._needed_columns
+        return super()._columns_read if self.formula_ is None else self.formula_.used_columns
 
     def _matrix(self, X: TableLike) -> Array:
         """A frame need not have the columns that the formula leaves out."""
         if self.formula_ is None:
             return super()._matrix(X)
-        needed, schema = self._needed_columns, self.schema_
+        needed, schema = self._columns_read, self.schema_
         labels = X if isinstance(X, Mapping) else getattr(X, "columns", ())
         labels = getattr(X, "column_names", labels)  # Arrow's `columns` are not its names
         is_named = schema.names and any(isinstance(label, str) for label in labels)

@@ -117,9 +117,9 @@ class PoissonRegression(Regressor, LikelihoodModel):
         return [] if self.exposure is None else [self.exposure]
 
     @property
-    def _needed_columns(self) -> list[int]:
+    def _columns_read(self) -> list[int]:
         exposure = [] if self.exposure_column_ is None else [self.exposure_column_]
-        return sorted({*super()._needed_columns, *exposure})
+        return sorted({*super()._columns_read, *exposure})
 
     def _exposures(self, matrix: Array, may_be_zero: bool) -> Array | None:
         if self.exposure_column_ is None:
