@@ -86,3 +86,24 @@ def test_counts_may_go_on_growing_in_time_order():
     y = np.random.default_rng(0).poisson(20 * np.exp(days / 50))
     model = mr.compare({"day": days}, y, methods=["poisson"], time="day").best_
     assert model.predict({"day": 275}) == pytest.approx(20 * np.exp(5.5), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ceiling_", "9"),
+        ("ceiling_", np.nan),
+        ("ceiling_", -1.0),
+        ("ceiling_", [1.0, 2.0]),
+        ("log_limits_", (1.0,)),
+        ("log_limits_", (3.0, 1.0)),
+        ("log_limits_", (np.nan, 1.0)),
+        ("offset_", "1"),
+    ],
+)
+def test_a_file_with_bad_limits_is_refused(name, value, tmp_path):
+    model = mr.CalibratedRegressor(mr.PoissonRegression(), cv=2).fit(*mixed_table(0))
+    setattr(model, name, value)
+    mr.save(model, tmp_path / "m")
+    with pytest.raises(mr.ModelFileError, match="not a valid minrisk model"):
+        mr.load(tmp_path / "m")

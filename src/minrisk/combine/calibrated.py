@@ -18,7 +18,7 @@ from minrisk.core.errors import require
 from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.losses import SquaredLog
 from minrisk.core.running.executor import run_in_turn
-from minrisk.core.setting_checks import flag
+from minrisk.core.setting_checks import flag, is_amount
 from minrisk.core.typing import Array, Costs, TableLike
 from minrisk.forests.estimators import ForestClassifier, ForestRegressor
 from minrisk.linear.poisson import PoissonRegression
@@ -283,6 +283,16 @@ class CalibratedRegressor(Regressor, Calibrated):
             steps.insert(0, "turned back from logs")
         text = f"Its predictions are then {' and '.join(steps) or 'left as they are'}."
         return [*sections, text], facts | {"log_scale": is_log, "factor": factor, "shift": shift}
+
+    def _check_learnt(self) -> None:
+        super()._check_learnt()
+        low, high = (0, 0) if self.log_limits_ is None else self.log_limits_
+        require(
+            is_amount(high - low)
+            and is_amount(self.offset_)
+            and (self.ceiling_ is None or is_amount(self.ceiling_)),
+            "the limits on its predictions are out of range",
+        )
 
 
 def _ceiling_for(data: Dataset) -> float:
