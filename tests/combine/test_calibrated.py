@@ -81,6 +81,24 @@ def test_a_capped_model_still_shows_its_table(tmp_path, capsys):
         assert expected in capsys.readouterr().out
 
 
+@pytest.mark.filterwarnings("ignore::minrisk.DriftWarning")
+def test_a_capped_mean_lies_in_its_interval_and_its_ceiling_is_reported():
+    rng = np.random.default_rng(0)
+    X, new = rng.uniform(3, 6, (300, 1)), [[5.0], [7.0]]
+    model = mr.CalibratedRegressor(mr.PoissonRegression()).fit(X, rng.poisson(np.exp(X[:, 0])))
+    usual, far = model.estimator_.confidence_interval(new).tolist()
+    capped = model.predict(new)[1]
+    assert capped < far[0] and model._explain()[1]["ceiling"] == capped
+    assert model.confidence_interval(new).tolist() == [usual, [capped, far[1]]]
+
+
+def test_a_model_with_no_ceiling_lends_its_interval_unless_that_is_of_logs():
+    X, y = mixed_table(0)
+    model = mr.CalibratedRegressor(mr.LinearRegression(), cv=2).fit(X, y)
+    assert np.array_equal(model.confidence_interval(X), model.estimator_.confidence_interval(X))
+    assert not hasattr(model.set_params(log_scale=True).fit(X, y), "confidence_interval")
+
+
 def test_counts_may_go_on_growing_in_time_order():
     days = np.arange(200.0)
     y = np.random.default_rng(0).poisson(20 * np.exp(days / 50))

@@ -229,6 +229,12 @@ class CalibratedRegressor(Regressor, Calibrated):
 
     ceiling_ = None  # on its estimates, if they need one
 
+    @available_if(lambda self: self.ceiling_ is not None)
+    def confidence_interval(self, X: TableLike, level: float = 0.95) -> Array:
+        """Those of `estimator_`, stretched down to hold a mean that the ceiling has capped."""
+        bounds = self.estimator_.confidence_interval(X, level)
+        return bounds.clip(max=[self.ceiling_, np.inf])
+
     def _lends(self, name: str) -> bool:
         is_in_logs = (
             name.endswith(("_interval", "_effects")) and vars(self).get("log_limits_") is not None
@@ -282,7 +288,8 @@ class CalibratedRegressor(Regressor, Calibrated):
             sections = [f"It is fitted to {scale}, which is what follows describes.", *sections]
             steps.insert(0, "turned back from logs")
         text = f"Its predictions are then {' and '.join(steps) or 'left as they are'}."
-        return [*sections, text], facts | {"log_scale": is_log, "factor": factor, "shift": shift}
+        own = {"log_scale": is_log, "ceiling": self.ceiling_, "factor": factor, "shift": shift}
+        return [*sections, text], facts | own
 
     def _check_learnt(self) -> None:
         super()._check_learnt()
