@@ -47,8 +47,8 @@ class _Tally(NamedTuple):
     weights: Array
     #: The weights, but with the commonest value's capped. A column that is mostly 0 is so judged
     #: by its other values.
-    masses: Array
-    quantiles: Array  # by mass
+    capped: Array
+    quantiles: Array  # by the capped weights
 
 
 def find_tails(
@@ -84,7 +84,7 @@ def _plan_for(tally: _Tally, curb: Curb) -> Plan | None:
     is_crowded = np.ptp(tally.quantiles[_DECILES]) / (_CROWDED + _HAIR) > radius
     if not (is_crowded or _is_inflated(tally, is_inside)):
         return None
-    if not is_crowded and _shape_of(inside, tally.masses[is_inside])[2] < _LONG_TAILED:
+    if not is_crowded and _shape_of(inside, tally.capped[is_inside])[2] < _LONG_TAILED:
         origin, radius = 0.0, np.inf
     deciles = bent(tally.quantiles[_DECILES], origin, radius)
     tame = tally.values[_is_within_fences(bent(tally.values, origin, radius), deciles)]
@@ -115,9 +115,9 @@ def _tallies_worth_a_look(
         else:
             order = lines.argsort(axis=1)
             lines, totals = np.take_along_axis(lines, order, axis=1), weights[order]
-        masses, counts = np.empty_like(lines), np.empty(len(lines), np.int64)
+        capped, counts = np.empty_like(lines), np.empty(len(lines), np.int64)
         quantiles = np.empty((len(lines), _N_PARTS + 1))
-        _tally(lines, totals, masses, counts, quantiles)
+        _tally(lines, totals, capped, counts, quantiles)
         lows, highs = _fences(*quantiles[:, _DECILES].T)
         is_beyond = (quantiles[:, 0] < lows) | (quantiles[:, -1] > highs)
         halves = quantiles / 2
@@ -129,7 +129,7 @@ def _tallies_worth_a_look(
             (is_beyond | may_be_crowded & has_tail) & (lows < highs) & (counts > 2)
         ):
             own = k, slice(counts[k])
-            yield int(chosen[k]), _Tally(lines[own], totals[own], masses[own], quantiles[k])
+            yield int(chosen[k]), _Tally(lines[own], totals[own], capped[own], quantiles[k])
 
 
 def _fences(low: Any, high: Any) -> tuple[Any, Any]:
@@ -178,12 +178,12 @@ def _densest_quarter(inside: Array, quantiles: Array) -> tuple[float, float]:
 
 
 @kernel
-def _tally(lines: Array, weights: Array, masses: Array, counts: Array, quantiles: Array) -> None:
+def _tally(lines: Array, weights: Array, capped: Array, counts: Array, quantiles: Array) -> None:
     """Each sorted line, with its weights, is written over by its `counts` of distinct values."""
     for j in range(len(lines)):
         counts[j] = count = _merge_ties(lines[j], weights[j])
-        total = _cap_commonest(weights[j, :count], masses[j])
-        _write_quantiles(lines[j, :count], masses[j], total, quantiles[j])
+        total = _cap_commonest(weights[j, :count], capped[j])
+        _write_quantiles(lines[j, :count], capped[j], total, quantiles[j])
 
 
 @inlined
@@ -200,26 +200,26 @@ def _merge_ties(line: Array, weights: Array) -> int:
 
 
 @inlined
-def _cap_commonest(weights: Array, masses: Array) -> float:
+def _cap_commonest(weights: Array, capped: Array) -> float:
     """It keeps as much as the runner-up, so that a tie decides nothing. Return the total."""
     commonest, runner_up, rest = 0, 0.0, 0.0
-    masses[0] = weights[0]
+    capped[0] = weights[0]
     for i in range(1, len(weights)):
-        masses[i], lesser = weights[i], min(weights[i], weights[commonest])
+        capped[i], lesser = weights[i], min(weights[i], weights[commonest])
         runner_up, rest = max(runner_up, lesser), rest + lesser
         commonest = i if weights[i] > weights[commonest] else commonest
-    masses[commonest] = min(masses[commonest], max(runner_up, _MOST_BESIDE_THE_REST * rest))
-    return rest + masses[commonest]
+    capped[commonest] = min(capped[commonest], max(runner_up, _MOST_BESIDE_THE_REST * rest))
+    return rest + capped[commonest]
 
 
 @inlined
-def _write_quantiles(line: Array, masses: Array, total: float, out: Array) -> None:
+def _write_quantiles(line: Array, capped: Array, total: float, out: Array) -> None:
     """One that falls between two values takes the inner, since the outer may be wild."""
-    i, below = 0, masses[0]
+    i, below = 0, capped[0]
     for part in range(_N_PARTS):
         while i < len(line) - 1 and below < total * (part / _N_PARTS - 1e-9):
             i += 1
-            below += masses[i]
+            below += capped[i]
         is_between = part > 0 and i < len(line) - 1 and below < total * (part / _N_PARTS + 1e-9)
         lower, upper = line[i], line[i + is_between]
         middle = lower / 2 + upper / 2
