@@ -39,7 +39,8 @@ def read_training(
     file: Path, reading: Reading, asked: Training, methods: Sequence[str] | None
 ) -> tuple[TrainingRows, list[str]]:
     """With notes on what was decided."""
-    text, is_regression = asked.text or [], asked.task == REGRESSION
+    text = asked.text or []
+    is_regression = asked.task == REGRESSION
     source = open_table(file, ReadOptions(*reading), [*text, *filter(None, [asked.groups])])
     [target] = source.find([asked.target])
     groups, weights = _find(source, asked.groups), _find(source, asked.weights)

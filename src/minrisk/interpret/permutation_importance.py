@@ -97,7 +97,8 @@ def rises_in_risk(
         rise = float(np.average((donor_weights * rises).mean(axis=0), weights=weights))
         received = donor_weights * (rises - rise) / n_repeats
         given = np.bincount(donors.ravel(), (weights * received).ravel()) / weights
-        influences, as_copies = received.sum(axis=0) + given, data.weighting == COUNTS
+        influences = received.sum(axis=0) + given
+        as_copies = data.weighting == COUNTS
         return rise, mean_and_se(influences, weights, data.groups, as_copies=as_copies)[1]
 
     return np.transpose(run_in_turn(rise_for, range(len(rows.names)), None, "Shuffling columns"))

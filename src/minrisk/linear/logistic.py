@@ -255,7 +255,8 @@ class LogisticRegression(OddsModel):
             strengths = descending_grid(greatest, greatest / 1e5, per_decade=4)
         else:
             strengths = ridge_strengths(wide)
-        judge, fit = self._judge(data), fit_lasso if is_lasso else fit_ridge
+        judge = self._judge(data)
+        fit = fit_lasso if is_lasso else fit_ridge
         coefficients, self.C_ = self._fit_along(problem, data, strengths, 1 / strengths, judge, fit)
         if problem.loss.is_symmetric:
             coefficients[0] -= coefficients[0].mean()

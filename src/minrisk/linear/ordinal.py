@@ -141,7 +141,8 @@ class OrdinalRegression(OddsModel):
             self._fit_ridge(problem, Cs, data)
 
     def _fit_ridge(self, problem: OrdinalProblem, Cs: Array | None, data: Dataset) -> None:
-        strengths, judge = ridge_strengths(problem) if Cs is None else 1 / Cs, self._judge(data)
+        strengths = ridge_strengths(problem) if Cs is None else 1 / Cs
+        judge = self._judge(data)
         self.penalty_ = "l2"
         coefficients, self.C_ = self._fit_along(problem, data, strengths, 1 / strengths, judge)
         self._keep(coefficients, problem.at(coefficients).value)

@@ -106,4 +106,6 @@ def prune_tree(
         risks, ses = risk_curve(held_out, path.typical_alphas, data, n_jobs)
         curve = Curve.choose("prune", path.alphas, risks, ses, within_one_se=prune == "1se")
         prune = curve.value
-    return tree if prune is None else tree.subtree(strengths > prune), path, curve
+    if prune is not None:
+        tree = tree.subtree(strengths > prune)
+    return tree, path, curve
