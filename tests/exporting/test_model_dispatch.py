@@ -155,3 +155,12 @@ def test_a_refusal_offers_methods_that_exist(model):
         check(model, 2)
     offered = str(refusal.value).split("--method: ")[1].split("'")[1::2]
     assert offered and set(offered) <= set(METHODS)
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.DriftWarning")
+def test_a_blend_keeps_its_limits():
+    X, y = mixed_table(0, 150, 0)
+    model = mr.BlendRegressor([forest(0), mr.LinearRegression()], cv=2).fit(X, y)
+    wild = X.head(20).with_columns(pl.col("smooth") * 1e6)
+    assert {*model.predict(wild)} == {*model.pooling_.limits}
+    assert_agrees(model, wild)

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from minrisk.core.errors import require
 from minrisk.core.losses import Poisson, SquaredLog
 from minrisk.core.running.blas_threads import single_threaded_blas
+from minrisk.core.setting_checks import is_real
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
 
@@ -33,16 +34,17 @@ class Pooling:
     shares: Array
     sharpness: float = 1.0
     priors: Array | None = None  # the classes' shares of the rows
+    limits: tuple[float, float] | None = None  # on the mean of numbers
 
     @classmethod
     def learn(cls, estimates: Array, data: Dataset, rows: Array) -> Pooling:
         """From rows × members × outputs. Classes are fitted by log loss, whichever then judges."""
-        n_members, priors = estimates.shape[1], None
+        n_members, priors, limits = estimates.shape[1], None, _limits_for(data)
         if data.n_classes:
             counts = np.bincount(data.target.values, data.weights, data.n_classes) + 0.5
             priors = counts / counts.sum()
         if len(rows) == 0:
-            return cls(np.full(n_members, 1 / n_members), 1.0, priors)
+            return cls(np.full(n_members, 1 / n_members), 1.0, priors, limits)
         n_used = max(_LEAST_ROWS, _MOST_CELLS // estimates.shape[2])
         used = np.random.default_rng(0).permutation(len(rows))[:n_used]
         units = data.units[rows[used]]
@@ -56,14 +58,17 @@ class Pooling:
             shares, sharpness = _minimise(
                 objective, shares >= min(_LEAST_SHARE, shares.max()), prior
             )
-        return cls(shares, 1.0 if priors is None else sharpness, priors)
+        return cls(shares, 1.0 if priors is None else sharpness, priors, limits)
 
     def apply(self, estimates: Array) -> Array:
         if self.priors is None:
             first = estimates[:, 0]  # the others are measured from it, so an offset takes no digits
-            return first + _weighted_sum(estimates - first[:, None], self.shares)
+            return self.limited(first + _weighted_sum(estimates - first[:, None], self.shares))
         evidence = _weighted_sum(_log_ratios(estimates, self.priors), self.shares)
         return softmax(np.log(self.priors) + self.sharpness * evidence, axis=1)
+
+    def limited(self, means: Array) -> Array:
+        return means if self.limits is None else means.clip(*self.limits)
 
     def without_unused_members(self) -> Pooling:
         return dataclasses.replace(self, shares=self.shares[self.shares > 0])
@@ -73,9 +78,18 @@ class Pooling:
         require(
             self.shares.shape == (n_members,)
             and priors.shape == (n_classes,)
-            and (priors > 0).all(),
+            and (priors > 0).all()
+            and (self.limits is None or (len(self.limits) == 2 and all(map(is_real, self.limits)))),
             "its weights do not match its members and classes",
         )
+
+
+def _limits_for(data: Dataset) -> tuple[float, float] | None:
+    """A linear member would follow one wild cell anywhere. In time order, so may a true trend."""
+    if data.n_classes or data.times is not None:
+        return None
+    low, high = float(data.target.values.min()), float(data.target.values.max())
+    return low - (high - low), high + (high - low)
 
 
 def _weighted_sum(estimates: Array, shares: Array) -> Array:

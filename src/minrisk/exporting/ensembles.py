@@ -45,7 +45,8 @@ def mean_vote(estimates: Sequence[Value], ensemble: Ensemble) -> Value:
 
 def pooled(estimates: Sequence[Value], pooling: Pooling) -> Value:
     if (priors := pooling.priors) is None:
-        return _weighted_mean(estimates, pooling.shares)
+        mean = _weighted_mean(estimates, pooling.shares)
+        return mean if pooling.limits is None else mean.clip(*pooling.limits)
     log_ratios = [(each.at_least(LEAST_PROBABILITY) / priors).log() for each in estimates]
     evidence = _weighted_mean(log_ratios, pooling.shares)
     return (np.log(priors) + pooling.sharpness * evidence).softmax()

@@ -234,7 +234,7 @@ SAVED_PARTS = {
         PackedTrees, "nodes roots shares levels n_classes left_shares", cells="slots"
     ),
     "PiecewisePolynomial": Saved(PiecewisePolynomial, "knots scale coefficients"),
-    "Pooling": Saved(Pooling, "shares sharpness priors"),
+    "Pooling": Saved(Pooling, "shares sharpness priors limits"),
     "PruningPath": Saved(PruningPath, "alphas n_leaves train_risks"),
     "Schema": Saved(Schema, "names kinds levels sentinels limits ordered inputs origins"),
     "ScoreQuantiles": Saved(ScoreQuantiles, "levels scores"),

@@ -136,3 +136,26 @@ def test_a_blend_from_a_comparison_is_refitted_without_a_second_calibration():
         mr.LogisticRegression,
         mr.ForestClassifier,
     }
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.DriftWarning")
+def test_a_wild_cell_in_a_new_row_moves_a_blend_only_so_far(tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.uniform(0, 1, (200, 2))
+    y = 10 + X @ [3, 1] + rng.normal(0, 0.1, 200)
+    methods = ["linear", "forest", "blend"]
+    mr.save(mr.compare(X, y, methods=methods, repeats=1).model("blend"), tmp_path / "m")
+    model, rows = mr.load(tmp_path / "m"), [[-999, 0.5], [9999, 0.5], [1.5, 0.5]]
+    low, high, beyond = predicted = model.predict(rows)
+    assert (low, high) == pytest.approx((y.min() - np.ptp(y), y.max() + np.ptp(y)))
+    assert beyond == pytest.approx(15, abs=0.3)
+    why = mr.explain(model, rows)
+    assert why.base + why.values.sum(axis=1) == pytest.approx(predicted)
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.DriftWarning")
+def test_in_time_order_a_blend_follows_a_trend():
+    days = np.arange(200.0)
+    y = days + np.random.default_rng(0).normal(size=200)
+    result = mr.compare({"day": days}, y, methods=["linear", "forest", "blend"], time="day")
+    assert result.model("blend").predict({"day": 1000}) == pytest.approx(1000, rel=0.1)

@@ -129,6 +129,8 @@ def _ensemble_explainer(model: Ensemble, players: Players) -> Explainer | None:
         parts = (member.attribute(matrix).affine(weight) for member, weight in pairs)
         return functools.reduce(operator.add, parts).affine(1, shift)
 
+    if isinstance(model, Blend) and model.pooling_.limits is not None:
+        return Explainer(attribute, model.pooling_.limited, None)
     return Explainer.on_scale(scale, attribute)
 
 
