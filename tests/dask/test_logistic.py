@@ -65,3 +65,11 @@ def test_the_sandwich_is_that_of_its_formula():
         np.sqrt(np.diag(bread @ meat @ bread) * 141 / 140)
     )
     assert "sampling weights" in str(model.summary())
+
+
+def test_an_infinite_C_is_no_penalty():
+    frame = pd.DataFrame({"x": np.arange(8.0), "y": [0, 0, 1, 0, 1, 0, 1, 1]})
+    model = mr.LogisticRegression(penalty="l2", C=np.inf)
+    mr.dask.fit(model, dd.from_pandas(frame, 2), "y", client="synchronous")
+    plain = mr.LogisticRegression().fit(frame[["x"]], frame["y"])
+    assert model.coef_ == pytest.approx(plain.coef_)

@@ -9,7 +9,7 @@ import numpy as np
 
 from minrisk.core.errors import SeparationError, require
 from minrisk.core.running.blas_threads import single_threaded_blas
-from minrisk.core.setting_checks import flag, is_word
+from minrisk.core.setting_checks import flag
 from minrisk.core.typing import Array
 from minrisk.dask.column_summary import FrameSummary
 from minrisk.dask.partitions import Partitions, Roles
@@ -20,7 +20,7 @@ from minrisk.linear.solvers.problem import BaseProblem, Point, Problem
 
 def check_logistic(model: LogisticRegression) -> None:
     flag("scale", model.scale)
-    is_unpenalised = model.penalty in ("auto", "firth", None) and is_word(model.C, "cv")
+    is_unpenalised = model._read_penalty()[0] not in ("l1", "l2")
     require(
         is_unpenalised and model.basis is None and model.formula is None,
         "By partition, LogisticRegression takes no ridge or lasso penalty, basis or formula.",
@@ -38,7 +38,7 @@ def fit_logistic(model: LogisticRegression, partitions: Partitions, whole: Frame
     model._require_few_coefficients(len(totals) - 1)
     problem = PartitionedProblem(partitions, copy.copy(model), whole.weight_factor, totals)
     with single_threaded_blas():
-        model._maximise(problem, model.penalty, whole.empty_dataset)
+        model._maximise(problem, model._read_penalty()[0], whole.empty_dataset)
     if model.inference_ is None:
         raise SeparationError(
             f"The likelihood has no maximum, because {model.reason_}. It needs ridge, which cannot "

@@ -192,7 +192,7 @@ class LinearRegression(Regressor, SummarisedModel):
         return True
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty, alphas = self._read_penalty("auto", "l2")
+        penalty, alphas = self._read_penalty()
         is_zero = is_real(self.alpha) and self.alpha == 0
         if is_zero or (len(data) == 1 and (alphas is None or len(alphas) > 1)):
             penalty = None

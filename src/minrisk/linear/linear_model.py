@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -79,6 +79,7 @@ class LinearModel(LinearSettings, Tuned):
     inference_: Inference | None
     n_rows_: float
 
+    _penalties: ClassVar[tuple[str, ...]] = "auto", "l2"
     _setting = "alpha"  # which sets a penalty's strength
 
     @property
@@ -213,11 +214,11 @@ class LinearModel(LinearSettings, Tuned):
     def _fit_design(self, design: Design, data: Dataset) -> None:
         raise NotImplementedError
 
-    def _read_penalty(self, *words: str) -> tuple[str | None, Array | None]:
+    def _read_penalty(self) -> tuple[str | None, Array | None]:
         """The one that the settings ask for, and any values of C or alpha that they give."""
         penalty, name, value = self.penalty, self._setting, getattr(self, self._setting)
-        if not (penalty is None or is_word(penalty, *words)):
-            raise refuse("penalty", penalty, f"{listing(words)} or None")
+        if not (penalty is None or is_word(penalty, *self._penalties)):
+            raise refuse("penalty", penalty, f"{listing(self._penalties)} or None")
         if is_real(value) and value == _NO_STRENGTH[name]:
             return "auto" if penalty in ("l1", "l2") else penalty, None
         values = positive_values(name, value)

@@ -77,6 +77,8 @@ class LogisticRegression(OddsModel):
     (['log(dose)'], [[1.65]])
     """
 
+    _penalties = "auto", "firth", "l2", "l1"
+
     @property
     def coef_(self) -> Array:
         """On the log odds: one row for the second of two classes, or a row for each class."""
@@ -234,7 +236,7 @@ class LogisticRegression(OddsModel):
         return Problem(design, loss, padded(data.weights))
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty, Cs = self._read_penalty("auto", "firth", "l2", "l1")
+        penalty, Cs = self._read_penalty()
         weights = np.bincount(data.target.values, data.weights)
         totals = self._remember_classes(weights, self._class_order)
         if len(totals) == 1:

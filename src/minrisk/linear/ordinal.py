@@ -127,7 +127,7 @@ class OrdinalRegression(OddsModel):
         self.threshold_gaps_ = coefficients[n_terms:, 0]
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty, Cs = self._read_penalty("auto", "l2")
+        penalty, Cs = self._read_penalty()
         weights = np.bincount(data.target.values, data.weights)
         totals = self._remember_classes(weights, class_order(data.target, self.order))
         self.score_statistic_ = np.nan

@@ -75,6 +75,7 @@ class PoissonRegression(Regressor, LikelihoodModel):
     dispersion: float | str = "auto"
     alpha: Any = "cv"
 
+    _penalties = "auto", "firth", "l2"
     _ratio = "rate"
     _separated = "the zeros"
 
@@ -169,7 +170,7 @@ class PoissonRegression(Regressor, LikelihoodModel):
         self.deviances_[0] = max(0.0, 2 * loss * self.mean_count_)
 
     def _fit_design(self, design: Design, data: Dataset) -> None:
-        penalty, alphas = self._read_penalty("auto", "firth", "l2")
+        penalty, alphas = self._read_penalty()
         y = data.target.values
         self._check_inputs(data)
         self.penalty_, self.alpha_, self.separated_ = None, 0.0, None
