@@ -69,7 +69,7 @@ class HeldOutLikelihood:
         else:
             units = data.units
             # A grid takes its rows in order, and would otherwise sort them for each bandwidth.
-            order = smoother.rows[:, 0].argsort() if smoother.uses_grid else np.arange(len(data))
+            order = smoother.rows[:, 0].argsort() if smoother.uses_grid else slice(None)
             self.smoother, self.units = smoother.take(order), (units[order], units[tested])
             totals = _sums_of_others(np.bincount(units, weights))[units[tested]]
         self.offsets = np.log(totals) - np.broadcast_to(log_jacobians, len(data))[tested]

@@ -63,7 +63,7 @@ class Smoother(Rebuilt):
             "its kernel is not described consistently",
         )
 
-    def take(self, rows: Array) -> Smoother:
+    def take(self, rows: Array | slice) -> Smoother:
         return dataclasses.replace(
             self, rows=self.rows[rows], response=self.response[rows], weights=self.weights[rows]
         )
