@@ -263,7 +263,7 @@ METHODS = {
         "the straight boundary with the fewest errors",
         ZeroOneLinearClassifier,
         None,
-        _never,
+        is_default=_never,
     ),
 }
 METHODS |= {

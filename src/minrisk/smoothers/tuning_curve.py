@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from minrisk.base.tuning import Curve
-from minrisk.core.folds import Fold
+from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.risk import means_and_ses
 from minrisk.core.typing import Array
 from minrisk.tables.dataset import Dataset
@@ -53,5 +53,5 @@ def forward_curve(
         for train, test in data.folds(_N_FORWARD_FOLDS, 0)
     ]
     losses = [held_out_losses(partial(estimate, fold), data, fold.test) for fold in folds]
-    tested = np.concatenate([fold.test for fold in folds])
+    tested = tested_rows(folds)
     return curve_of(parameter, values, np.concatenate(losses), data, tested)

@@ -7,6 +7,7 @@ import numpy as np
 
 from minrisk.base.tuning import Curve
 from minrisk.core.errors import InputError, require
+from minrisk.core.folds import tested_rows
 from minrisk.core.losses import Log, ZeroOne
 from minrisk.core.running.blas_threads import single_threaded_blas
 from minrisk.core.setting_checks import (
@@ -266,7 +267,7 @@ class SVMClassifier(FittedSVM):
             C = self.C_
             C = 2 * np.abs(self.dual_coef_).max() / data.weights.min() if np.isinf(C) else C
             scores = FoldFits(solver, pairs, labels, n_classes, folds).scores(C)
-            rows = np.concatenate([fold.test for fold in folds])
+            rows = tested_rows(folds)
             # A row whose class its fold never saw would teach the reverse of the truth.
             is_unseen = np.concatenate(
                 [~np.isin(labels[test], labels[train]) for train, test in folds]

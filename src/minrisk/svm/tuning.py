@@ -8,7 +8,7 @@ import numpy as np
 from minrisk.base.calibration import Calibration
 from minrisk.base.tuning import Curve
 from minrisk.core.errors import ConvergenceError
-from minrisk.core.folds import Fold
+from minrisk.core.folds import Fold, tested_rows
 from minrisk.core.losses import ZeroOne
 from minrisk.core.risk import mean_over_tests
 from minrisk.core.running.executor import count_threads, run_tasks
@@ -146,7 +146,7 @@ class FoldFits:
 
 def tune_C(held_out: FoldFits, present: Array, data: Dataset, Cs: Array, stop_from: float) -> Curve:
     """For ascending Cs. From `stop_from` on, it stops once larger, slower ones gain nothing."""
-    tested = np.concatenate([fold.test for fold in held_out.folds])
+    tested = tested_rows(held_out.folds)
     results: list[tuple[float, float]] = []
     is_smooth = not isinstance(data.loss, ZeroOne)
     with progress("Tuning", len(Cs)) as job:

@@ -75,7 +75,7 @@ def _other_terms(data: Dataset) -> Any:
 def _for_cross_fitting(data: Dataset) -> Dataset:
     """Forward folds would leave the earliest rows unscored, so whole periods are held out."""
     data = data.in_blocks_of_time()
-    if data.groups is not None and data.groups.max() + 1 < _N_TUNING_FOLDS:
+    if data.groups is not None and data.n_units < _N_TUNING_FOLDS:
         data = dataclasses.replace(data, groups=None)
     if not data.n_classes and is_positive_and_skewed(data.target.values):
         data = data.with_response(np.log(data.target.values))

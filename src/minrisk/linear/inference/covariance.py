@@ -65,7 +65,7 @@ class Inference:
         if data.groups is None and not is_by_row:
             return cls(likelihood.terms, information, None, 0)
         meat = problem.sum(_meat_of, maximum.coefficients, data.groups) / likelihood.dispersion**2
-        n_groups = sum(problem.map(_n_rows_of)) if data.groups is None else data.groups.max() + 1
+        n_groups = sum(problem.map(_n_rows_of)) if data.groups is None else data.n_units
         return cls(likelihood.terms, information, meat[free][:, free], int(n_groups), is_by_row)
 
     def covariance(

@@ -105,9 +105,8 @@ def _time_note(name: str, is_found: bool, n_missing: int) -> str:
 
 
 def _subject_note(name: str, is_found: bool, data: Dataset) -> str:
-    assert data.groups is not None
     whole = f"Errors are alike in rows that share {name!r}. " * is_found
-    whole += f"Each of the {data.groups.max() + 1:,} values of {name!r} stays whole in one"
+    whole += f"Each of the {data.n_units:,} values of {name!r} stays whole in one"
     return Note(
         f"{whole} fold, so the figures are for new ones.",
         "If new rows will be of the same ones: groups=None, --shuffle." * is_found,

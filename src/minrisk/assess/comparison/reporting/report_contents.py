@@ -63,7 +63,7 @@ def contents_of(result: Any) -> dict[str, Any]:
         "examples": [] if drivers is None else examples_of(unseen[0], firsts, positive),
         "rules": rules_of(derived, main, positive),
         "is_forward": data.times is not None,
-        "n_groups": 0 if data.groups is None else int(data.groups.max()) + 1,
+        "n_groups": 0 if data.groups is None else data.n_units,
         "is_weighted": (data.weights != 1).any(),
         "costs": getattr(result.best_, "costs", None),
         "columns": list(zip(names, data.table.schema.kinds, _counts_missing(data), strict=True)),
